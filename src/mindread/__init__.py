@@ -1,0 +1,31 @@
+"""Infer mental distributions from choices, and groups from brain images, with honest probabilities.
+
+Each name loads on first use, so that importing the package, or asking the command for help, is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mindread.observer.tasks import Task as Task
+    from mindread.runtime.errors import MindreadError as MindreadError
+    from mindread.runtime.progress import show_progress as show_progress
+
+_HOMES = {
+    "MindreadError": "runtime.errors",
+    "Task": "observer.tasks",
+    "show_progress": "runtime.progress",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""From brain images to groups, scores and maps."""

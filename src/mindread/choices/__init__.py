@@ -1,0 +1,1 @@
+"""From trials to the distribution that a person holds in mind."""

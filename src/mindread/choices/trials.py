@@ -1,0 +1,47 @@
+"""Trials of one task, as arrays."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from mindread.observer.tasks import Task
+
+PER_TRIAL = ("stimuli", "response", "participant", "condition", "noise_level", "row")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trials:
+    """The usable trials of one task. Index them like an array to take a subset: `trials[:100]`, `trials[mask]`."""
+
+    task: Task
+    stimuli: np.ndarray
+    """(trial, stimulus, feature), finite floats in the user's units."""
+    response: np.ndarray | None
+    """(trial,) positions in `responses`, or None for trials that have not been run."""
+    responses: tuple[str, ...]
+    """The label of each of the task's hypotheses."""
+    features: tuple[str, ...]
+    participant: np.ndarray | None = None
+    """(trial,) text labels, as are `condition` and `noise_level`. None when there is no such column."""
+    condition: np.ndarray | None = None
+    noise_level: np.ndarray | None = None
+    row: np.ndarray | None = None
+    """(trial,) the position of each trial's row in the table that it was read from."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """How many rows were not used, by reason."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The options of `read_trials`, as JSON values, so that a saved fit can read another table in the same way."""
+
+    def __len__(self) -> int:
+        return len(self.stimuli)
+
+    def __getitem__(self, index: Any) -> "Trials":
+        chosen = np.atleast_1d(np.arange(len(self))[index])
+        columns = {name: getattr(self, name) for name in PER_TRIAL}
+        return replace(self, **{name: column[chosen] for name, column in columns.items() if column is not None})
+
+    def __repr__(self) -> str:
+        people = "" if self.participant is None else f" from {len(set(self.participant))} participants"
+        left_out = "".join(f"\n  left out: {count} rows, {reason}" for reason, count in self.left_out.items())
+        return f"{len(self)} {self.task.name} trials{people}, over {', '.join(self.features)}{left_out}"

@@ -1,0 +1,1 @@
+"""The `mindread` command: arguments in, files out."""

@@ -1,0 +1,1 @@
+"""Gaussian-process estimators and their cross-validation."""

@@ -1,0 +1,1 @@
+"""Gaussian-process inference and tuning on kernel matrices."""

@@ -1,0 +1,1 @@
+"""The Bayesian observer: tasks, priors, and their compiled log density."""

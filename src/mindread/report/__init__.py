@@ -1,0 +1,1 @@
+"""Summaries, figures and pages, made from results alone."""

@@ -1,0 +1,1 @@
+"""Markov chains that know nothing of the model they sample."""

@@ -7,3 +7,7 @@ class MindreadError(ValueError):
 
 class MindreadWarning(UserWarning):
     """A result that should not be trusted as it stands. The message says why, and what to do."""
+
+
+class ClusterError(MindreadError):
+    """The cluster failed, not the input, so the same command can resume."""

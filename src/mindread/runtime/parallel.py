@@ -1,38 +1,44 @@
 """The one parallel map: participants, simulations, folds and permutations all go through it."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 import joblib
 import numpy as np
-from threadpoolctl import threadpool_limits
+from joblib.parallel import get_active_backend
 
+from mindread.runtime import cluster, threads
+from mindread.runtime.checkpoints import Arrays as Arrays
+from mindread.runtime.checkpoints import active_log, code_version, fingerprint
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.progress import track
+from mindread.runtime.threads import stop_if_interrupted as stop_if_interrupted
 
-Arrays = dict[str, np.ndarray]
+Function = Callable[[Any, Any, np.random.Generator], Arrays]
+
+_CORES = joblib.cpu_count()  # asked once: it reads the affinity and the container's quota from files
 
 
 def generator(seed: int, *key: object) -> np.random.Generator:
     """The random stream of the unit of work named by `key`, whatever else runs and in whatever order."""
-    digest = hashlib.sha256("\0".join(map(str, (seed, *key))).encode()).digest()
+    digest = hashlib.sha256("\0".join(map(str, (seed, *key))).encode(errors="surrogatepass")).digest()
     return np.random.default_rng(int.from_bytes(digest))
 
 
 def worker_count(n_jobs: int | None) -> int:
-    """How many cores to use: every one that this process may, unless told otherwise."""
+    """How many cores to use: every one that this process may, unless told otherwise. −1 is all, −2 all but one."""
+    if n_jobs is None:
+        return int(_CORES)
     if n_jobs == 0:
         raise MindreadError("n_jobs is 0. Give a number of cores, or leave it out to use them all.")
-    return int(joblib.cpu_count() if n_jobs is None else joblib.effective_n_jobs(n_jobs))
-
-
-def stop_if_interrupted() -> None:
-    """Long units call this about every 100 ms, so that Ctrl-C in the main thread also ends them."""
+    return int(n_jobs if n_jobs > 0 else max(1, _CORES + 1 + n_jobs))
 
 
 def parallel_map(
-    function: Callable[[Any, Any, np.random.Generator], Arrays],
+    function: Function,
     shared: Any,
     units: Mapping[Any, Any],
     *,
@@ -42,13 +48,67 @@ def parallel_map(
 ) -> list[Arrays]:
     """Return `function(shared, unit, rng)` for each unit, in order, with `rng` seeded by the unit's key.
 
-    `function` must be defined at module level and depend on its arguments alone. It runs on threads, so it should
-    spend its time in compiled code, unless `joblib.parallel_config` names another backend.
+    `function` must be defined at module level, depend on its arguments alone, and leave them unchanged. It runs on
+    threads, so it should spend its time in compiled code, unless `joblib.parallel_config` names another backend.
+
+    Of nested maps, the outermost with several units spreads its work, keeps checkpoints and shows the bar.
     """
-    calls = (joblib.delayed(function)(shared, unit, generator(seed, key)) for key, unit in units.items())
-    results = []
-    with threadpool_limits(1), track(label, len(units)) as advance:
-        for result in joblib.Parallel(worker_count(n_jobs), prefer="threads", return_as="generator")(calls):
-            results.append(result)
+    n_workers, items = worker_count(n_jobs), list(units.items())
+    call = partial(_call, function, shared, seed)
+    log = None if threads.inside_unit() else active_log.get()
+    results: dict[int, Arrays] = {}
+    if log:
+        job = fingerprint(code_version(), function, shared, seed)
+        keys = [fingerprint(job, str(key), unit) for key, unit in items]
+        results = {position: kept for position, key in enumerate(keys) if (kept := log.get(key)) is not None}
+    missing = [position for position in range(len(items)) if position not in results]
+    outcomes = _alone(call, items[0]) if missing and len(items) == 1 else _spread(call, missing, items, n_workers)
+    with track(label if len(items) > 1 else None, len(items)) as advance, closing(outcomes):
+        advance(len(results))
+        for at, result in outcomes:
+            results[missing[at]] = result
+            if log:
+                log.put(keys[missing[at]], result)
             advance(1)
-    return results
+    return [results[position] for position in range(len(items))]
+
+
+def thread_map(function: Callable[[Any], Any], items: Sequence[Any], n_jobs: int | None) -> list[Any]:
+    """Return `function(item)` for each item, on this process's threads, or in turn inside an outer map.
+
+    This is for short steps that share memory or change it in place. They never leave the process or reach the disk.
+    """
+    with threads.one_blas_thread(), closing(threads.completed(function, items, worker_count(n_jobs))) as outcomes:
+        results = dict(outcomes)
+    return [results[position] for position in range(len(items))]
+
+
+def _call(function: Function, shared: Any, seed: int, item: tuple[Any, Any]) -> Arrays:
+    key, unit = item
+    return function(shared, unit, generator(seed, key))
+
+
+def _alone(call: Callable[[Any], Arrays], item: Any) -> Generator[tuple[int, Arrays], None, None]:
+    stop_if_interrupted()
+    with threads.one_blas_thread():
+        yield 0, call(item)
+
+
+def _spread(
+    call: Callable[[Any], Arrays], missing: list[int], items: list[Any], n_workers: int
+) -> Generator[tuple[int, Arrays], None, None]:
+    items = [items[position] for position in missing]
+    backend, _ = get_active_backend(prefer="threads")
+    if hasattr(backend, "client") and items and not threads.inside_unit():
+        yield from cluster.completed(partial(_elsewhere, call), items, backend.client)
+    elif getattr(backend, "uses_threads", False) or not items or threads.inside_unit():
+        with threads.one_blas_thread():  # joblib's own threads poll, which costs 10 ms a call
+            yield from threads.completed(call, items, n_workers)
+    else:
+        calls = (joblib.delayed(_elsewhere)(call, item) for item in items)
+        yield from enumerate(joblib.Parallel(n_workers, return_as="generator")(calls))
+
+
+def _elsewhere(call: Callable[[Any], Arrays], item: Any) -> Arrays:
+    with threads.one_blas_thread():
+        return threads.as_unit(None, call, item)

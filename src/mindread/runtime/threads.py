@@ -1,0 +1,118 @@
+"""Work on this process's threads, and what it means to be inside a unit of work."""
+
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+_GRACE_SECONDS = 0.4
+
+
+def inside_unit() -> bool:
+    """Whether this code is one of several units of an outer map, which has the cores, the bar and the checkpoints."""
+    return _stop.get() is not None
+
+
+def stop_if_interrupted() -> None:
+    """Long units call this about every 100 ms, so that Ctrl-C in the main thread also ends them."""
+    stop = _stop.get()
+    if stop is not None and stop.is_set():
+        raise KeyboardInterrupt
+
+
+def as_unit(stop: threading.Event | None, function: Callable[..., Any], *arguments: Any) -> Any:
+    token = _stop.set(stop or _stop.get() or threading.Event())
+    try:
+        return function(*arguments)
+    finally:
+        _stop.reset(token)
+
+
+def completed(
+    function: Callable[[Any], Any], items: Sequence[Any], n_threads: int
+) -> Generator[tuple[int, Any], None, None]:
+    """Yield the position and result of each item as it finishes. Closing the generator stops the rest."""
+    if n_threads == 1 or len(items) <= 1 or inside_unit():
+        for position, item in enumerate(items):
+            stop_if_interrupted()
+            yield position, as_unit(None, function, item)
+        return
+    waiting, stop = deque(enumerate(items)), threading.Event()
+    finished: SimpleQueue[tuple[int, Any] | BaseException] = SimpleQueue()
+
+    def work() -> None:
+        while not stop.is_set():
+            try:
+                position, item = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                finished.put((position, as_unit(stop, function, item)))
+            except BaseException as error:
+                finished.put(error)
+                return
+
+    # Daemons, unlike an executor's threads, cannot hold up the exit while one of them is compiling.
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(min(n_threads, len(items)))]
+    try:
+        for thread in threads:
+            thread.start()
+        for _ in items:
+            outcome = _next(finished)
+            if isinstance(outcome, BaseException):
+                raise outcome
+            yield outcome
+    finally:
+        stop.set()
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for thread in filter(threading.Thread.is_alive, threads):
+            thread.join(max(0.0, deadline - time.monotonic()))
+
+
+def _next(queue: SimpleQueue) -> Any:
+    while True:
+        try:
+            return queue.get(timeout=0.1)  # an endless wait can miss Ctrl-C
+        except Empty:
+            continue
+
+
+class _OneBlasThread:
+    """Hold BLAS to one thread while any map runs, so that no result depends on the number of cores."""
+
+    def __init__(self) -> None:
+        self._lock, self._limits, self._users = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._limits.enter_context(_libraries(len(sys.modules)).limit(limits=1))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limits.close()
+
+
+@lru_cache(maxsize=1)
+def _libraries(n_modules: int) -> ThreadpoolController:
+    """The scan takes milliseconds, and only an import can add to what it finds."""
+    import scipy.linalg  # noqa: F401 (Numba loads its BLAS later, in the middle of a unit)
+
+    return ThreadpoolController()
+
+
+one_blas_thread = _OneBlasThread()

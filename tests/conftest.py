@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,30 @@ def shared():
     if not os.environ.get("MINDREAD_SHARED"):
         pytest.skip("MINDREAD_SHARED is not set")
     return Path(os.environ["MINDREAD_SHARED"])
+
+
+@pytest.fixture
+def open_page():
+    """Open an HTML file in headless Chromium. A console error, or a request for anything else, fails the test."""
+    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if chromium is None:
+        pytest.skip("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=[*quiet, "--no-first-run"])
+        context = browser.new_context(offline=True, viewport={"width": 1100, "height": 900})
+
+        def visit(path):
+            address, problems, page = Path(path).resolve().as_uri(), [], context.new_page()
+            page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+            page.on("pageerror", lambda error: problems.append(str(error)))
+            page.on("request", lambda request: request.url != address and problems.append(f"request: {request.url}"))
+            page.goto(address)
+            problems += page.evaluate("[...document.images].filter(i => !i.naturalWidth).map(i => 'image: ' + i.alt)")
+            assert not problems, problems
+            return page
+
+        yield visit
+        browser.close()

@@ -1,0 +1,6 @@
+"""`python -m mindread`."""
+
+from mindread.cli.main import main
+
+if __name__ == "__main__":
+    main()

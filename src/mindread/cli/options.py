@@ -1,0 +1,49 @@
+"""The options and the set-up that commands share."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mindread.files.output import WORK, output_folder
+from mindread.files.where import split as split
+
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
+OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="The table to write.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result. Other files are kept.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--where", metavar="COL=VALUE", help="Use only these rows. Also COL=A,B, COL!=A, 'COL<3', 'COL>=3'. Can repeat."
+    ),
+]
+Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
+NJobs = Annotated[int | None, typer.Option("--n-jobs", metavar="N", help="How many cores to use.  [default: all]")]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Spread the work over this Dask cluster.")
+]
+
+arguments: ContextVar[list[str]] = ContextVar("arguments")
+"""What followed `mindread` on the command line."""
+
+
+@contextmanager
+def analysis(out: Path, overwrite: bool, scheduler: str | None = None) -> Iterator[Path]:
+    """Check the output folder and the cluster, then give a folder to write to. It becomes `out` on success."""
+    with output_folder(out, overwrite) as folder:
+        from mindread.runtime.checkpoints import checkpoints
+        from mindread.runtime.cluster import use_scheduler
+        from mindread.runtime.progress import show_progress
+
+        with checkpoints(out / WORK), use_scheduler(scheduler), show_progress():
+            yield folder
+
+
+def command_line() -> str:
+    """The running command, quoted so that pasting it into a shell runs that and nothing else."""
+    return shlex.join(["mindread", *arguments.get(sys.argv[1:])])

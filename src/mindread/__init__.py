@@ -7,13 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mindread.choices.reading import read_trials as read_trials
     from mindread.observer.tasks import Task as Task
+    from mindread.runtime.checkpoints import checkpoints as checkpoints
     from mindread.runtime.errors import MindreadError as MindreadError
+    from mindread.runtime.errors import MindreadWarning as MindreadWarning
     from mindread.runtime.progress import show_progress as show_progress
 
 _HOMES = {
     "MindreadError": "runtime.errors",
     "Task": "observer.tasks",
+    "MindreadWarning": "runtime.errors",
+    "checkpoints": "runtime.checkpoints",
+    "read_trials": "choices.reading",
     "show_progress": "runtime.progress",
 }
 __all__ = list(_HOMES)

@@ -101,6 +101,10 @@ class Table:
         results = {text: function(text) for text in dict.fromkeys(texts)}
         return np.fromiter(map(results.__getitem__, texts), dtype, len(texts))
 
+    def missing(self, column: str, spellings: frozenset[str] = cells.MISSING) -> np.ndarray:
+        """Which cells hold nothing."""
+        return self.convert(column, lambda text: not text[:1].isdigit() and cells.is_missing(text, spellings), bool)
+
     def text(self, column: str) -> np.ndarray:
         """The cells as typed, less the spaces around them. A missing one is empty."""
         return self.convert(column, lambda text: "" if cells.is_missing(text) else cells.unescape(text.strip()))

@@ -12,6 +12,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 # Enough freedom to vectorise sums and fuse multiply-adds, while NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH}
 
 
 def jit(function: Callable[..., Any]) -> Any:
@@ -24,8 +25,36 @@ def inline(function: Callable[..., Any]) -> Any:
     return _compile(function, forceinline=True)
 
 
+def kernel(function: Callable[..., Any]) -> Any:
+    """As `jit`, for a function that allocates nothing. It counts no references, which threads would contend for."""
+    return _compile(function, _nrt=False)
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """A part of a `kernel`, inlined into it. Python cannot call it, which makes it much quicker to compile."""
+    return numba.njit(
+        function, **_OPTIONS, _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )
+
+
+def with_callbacks(function: Any, *arguments: Any) -> Callable[..., Any]:
+    """Compile `function` for arguments like these, where a pair (compiled function, its arguments) is a callback.
+
+    Numba compiles a function anew in every run if it is passed another. Typed by signature alone, it is cached.
+    """
+
+    def type_of(argument: Any) -> Any:
+        if type(argument) is not tuple:
+            return numba.typeof(argument)
+        callback, signature = argument[0], tuple(map(numba.typeof, argument[1]))
+        callback.compile(signature)
+        return numba.types.FunctionType(callback.overloads[signature].signature)
+
+    return function.compile(tuple(map(type_of, arguments)))
+
+
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", fastmath=_FAST_MATH, **options)
+    dispatcher = numba.njit(function, **_OPTIONS, **options)
     with suppress(RuntimeError):  # raised when no cache folder is writable
         dispatcher._cache = _SourcesCache(function)
     return dispatcher

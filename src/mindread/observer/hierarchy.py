@@ -1,0 +1,167 @@
+"""How the observers of a study depart from their population.
+
+The sampled vector θ holds the population's coordinates, then log τ² for each kind of departure, then standard normal
+variables z. A *unit* is one person in one condition, and its coordinates are
+
+    x = population + Σ weight · τ(kind) · size · z
+
+over the blocks of z that it is a member of: its condition's, its person's and, if people meet several conditions, its
+own. `size` is the prior SD of the coordinate, so τ has no unit. Conditions are Helmert-coded, so they average to the
+population, and their τ is fixed and wide, so that contrasts are not shrunk. People's τ is learned.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import helmert
+
+from mindread.observer.families import FIXED, LOG_GAMMA, NORMAL, PRIOR, moments
+from mindread.observer.layout import Layout
+from mindread.runtime.jit import inner, kernel
+
+EFFECT = np.dtype([("target", np.uint32), ("z", np.uint32), ("kind", np.uint32), ("size", np.float32)])
+MEMBERSHIP = np.dtype([("z", np.uint32), ("effect", np.uint32), ("effect_stop", np.uint32), ("weight", np.float32)])
+CONDITION_SPREAD = 0.4
+PERSON_SPREAD = 0.4  # the scale of the half-normal prior on τ
+
+
+class Hierarchy(NamedTuple):
+    condition_units: np.ndarray
+    """Condition c owns units condition_units[c] to condition_units[c + 1]."""
+    members: np.ndarray
+    """The range of `memberships` that belongs to each condition, and then to each unit."""
+    memberships: np.ndarray
+    effects: np.ndarray
+    kind_starts: np.ndarray
+    """With `kind_z`, the positions in θ of the z that each kind scales."""
+    kind_z: np.ndarray
+
+
+class Structure(NamedTuple):
+    hierarchy: Hierarchy
+    priors: np.ndarray
+    """Of θ."""
+    pools: np.ndarray
+    """Equal for coordinates of θ that play the same part: one field of a mixture's components, or of all people."""
+    own_z: np.ndarray
+    """Whether each coordinate of θ belongs to people, so that redrawing these gives a new person."""
+
+
+def build(layout: Layout, priors: np.ndarray, person: np.ndarray, condition: np.ndarray, partial: bool) -> Structure:
+    """The hierarchy of units sorted by condition. Unless pooling is `partial`, people share their distributions."""
+    n_people, n_conditions, n_units = person.max() + 1, condition.max() + 1, len(person)
+    pools = np.arange(layout.size)
+    for mixture in range(len(layout.mixtures)):
+        for row in np.vstack(layout.fields(mixture)):
+            pools[row] = row[0]
+    owners: list[list[tuple[int, int, float]]] = [[] for _ in range(n_conditions + n_units)]  # (factor, block, weight)
+    factors = []  # (whether distributions vary, blocks of z, whether τ is learned)
+    if n_conditions > 1:
+        for level, weights in enumerate(helmert(n_conditions).T):
+            owners[level] = [(0, block, weight) for block, weight in enumerate(weights) if weight]
+        factors.append((True, n_conditions - 1, False))
+    for levels in [person] * int(n_people > 1) + [np.arange(n_units)] * int(1 < n_people < n_units):
+        for unit, level in enumerate(levels):
+            owners[n_conditions + unit].append((len(factors), level, 1.0))
+        factors.append((partial, levels.max() + 1, True))
+
+    sizes = np.sqrt(moments(priors)[1])
+    departures = [_departures(layout, sizes, distributions_vary) for distributions_vary, _, _ in factors]
+    kinds = list(dict.fromkeys((factor, kind) for factor, each in enumerate(departures) for kind, _, _ in each))
+    learned, fixed = (LOG_GAMMA, 0.5, 0.5 / PERSON_SPREAD**2), (FIXED, 2 * np.log(CONDITION_SPREAD), 0)
+    spreads = np.array([learned if factors[factor][2] else fixed for factor, _ in kinds], PRIOR)
+    start = layout.size + len(kinds)
+    all_pools, z_kinds, own = [pools, np.arange(layout.size, start)], [np.full(start, -1)], [np.zeros(start, bool)]
+    effects: list[tuple] = []
+    places = []
+    for factor, (each, (_, n_blocks, is_person)) in enumerate(zip(departures, factors, strict=True)):
+        numbers, first = [kinds.index((factor, kind)) for kind, _, _ in each], len(effects)
+        effects += [(at, z, numbers[z], size) for z, (_, targets, size) in enumerate(each) for at in targets]
+        places.append((start, len(each), first, len(effects)))
+        parts = [(kind, pools[targets[0]]) for kind, targets, _ in each]
+        all_pools.append(np.tile(np.array([start + parts.index(part) for part in parts], int), n_blocks))
+        z_kinds.append(np.tile(np.array(numbers, int), n_blocks))
+        own.append(np.full(n_blocks * len(each), is_person))
+        start += n_blocks * len(each)
+
+    memberships = [(places[f][0] + block * places[f][1], *places[f][2:], w) for each in owners for f, block, w in each]
+    z_kind = np.concatenate(z_kinds)
+    order = np.argsort(z_kind, kind="stable")
+    hierarchy = Hierarchy(
+        condition_units=np.searchsorted(condition, np.arange(n_conditions + 1)),
+        members=np.cumsum([0, *map(len, owners)]),
+        memberships=np.array(memberships, MEMBERSHIP),
+        effects=np.array(effects, EFFECT),
+        kind_starts=np.searchsorted(z_kind[order], np.arange(len(kinds) + 1)),
+        kind_z=order,
+    )
+    standard = np.repeat(np.array([(NORMAL, 0, 1)], PRIOR), (z_kind >= 0).sum())
+    pools = np.unique(np.concatenate(all_pools), return_inverse=True)[1]
+    return Structure(hierarchy, np.concatenate([priors, spreads, standard]), pools, np.concatenate(own))
+
+
+def _departures(layout: Layout, sizes: np.ndarray, distributions_vary: bool) -> list[tuple[str, np.ndarray, float]]:
+    """(kind, coordinates moved, size) of each z in a block. A distribution shifts and stretches, and so does each part."""
+    found: list[tuple[str, np.ndarray, float]] = []
+
+    def each_of(kind: str, coordinates: np.ndarray | int) -> None:
+        found.extend((kind, np.array([at]), sizes[at]) for at in np.ravel(coordinates) if sizes[at])
+
+    for mixture in range(0 if distributions_vary else len(layout.components), len(layout.mixtures)):
+        at, part = layout.fields(mixture), "component" if mixture < len(layout.components) else "noise"
+        for name in ("weight", "mean", "variance", "correlation"):
+            each_of(f"{part} {name}", getattr(at, name))
+        if at.weight.size > 1:
+            found += [("shift", row, sizes[row[0]]) for row in at.mean if sizes[row[0]]]
+        if at.variance.size > 1 and (size := np.hypot(sizes[at.scale[0, 0]], sizes[at.variance[0, 0]])):
+            found.append((f"{part} stretch", at.scale[0], size))
+    for task in range(len(layout.responses)):
+        for name, coordinates in layout.behaviour(task)._asdict().items():
+            each_of(f"{name} {task}", coordinates)
+    return found
+
+
+@inner
+def depart(
+    hierarchy: Hierarchy, owner: int, theta: np.ndarray, spreads: np.ndarray, origin: np.ndarray, x: np.ndarray
+) -> None:
+    """x = origin + the departures of one condition or unit. `spreads` holds τ."""
+    for at in range(len(x)):
+        x[at] = origin[at]
+    for at in range(hierarchy.members[owner], hierarchy.members[owner + 1]):
+        member = hierarchy.memberships[at]
+        for e in range(member.effect, member.effect_stop):
+            effect = hierarchy.effects[e]
+            x[effect.target] += member.weight * effect.size * spreads[effect.kind] * theta[member.z + effect.z]
+
+
+@inner
+def depart_reverse(
+    hierarchy: Hierarchy, owner: int, d_theta: np.ndarray, spreads: np.ndarray, d_origin: np.ndarray, dx: np.ndarray
+) -> None:
+    for at in range(len(dx)):
+        d_origin[at] += dx[at]
+    for at in range(hierarchy.members[owner], hierarchy.members[owner + 1]):
+        member = hierarchy.memberships[at]
+        for e in range(member.effect, member.effect_stop):
+            effect = hierarchy.effects[e]
+            d_theta[member.z + effect.z] += member.weight * effect.size * spreads[effect.kind] * dx[effect.target]
+
+
+@inner
+def read_spreads(theta: np.ndarray, start: int, spreads: np.ndarray) -> None:
+    for kind in range(len(spreads)):
+        spreads[kind] = np.exp(0.5 * theta[start + kind])
+
+
+@kernel
+def expand(
+    hierarchy: Hierarchy, thetas: np.ndarray, spreads: np.ndarray, condition: int, unit: int, out: np.ndarray
+) -> None:
+    """Fill `out` (draw, coordinate) with a condition's observer or, if `unit` is not negative, with that unit's."""
+    for draw in range(len(thetas)):
+        theta, x = thetas[draw], out[draw]
+        read_spreads(theta, len(x), spreads)
+        depart(hierarchy, condition, theta, spreads, theta, x)
+        if unit >= 0:
+            depart(hierarchy, len(hierarchy.condition_units) - 1 + unit, theta, spreads, x, x)

@@ -1,0 +1,249 @@
+"""What is assumed before the data, in the user's units."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from mindread.observer.families import FIXED, LOG_GAMMA, LOGIT_BETA, NORMAL, PRIOR
+from mindread.observer.layout import Layout
+from mindread.observer.space import Space
+from mindread.runtime.errors import MindreadError
+
+MAX_COMPONENTS = 32
+Prior = str | float
+
+# The defaults, in units of each feature's range. `benchmarks/default_priors.py` compares them with others.
+DEFAULT_MEAN_SD = 0.3
+DEFAULT_WIDTH = (0.15, 0.7)
+DEFAULT_NOISE = (0.04, 0.8)
+_SHARED_SPREAD = 0.85  # of the SD of a log width, the part that features share, which makes round components likely
+_LKJ_SHAPE = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """A stated mixture of Gaussians: `Mixture(means=[3, 5.5], widths=0.4)`.
+
+    `means` is (component, feature), or (component,) with one feature. Give either `widths`, standard deviations that
+    broadcast against `means`, or `covariances` (component, feature, feature). `weights` default to equal.
+    """
+
+    means: Any
+    widths: Any = None
+    weights: Any = None
+    covariances: Any = None
+
+    def __post_init__(self) -> None:
+        try:
+            means = np.array(self.means, float, ndmin=1)
+            shape = (len(means), means[0].size)
+            if (self.widths is None) == (self.covariances is None) or means.ndim > 2:
+                raise ValueError("give means, and either widths or covariances")
+            if self.covariances is None:
+                widths = np.broadcast_to(np.array(self.widths, float), means.shape).reshape(*shape, 1)
+                covariances = widths * np.abs(widths) * np.eye(shape[1])
+            else:
+                covariances = np.broadcast_to(np.array(self.covariances, float), (*shape, shape[1]))
+            weights = np.broadcast_to(np.array(1 if self.weights is None else self.weights, float), shape[:1])
+            if not (np.isfinite(np.linalg.cholesky(covariances)).all() and np.isfinite(means).all()):
+                raise ValueError("a value is not finite")
+            if not (weights.min() >= 0 and 0 < weights.sum() < np.inf and len(means) <= MAX_COMPONENTS):
+                raise ValueError(f"it needs 1 to {MAX_COMPONENTS} components with positive weights")
+        except (TypeError, ValueError, IndexError) as error:
+            raise MindreadError(f"This mixture cannot be used: {error}.") from None
+        vars(self).update(means=means.reshape(shape), widths=None, weights=weights / weights.sum())
+        vars(self).update(covariances=covariances)
+
+    def in_model_units(self, space: Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if self.means.shape[1] != len(space.features):
+            raise MindreadError(
+                f"A mixture has {self.means.shape[1]} features, but the stimuli have {len(space.features)}. "
+                "Give its means as one list of feature values for each component."
+            )
+        return self.weights, (self.means - space.middle) / space.range, self.covariances / np.outer(*[space.range] * 2)
+
+
+@dataclass(frozen=True)
+class Priors:
+    """Priors, each written as a distribution or fixed at a number: `Priors(width="lognormal(0.5, 1)", attention=1)`.
+
+    `mean`, `width` and `noise` are in the user's units (of the natural log, for a feature on a log scale), and take a
+    list with one entry a feature. Left at None, they follow from the bounds.
+    """
+
+    components: int = 4
+    weights: str = "dirichlet(1)"
+    """`dirichlet(concentration)`, or `equal`."""
+    mean: Prior | Sequence[Prior] | None = None
+    """Of a component: `normal(mean, sd)`."""
+    width: Prior | Sequence[Prior] | None = None
+    """A component's SD: `lognormal(median, sd of the log)`, or `wishart(mean variance, degrees of freedom)`."""
+    noise: Prior | Sequence[Prior] | None = None
+    """The SD of the noise that the person believes in, as for `width`."""
+    prior_bias: Prior | Sequence[float] = "dirichlet(1.5)"
+    """π: `dirichlet(concentration)` or `beta(a, b)`. Fix it with the first response's probability, or all of them."""
+    inverse_temperature: Prior = "lognormal(1, 0.6)"
+    """β: `lognormal(median, sd of the log)` or `gamma(shape, rate)`."""
+    attention: Prior = "beta(2.7, 0.3)"
+    """κ: `beta(a, b)`."""
+    known: Mapping[str, Mixture] = field(default_factory=dict)
+    """Distributions that are stated, not inferred, by name."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.components, Integral) and 1 <= self.components <= MAX_COMPONENTS):
+            raise MindreadError(f"components is {self.components!r}. Give a whole number from 1 to {MAX_COMPONENTS}.")
+        try:
+            known = {str(name): it if isinstance(it, Mixture) else Mixture(**it) for name, it in self.known.items()}
+        except (TypeError, AttributeError):
+            raise MindreadError("known needs a mixture for each name: means, widths and perhaps weights.") from None
+        object.__setattr__(self, "known", known)
+
+    @classmethod
+    def of(cls, priors: "Priors | str | Mapping[str, Any] | None") -> "Priors":
+        """Priors from a preset's name, or from settings that may start from a `preset`."""
+        if isinstance(priors, Priors):
+            return priors
+        settings = {"preset": priors} if isinstance(priors, str) else dict(priors or {})
+        preset, names = settings.pop("preset", "default"), [each.name for each in fields(cls)]
+        if preset not in _PRESETS:
+            raise MindreadError(f'There are no priors called "{preset}". Choose one of: {", ".join(_PRESETS)}.')
+        if unknown := [name for name in settings if name not in names]:
+            raise MindreadError(f'There is no prior on "{unknown[0]}". Choose from: preset, {", ".join(names)}.')
+        return replace(_PRESETS[preset], **settings)
+
+    def settings(self) -> dict[str, Any]:
+        """The priors as JSON values, which `Priors.of` reads back."""
+        known = {name: {key: _plain(value) for key, value in vars(it).items()} for name, it in self.known.items()}
+        return {name: _plain(value) for name, value in asdict(self).items()} | {"known": known}
+
+    def sizes(self, distributions: Sequence[str]) -> tuple[int, ...]:
+        """The number of components in each distribution."""
+        if unknown := [name for name in self.known if name not in distributions]:
+            raise MindreadError(f'"{unknown[0]}" is stated, but the distributions are: {", ".join(distributions)}.')
+        return tuple(len(self.known[name].means) if name in self.known else self.components for name in distributions)
+
+    def table(self, layout: Layout, space: Space, distributions: Sequence[str]) -> np.ndarray:
+        """The prior of each of the layout's coordinates."""
+        table = np.zeros(layout.size, PRIOR)
+        for mixture, name in enumerate(distributions):
+            if name in self.known:
+                layout.write_mixture(table["a"], mixture, *self.known[name].in_model_units(space))
+            else:
+                self._set_placement(table, layout.fields(mixture), space)
+                _set_covariance(table, layout.fields(mixture), space, "width", self.width, DEFAULT_WIDTH)
+        for level in range(layout.n_noise_levels):
+            _set_covariance(table, layout.fields(layout.noise(level)), space, "noise", self.noise, DEFAULT_NOISE)
+        for task in range(len(layout.responses)):
+            self._set_behaviour(table, layout, task)
+        return table
+
+    def _set_placement(self, table: np.ndarray, at: Any, space: Space) -> None:
+        if self.weights != "equal":
+            _, concentration = _read("weights", self.weights, "dirichlet", fixed=False)
+            table[at.weight] = (LOG_GAMMA, concentration, concentration) if at.weight.size > 1 else (FIXED, 0, 0)
+        defaults = [f"normal({m}, {DEFAULT_MEAN_SD * r})" for m, r in zip(space.middle, space.range, strict=True)]
+        for i, prior in enumerate(_by_feature("mean", self.mean, defaults)):
+            family, mean, *sd = _read("mean", prior, "normal", signed=True)
+            centre = (mean - space.middle[i]) / space.range[i]
+            table[at.mean[i]] = (NORMAL, centre, sd[0] / space.range[i]) if family else (FIXED, centre, 0)
+
+    def _set_behaviour(self, table: np.ndarray, layout: Layout, task: int) -> None:
+        n, at = layout.responses[task], layout.behaviour(task)
+        bias = np.full(n, 1 / n)
+        if isinstance(self.prior_bias, str):
+            _, *shapes = _read("prior_bias", self.prior_bias, "dirichlet", *["beta"] * (n == 2))
+            shapes = list(np.broadcast_to(shapes, n))
+        else:
+            bias = np.array([_read("prior_bias", share)[1] for share in np.atleast_1d(self.prior_bias).tolist()])
+            bias = np.append(bias, 1 - bias) if len(bias) == 1 else bias
+            if len(bias) != n or bias.min() <= 0 or abs(bias.sum() - 1) > 1e-3:
+                raise MindreadError(f"prior_bias is {self.prior_bias}. Give {n} positive probabilities that sum to 1.")
+        beta = _read("inverse_temperature", self.inverse_temperature, "gamma", "lognormal")
+        kappa = _read("attention", self.attention, "beta", signed=not isinstance(self.attention, str))
+        if not kappa[0] and not 0 <= kappa[1] <= 1:
+            raise MindreadError(f"attention is {self.attention}. It is a probability, from 0 to 1.")
+        layout.write_behaviour(table["a"], task, bias, beta[1], 0.5 if kappa[0] else kappa[1])
+        if isinstance(self.prior_bias, str):
+            table[at.prior_bias] = [(LOGIT_BETA, shapes[j], sum(shapes[j + 1 :])) for j in range(n - 1)]
+        if beta[0]:
+            gamma = beta[0] == "gamma"
+            table[at.inverse_temperature] = (LOG_GAMMA, *beta[1:]) if gamma else (NORMAL, np.log(beta[1]), beta[2])
+        if kappa[0]:
+            table[at.attention] = (LOGIT_BETA, *kappa[1:])
+
+
+def _set_covariance(table: np.ndarray, at: Any, space: Space, name: str, given: Any, default: tuple) -> None:
+    """A Wishart of ν degrees of freedom has gamma variances, and independent of them LKJ((ν − D + 1)/2) correlations."""
+    n, defaults = len(space.features), [f"lognormal({default[0] * span}, {default[1]})" for span in space.range]
+    priors = [_read(name, prior, "lognormal", "wishart") for prior in _by_feature(name, given, defaults)]
+    family = priors[0][0]
+    if any(prior[0] != family for prior in priors):
+        raise MindreadError(f"{name} mixes kinds of prior. Use one kind for all the features.")
+    first, second = np.transpose([(*prior[1:], 0)[:2] for prior in priors])
+    shape = _LKJ_SHAPE
+    if family == "wishart":
+        if np.ptp(second) or second[0] <= n - 1:
+            raise MindreadError(f"{name}: a Wishart over {n} features needs one count of degrees of freedom above {n - 1}.")
+        rows = [(LOG_GAMMA, second[0] / 2, rate) for rate in second * space.range**2 / (2 * first)]
+        shape = (second[0] - n + 1) / 2
+    else:
+        shared = _SHARED_SPREAD * second.min() if n > 1 else 0
+        table[at.scale] = (NORMAL if shared else FIXED, 0, 2 * shared)
+        log_variances, spreads = 2 * np.log(first / space.range), 2 * np.sqrt(second**2 - shared**2)
+        rows = [(NORMAL if family else FIXED, *row) for row in zip(log_variances, spreads, strict=True)]
+    for i, row in enumerate(rows):
+        table[at.variance[i]] = row
+    for row, column in zip(at.correlation, np.tril_indices(n, -1)[1], strict=True):
+        table[row] = (LOGIT_BETA, *[shape + (n - 2 - column) / 2] * 2) if family else (FIXED, 0, 0)
+
+
+def _by_feature(name: str, given: Any, defaults: list[str]) -> list[Any]:
+    if given is None:
+        return defaults
+    if isinstance(given, str | Real):
+        return [given] * len(defaults)
+    if len(given) != len(defaults):
+        raise MindreadError(f"{name} lists {len(given)} priors for {len(defaults)} features.")
+    return list(given)
+
+
+def _read(name: str, prior: Any, *families: str, signed: bool = False, fixed: bool = True) -> tuple[Any, ...]:
+    """(family, *parameters), or (None, value) for a number. Only a `signed` first parameter may be 0 or less."""
+    family, values = None, [prior] if fixed and isinstance(prior, Real) else []
+    if match := re.fullmatch(r"\s*(\w+)\s*\((.*)\)\s*", str(prior)):
+        family = match[1].lower()
+        try:
+            values = [float(text) for text in match[2].split(",")]
+        except ValueError:
+            values = []
+    fits = family in (None, *families) and len(values) == (1 if family in (None, "dirichlet") else 2)
+    if not (fits and np.isfinite(values).all() and min(values[signed:], default=1) > 0):
+        forms = [_FORMS[each] for each in families] + ["a number" if fixed else "equal"]
+        raise MindreadError(f'{name} is "{prior}". Write {" or ".join(forms)}, with positive scales and shapes.')
+    return family, *map(float, values)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+_FORMS = {
+    "normal": "normal(mean, sd)",
+    "lognormal": "lognormal(median, sd of the log)",
+    "wishart": "wishart(mean variance, degrees of freedom)",
+    "gamma": "gamma(shape, rate)",
+    "beta": "beta(a, b)",
+    "dirichlet": "dirichlet(concentration)",
+}
+_PAPER = Priors(weights="equal", inverse_temperature="gamma(3, 3)")
+_PRESETS = {
+    "default": Priors(),
+    "fish": replace(_PAPER, components=6, mean="normal(4.16, 1)", width="wishart(0.1, 4)", noise="wishart(0.02, 2)"),
+    "cube": replace(
+        _PAPER, components=8, mean=f"normal(0.5, {0.4**0.5})", width="wishart(0.1, 7)", noise="wishart(0.02, 4)"
+    ),
+}

@@ -1,0 +1,83 @@
+"""The features that stimuli vary in, and the change between the user's units and the model's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mindread.runtime.errors import MindreadError
+
+MAX_FEATURES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The model measures each feature (or its natural log) from the middle of the bounds, in units of their range."""
+
+    features: tuple[str, ...]
+    bounds: np.ndarray
+    """(feature, 2), in the user's units."""
+    log_scale: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.features) > MAX_FEATURES:
+            raise MindreadError(f"There are {len(self.features)} features, and the limit is {MAX_FEATURES}.")
+        if self.bounds.shape != (len(self.features), 2):
+            raise MindreadError(f"bounds needs one (low, high) pair for each feature: {', '.join(self.features)}.")
+        for name in self.log_scale:
+            if name not in self.features:
+                raise MindreadError(f'log_scale names "{name}", but the features are: {", ".join(self.features)}.')
+        for name, (low, high) in zip(self.features, self.bounds, strict=True):
+            if not -np.inf < low < high < np.inf:
+                raise MindreadError(f'"{name}" runs from {low:g} to {high:g}. Give bounds with low below high.')
+        self._warp(self.bounds.T)
+
+    @classmethod
+    def around(cls, features: tuple[str, ...], points: np.ndarray, bounds: Any, log_scale: Any = ()) -> "Space":
+        """The space with these bounds or, if they are None, the range of the points (..., feature)."""
+        if bounds is None:
+            points = points.reshape(-1, len(features))
+            bounds = np.transpose([points.min(axis=0), points.max(axis=0)])
+        try:
+            bounds = np.array(bounds, float, ndmin=2)
+        except (TypeError, ValueError):
+            raise MindreadError(f"bounds is {bounds!r}. Give a (low, high) pair of numbers a feature.") from None
+        return cls(features, bounds, (log_scale,) if isinstance(log_scale, str) else tuple(log_scale or ()))
+
+    @property
+    def is_log(self) -> np.ndarray:
+        return np.array([name in self.log_scale for name in self.features])
+
+    @property
+    def middle(self) -> np.ndarray:
+        return self._warp(self.bounds.T).mean(axis=0)
+
+    @property
+    def range(self) -> np.ndarray:
+        return np.ptp(self._warp(self.bounds.T), axis=0)
+
+    def points(self, points: Any) -> np.ndarray:
+        """Points as an array (point, feature). With one feature, a plain list of values will do."""
+        array = np.asarray(points, float)
+        if array.ndim < 2:
+            array = array.reshape((-1, 1) if len(self.features) == 1 else (1, -1))
+        if array.ndim != 2 or array.shape[1] != len(self.features) or not np.isfinite(array).all():
+            raise MindreadError(f"Give finite points of shape (point, {len(self.features)}): {', '.join(self.features)}.")
+        return array
+
+    def to_model(self, points: np.ndarray) -> np.ndarray:
+        return (self._warp(points) - self.middle) / self.range
+
+    def to_user(self, points: np.ndarray) -> np.ndarray:
+        warped = points * self.range + self.middle
+        return np.exp(warped, where=self.is_log, out=warped)
+
+    def log_jacobian(self, points: np.ndarray) -> np.ndarray:
+        """What to add to the model's log density at the user's points, to have it per unit of the user's features."""
+        return -np.log(self.range).sum() - np.log(points[..., self.is_log]).sum(axis=-1)
+
+    def _warp(self, points: np.ndarray) -> np.ndarray:
+        for at in np.flatnonzero(self.is_log):
+            if (lowest := points[..., at].min(initial=1)) <= 0:
+                raise MindreadError(f'"{self.features[at]}" reaches {lowest:g}, so it cannot be on a log scale.')
+        return np.log(points, where=self.is_log, out=np.array(points, float))

@@ -1,0 +1,221 @@
+"""A vector of float32 lanes as a number in compiled code.
+
+Numba vectorises only simple innermost loops. With lanes, nested loops of any length run on vector instructions, and
+LLVM fits them to the processor. Lanes add, subtract, multiply and divide with each other and with numbers. They live
+in C-ordered arrays whose last axis has length `WIDTH`: `get(a, i, j)` is `a[i, j, :]`.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from mindread.runtime.jit import inner
+
+WIDTH = 32
+Lanes = Any
+_FLOATS, _DOUBLES, _INTEGERS = (ir.VectorType(of, WIDTH) for of in (ir.FloatType(), ir.DoubleType(), ir.IntType(32)))
+_FUSE = ("contract",)
+
+
+def empty(*shape: int) -> np.ndarray:
+    """A zeroed array of lanes with this shape, aligned to cache lines."""
+    size = math.prod(shape) * WIDTH
+    memory = np.zeros(size + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    return memory[start : start + size].reshape(*shape, WIDTH)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("lanes")
+
+
+_LANES = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _FLOATS)
+
+
+def _repeat(builder: Any, scalar: Any) -> Any:
+    one = builder.insert_element(ir.VectorType(scalar.type, WIDTH)(None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(one, one, _INTEGERS(None))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    return value if kind == _LANES else _repeat(builder, context.cast(builder, value, kind, types.float32))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments, **options)
+
+
+def _lanewise(function: Any, build: Callable[..., Any]) -> None:
+    """Teach Numba a function of two operands, of which one may be a number."""
+
+    @type_callable(function)
+    def typer(context: Any) -> Any:
+        return lambda left, right: _LANES if _LANES in (left, right) else None
+
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        pairs = zip(operands, signature.args, strict=True)
+        return build(builder, *(_as_lanes(context, builder, *pair) for pair in pairs))
+
+    for kinds in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
+        lower_builtin(function, *kinds)(lower)
+
+
+def _arithmetic(instruction: str) -> Callable[..., Any]:
+    return lambda builder, left, right: getattr(builder, instruction)(left, right, flags=_FUSE)
+
+
+for _name, _instruction in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")):
+    _lanewise(getattr(operator, _name), _arithmetic(_instruction))
+    _lanewise(getattr(operator, "i" + _name), _arithmetic(_instruction))
+_lanewise(np.maximum, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
+_lanewise(np.minimum, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a))
+
+
+@intrinsic
+def every(typing: Any, number: Any) -> Any:
+    """The number in every lane."""
+    return _LANES(number), lambda context, builder, signature, values: _as_lanes(context, builder, values[0], number)
+
+
+@intrinsic
+def total(typing: Any, lanes: Any) -> Any:
+    """The sum over lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name, zero = f"llvm.vector.reduce.fadd.v{WIDTH}f32", ir.FloatType()(-0.0)
+        return _call(builder, name, ir.FloatType(), zero, values[0], fastmath=("reassoc",))
+
+    return types.float32(lanes), build
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: list[Any], vector: Any) -> Any:
+    index = index + [context.get_constant(types.intp, 0)] * (kind.ndim - len(index))
+    element = cgutils.get_item_pointer(context, builder, kind, context.make_array(kind)(context, builder, array), index)
+    return builder.bitcast(element, vector.as_pointer())
+
+
+def _unpack(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, list[Any]]:
+    """The address of the lanes that the leading star-arguments index, and the arguments that are left."""
+    kind, kinds = signature.args[0], list(signature.args[1])
+    rest, depth = cgutils.unpack_tuple(builder, values[1]), kind.ndim - 1
+    index = [context.cast(builder, rest[axis], kinds[axis], types.intp) for axis in range(depth)]
+    operands = [_as_lanes(context, builder, *pair) for pair in zip(rest[depth:], kinds[depth:], strict=True)]
+    return _address(context, builder, kind, values[0], index, _FLOATS), operands
+
+
+@intrinsic
+def get(typing: Any, array: Any, *index: Any) -> Any:
+    """`array[*index, :]`"""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_unpack(context, builder, signature, values)[0], align=4)
+
+    return _LANES(array, types.StarArgTuple.from_types(index)), build
+
+
+@intrinsic
+def put(typing: Any, array: Any, *index_and_value: Any) -> Any:
+    """`array[*index, :] = value`"""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, (value,) = _unpack(context, builder, signature, values)
+        builder.store(value, address, align=4)
+
+    return types.void(array, types.StarArgTuple.from_types(index_and_value)), build
+
+
+@intrinsic
+def add(typing: Any, array: Any, *index_and_value: Any) -> Any:
+    """`array[*index, :] += value`"""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, (value,) = _unpack(context, builder, signature, values)
+        builder.store(builder.fadd(builder.load(address, align=4), value, flags=_FUSE), address, align=4)
+
+    return types.void(array, types.StarArgTuple.from_types(index_and_value)), build
+
+
+def _first(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", _INTEGERS(list(range(WIDTH))), _repeat(builder, count))
+
+
+@intrinsic
+def take(typing: Any, vector: Any, start: Any, count: Any, filler: Any) -> Any:
+    """`vector[start : start + count]` of a float64 vector in the first lanes, and `filler` in the rest."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, vector, values[0], [values[1]], _DOUBLES)
+        operands = address, ir.IntType(32)(8), _first(builder, values[2]), _repeat(builder, values[3])
+        return builder.fptrunc(_call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", _DOUBLES, *operands), _FLOATS)
+
+    return _LANES(vector, types.intp, types.int32, types.float64), build
+
+
+@intrinsic
+def give(typing: Any, vector: Any, start: Any, count: Any, lanes: Any) -> Any:
+    """Write the first lanes to `vector[start : start + count]` of a float64 vector."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, vector, values[0], [values[1]], _DOUBLES)
+        operands = builder.fpext(values[3], _DOUBLES), address, ir.IntType(32)(8), _first(builder, values[2])
+        _call(builder, f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), *operands)
+
+    return types.void(vector, types.intp, types.int32, lanes), build
+
+
+@intrinsic
+def _round(typing: Any, lanes: Any) -> Any:
+    return _LANES(lanes), lambda context, builder, _, values: _call(builder, f"llvm.rint.v{WIDTH}f32", _FLOATS, *values)
+
+
+@intrinsic
+def _power_of_two(typing: Any, whole: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # Adding 2²³ leaves the biased exponent in the lowest bits, from where it shifts into place.
+        biased = builder.bitcast(builder.fadd(values[0], _FLOATS([2.0**23 + 127] * WIDTH)), _INTEGERS)
+        return builder.bitcast(builder.shl(biased, _INTEGERS([23] * WIDTH)), _FLOATS)
+
+    return _LANES(whole), build
+
+
+@intrinsic
+def _floor_of_log2(typing: Any, positive: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        biased = builder.lshr(builder.bitcast(values[0], _INTEGERS), _INTEGERS([23] * WIDTH))
+        return builder.sitofp(builder.sub(biased, _INTEGERS([127] * WIDTH)), _FLOATS)
+
+    return _LANES(positive), build
+
+
+@inner
+def exp(x: Lanes) -> Lanes:
+    """eˣ to float32 precision, with x held within ±40, so that a product of two never becomes denormal and slow."""
+    x = np.minimum(np.maximum(x, -40.0), 40.0)
+    n = _round(x * (1 / math.log(2)))
+    r = x - n * math.log(2)
+    return _power_of_two(n) * (1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720)))))))
+
+
+@inner
+def log(x: Lanes) -> Lanes:
+    """log x for x > 0, from log m = 2 artanh((m − 1)/(m + 1)) with the mantissa m between √½ and √2."""
+    n = _floor_of_log2(x * math.sqrt(2))
+    power = _power_of_two(n)
+    s = (x - power) / (x + power)
+    square = s * s
+    return n * math.log(2) + s * (2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))

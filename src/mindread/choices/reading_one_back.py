@@ -83,7 +83,7 @@ def _repeats(name: str, starts: np.ndarray, answered: np.ndarray, wanted: np.nda
 def _doubled(run: np.ndarray, answered: np.ndarray) -> bool:
     """Whether nearly every stimulus has several responses, as when a file copies them to each of a trial's rows."""
     counts = np.bincount(run[answered])
-    return np.count_nonzero(counts > 1) > max(2, 0.9 * np.count_nonzero(counts))
+    return bool(np.count_nonzero(counts > 1) > max(2, 0.9 * np.count_nonzero(counts)))
 
 
 def _changes(values: np.ndarray) -> np.ndarray:

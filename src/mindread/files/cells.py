@@ -15,6 +15,7 @@ _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0{1,2}|(-?(?:0|[1-9]\d*))\.0+")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
+_NUMERALS = {**_INVISIBLE, **str.maketrans("−＋－．，０１２３４５６７８９", "-+-.,0123456789")}
 
 
 def tidy(text: str) -> str:
@@ -42,7 +43,7 @@ def is_missing(text: str, spellings: frozenset[str] = MISSING) -> bool:
 
 def number(text: str) -> float | None:
     """The finite number written with a decimal point or comma, or None."""
-    text = unicodedata.normalize("NFC", text).translate(_INVISIBLE).strip().replace("−", "-")
+    text = text.translate(_NUMERALS).strip()
     if not _NUMBER.fullmatch(text):
         return None
     value = float(text.replace(",", "."))
@@ -51,7 +52,7 @@ def number(text: str) -> float | None:
 
 def may_be_thousands(text: str) -> bool:
     """Whether this is like 1,234 or 1.234, which is one thing in Britain and another in Germany."""
-    return _THOUSANDS.fullmatch(text.strip().replace("−", "-")) is not None
+    return _THOUSANDS.fullmatch(text.translate(_NUMERALS).strip()) is not None
 
 
 def decimal_marks(texts: Iterable[str]) -> set[str]:

@@ -24,7 +24,7 @@ HEADER_ROWS = 200
 """How far down a header is looked for."""
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".json", ".jsonl", ".ndjson")
 
-_SEPARATORS = "\t,;| "
+_SEPARATORS = ",\t;| "
 
 
 class Sheet(NamedTuple):
@@ -104,15 +104,14 @@ def _delimited(path: Path, text: str, wanted: set[str]) -> Sheet:
     def parse(separator: str) -> Iterator[list[str]]:
         return csv.reader(io.StringIO(start, newline=""), delimiter=separator, skipinitialspace=True)
 
-    fits = {}
-    for separator in [separator for separator in _SEPARATORS if separator in start] or ",":
+    fits: dict[tuple[int, bool, int], tuple[str, int]] = {}
+    for separator in (separator for separator in _SEPARATORS if separator in start or separator == ","):
         (found, width), header = _find_header(parse(separator), wanted)
-        # Words in a title or in a column's name must not pass for columns, so spaces come last.
-        fits[found, separator != " " or not fits, width] = separator, header
+        if separator == " " and any(fit[0] >= found for fit in fits) and (found or not wanted):
+            break  # the words of a title or a path must not pass for columns
+        fits.setdefault((found, separator != " " and width > 1, width), (separator, header))
         if wanted and found == len(wanted) and width > 1:
             break
-    if not wanted and any(width > 1 and plain for _, plain, width in fits):
-        fits = {fit: choice for fit, choice in fits.items() if fit[1]}
     separator, header = fits[max(fits)]
     marks = {"."}
     if separator != ",":

@@ -62,7 +62,7 @@ def _publish(staging: Path, folder: Path, earlier: list[str]) -> None:
     (staging / MANIFEST).write_text(json.dumps(digests, indent=1))
     names, earlier = [*digests, MANIFEST], [*earlier, MANIFEST]
     journal = staging / WORK
-    journal.write_text(json.dumps(digests))
+    journal.write_text(json.dumps({name: digest for name, digest in digests.items() if name not in earlier}))
     for draft in (*drafts, staging / MANIFEST, journal):
         _flush(draft)
     for name in names:
@@ -82,13 +82,12 @@ def _publish(staging: Path, folder: Path, earlier: list[str]) -> None:
 
 
 def _roll_back(folder: Path) -> None:
-    """Undo a swap that was cut short, if there is one."""
+    """Undo a swap that was cut short, if there is one: remove the files that it added, and restore the others."""
     journal, earlier = folder / WORK / "journal", folder / WORK / "earlier"
     if not journal.exists():
         return
     for name in _our_files(folder, journal):
         (folder / name).unlink()
-    journal.write_text("{}")  # from here on, a file with a new file's digest is a restored one
     for kept in sorted(earlier.rglob("*")):
         if kept.is_file():
             _move(kept, folder / kept.relative_to(earlier))

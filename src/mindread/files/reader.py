@@ -72,7 +72,9 @@ def _files(path: Path) -> list[Path]:
 
 def _read_files(name: str, files: list[Path], names: dict[str, str]) -> Table:
     parts: list[_Part] = []
-    strangers, seen, size = [], {}, 0
+    seen: dict[str, Path] = {}
+    contents: dict[int, Path] = {}
+    strangers, size = [], 0
     root = Path(os.path.commonpath([file.absolute().parent for file in files]))
     for file in files:
         sheet = formats.read_sheet(file, set(names))
@@ -88,6 +90,10 @@ def _read_files(name: str, files: list[Path], names: dict[str, str]) -> Table:
         if key(stem) in seen:
             raise MindreadError(f"{seen[key(stem)]} and {file} have one name. Choose one kind, with a glob like *.csv.")
         seen[key(stem)] = file
+        if len(files) > 1 and found[0].lines:
+            twin = contents.setdefault(hash(tuple(found[0].cells.flat)), file)
+            if twin != file:
+                warnings.warn(f"{file} has the same rows as {twin}. Remove it if it is a copy.", MindreadWarning, 3)
         parts += found
         size += sum(part.cells.size for part in found)
         if size > formats.MAX_CELLS:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mindread.files import cells
 from mindread.files.cells import key, listed, quoted, suggestion
@@ -143,7 +144,7 @@ class Table:
             column, lambda text: cells.value_key(text) in wanted or ("" in wanted and cells.is_missing(text)), bool
         )
 
-    def keep(self, mask: np.ndarray | Sequence[bool], reason: str) -> "Table":
+    def keep(self, mask: ArrayLike, reason: str) -> "Table":
         """The rows where `mask` is true. The others are counted under `reason`."""
         row = self.row[np.asarray(mask, bool)]
         count = self.left_out.get(reason, 0) + len(self) - len(row)
@@ -156,7 +157,7 @@ class Table:
         for condition in sorted(parse_where(where), key=lambda condition: condition.operator in _ORDERINGS):
             column, values = condition.column, condition.values
             if condition.operator in _ORDERINGS:
-                mask = _ORDERINGS[condition.operator](table.numbers(column), cells.number(values[0]))
+                mask = _ORDERINGS[condition.operator](table.numbers(column), cells.number(values[0]) or 0.0)
             else:
                 mask = table.equals(column, values) == (condition.operator == "=")
             if not mask.any():

@@ -1,9 +1,10 @@
 """Tables and summaries for people and their spreadsheets."""
 
-import csv
 import json
 import math
 from collections.abc import Mapping
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,22 +22,26 @@ def write_tsv(path: str | Path, frame: "pd.DataFrame") -> None:
 
     Text that a spreadsheet would run, such as `=1+1`, gets a leading apostrophe, which `read_table` takes off.
     """
+    separator = "," if Path(path).suffix.lower() == ".csv" else "\t"
+
+    @cache
+    def cell(text: str) -> str:
+        # Quoted here because Python 3.11's csv module would leave a carriage return bare.
+        text = escape(text)
+        return '"' + text.replace('"', '""') + '"' if any(char in text for char in '"\r\n\t,;') else text
+
     columns = []
-    for _, column in frame.items():
+    for name, column in frame.items():
         # NumPy prints a float32 by its own shortest digits, where Python would add nine of noise.
-        values = column.to_numpy().astype(str) if column.dtype == np.float32 else column.to_numpy(object)
-        if column.dtype.kind not in "biuf":
-            texts = list(map(str, values))
-            escaped = {text: escape(text) for text in set(texts)}
-            values = np.array([escaped[text] for text in texts], object)
-        columns.append(np.where(column.isna(), "n/a", values).tolist())
+        values = map(str, column.to_numpy() if column.dtype == np.float32 else column.tolist())
+        texts = values if column.dtype.kind in "biuf" else map(cell, values)
+        filled = ("n/a" if missing else text for text, missing in zip(texts, column.isna().tolist(), strict=True))
+        columns.append(chain([cell(str(name))], filled))
     with (
         output_file(path, overwrite=True) as draft,
         draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
-        writer = csv.writer(file, delimiter="," if draft.suffix.lower() == ".csv" else "\t", lineterminator="\n")
-        writer.writerow(escape(str(name)) for name in frame.columns)
-        writer.writerows(zip(*columns, strict=True))
+        file.writelines(separator.join(row) + "\n" for row in zip(*columns, strict=True))
 
 
 def write_json(path: str | Path, value: Any) -> None:

@@ -1,0 +1,77 @@
+import pickle
+
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import mindread as mr
+from mindread.files import store
+from mindread.files.store import read_result, write_result
+
+
+def tree_of(labels=("a", "b")):
+    draws = np.random.default_rng(0).random((2, 50, len(labels)))
+    coords = {"chain": [0, 1], "draw": np.arange(50), "participant": np.array(labels, object)}
+    posterior = xr.Dataset({"attention": (("chain", "draw", "participant"), draws)}, coords)
+    data = xr.Dataset({"kept": ("row", [True, False]), "time": ("row", [1, 2], {"units": "seconds"})})
+    return xr.DataTree.from_dict({"posterior": posterior, "constant_data": data})
+
+
+@settings(max_examples=10)
+@given(st.lists(st.text(), min_size=1, max_size=4, unique=True))
+@example(["", "NA", "1", "1.0", "../x", "=1+1", " a ", "魚"])
+@example(["a\0", "\udc80"])
+def test_a_result_comes_back_as_it_was(tmp_path_factory, labels):
+    folder, tree = tmp_path_factory.getbasetemp(), tree_of(labels)
+    write_result(folder / "model.nc", tree, "fit", {"seed": np.int64(3), "bounds": np.eye(2), "names": labels})
+    kind, loaded, stored = read_result(folder, "fit")
+    assert (kind, stored) == ("fit", {"seed": 3, "bounds": [[1, 0], [0, 1]], "names": labels})
+    assert loaded.attrs == {"format_version": 1, "mindread_version": mr.__version__}
+    for name in tree.children:
+        xr.testing.assert_identical(loaded[name].to_dataset(), tree[name].to_dataset())
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_arviz_opens_it(tmp_path):
+    import arviz
+
+    write_result(tmp_path / "model.nc", tree_of(), "fit", {})
+    opened = arviz.from_netcdf(tmp_path / "model.nc")
+    np.testing.assert_array_equal(opened.posterior["attention"], tree_of()["posterior"]["attention"])
+
+
+def test_damage_anywhere_is_noticed(tmp_path):
+    path = tmp_path / "model.nc"
+    write_result(path, tree_of(), "fit", {})
+    whole = path.read_bytes()
+    flips = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(0, len(whole) - 100, 397)]
+    foreign = bytes(tree_of().to_netcdf(engine="h5netcdf"))
+    for content in [*flips, whole[:-200], whole[:100], b"", pickle.dumps({"kind": "fit"}), foreign]:
+        path.write_bytes(content)
+        with pytest.raises(mr.MindreadError, match="damaged"):
+            read_result(path)
+
+
+def test_a_newer_format_another_kind_or_a_huge_claim_says_so(tmp_path, monkeypatch):
+    path = tmp_path / "model.nc"
+    with pytest.raises(mr.MindreadError, match="No such file"):
+        read_result(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "FORMAT_VERSION", 2)
+        write_result(path, tree_of(), "fit", {})
+    with pytest.raises(mr.MindreadError, match=r"format 2.*Upgrade"):
+        read_result(path)
+    write_result(path, tree_of(), "fit", {})
+    with pytest.raises(mr.MindreadError, match='kind "fit"'):
+        read_result(path, "study")
+
+    import h5netcdf
+
+    with h5netcdf.File(path, "w") as file:
+        file.attrs.update(kind="fit", format_version=1, settings="{}")
+        file.dimensions = {"voxel": 2**33}
+        file.create_variable("weights", ("voxel",), "f8", chunks=(1024,))
+    with pytest.raises(mr.MindreadError, match="claims 64 GiB"):
+        read_result(path)

@@ -50,7 +50,7 @@ def run(arguments: list[str]) -> int:
 
     with warnings.catch_warnings():
         warnings.simplefilter("default", MindreadWarning)
-        warnings.showwarning = show_ours_plainly  # type: ignore[assignment]
+        warnings.showwarning = show_ours_plainly
         try:
             options.arguments.set(arguments)
             app(arguments, prog_name="mindread")

@@ -19,7 +19,7 @@ GREY = "#8794a1"
 DIVERGING = "RdBu_r"
 SEQUENTIAL = "viridis"
 
-_SETTINGS = {
+_SETTINGS: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -35,6 +35,7 @@ _SETTINGS = {
     "legend.fontsize": 9,
     "lines.linewidth": 1.8,
     "pdf.fonttype": 42,  # text that journals can edit
+    "text.usetex": False,
     "text.color": INK,
     "text.parse_math": False,  # a label such as "$5 or $10" is not a formula
     **{f"{axis}tick.{name}": value for axis in "xy" for name, value in (("color", GREY), ("labelcolor", INK))},
@@ -82,7 +83,7 @@ class _StyledFigure(Figure):
                 axis.set_major_formatter(_PlainLogFormatter())
             if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
                 axis.set_minor_formatter(_PlainLogFormatter())
-        with mpl.rc_context({**_SETTINGS, "text.usetex": False}):  # type: ignore[arg-type]
+        with mpl.rc_context(_SETTINGS):
             super().draw(renderer)
 
     def _repr_png_(self) -> bytes:

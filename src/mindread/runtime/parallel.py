@@ -19,8 +19,6 @@ from mindread.runtime.threads import stop_if_interrupted as stop_if_interrupted
 
 Function = Callable[[Any, Any, np.random.Generator], Arrays]
 
-_CORES = joblib.cpu_count()  # asked once: it reads the affinity and the container's quota from files
-
 
 def generator(seed: int, *key: object) -> np.random.Generator:
     """The random stream of the unit of work named by `key`, whatever else runs and in whatever order."""
@@ -31,10 +29,10 @@ def generator(seed: int, *key: object) -> np.random.Generator:
 def worker_count(n_jobs: int | None) -> int:
     """How many cores to use: every one that this process may, unless told otherwise. −1 is all, −2 all but one."""
     if n_jobs is None:
-        return int(_CORES)
+        n_jobs = get_active_backend()[1] or -1  # from `joblib.parallel_config`, if that gives one
     if n_jobs == 0:
         raise MindreadError("n_jobs is 0. Give a number of cores, or leave it out to use them all.")
-    return int(n_jobs if n_jobs > 0 else max(1, _CORES + 1 + n_jobs))
+    return int(n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs))
 
 
 def parallel_map(

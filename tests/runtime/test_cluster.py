@@ -1,0 +1,78 @@
+"""A real scheduler and two workers, each its own process, on the loopback address."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import joblib
+import pytest
+import units
+from distributed import Client
+
+from mindread import MindreadError
+from mindread.runtime.cluster import use_scheduler
+from mindread.runtime.parallel import parallel_map
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    def start(*arguments):
+        command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
+        command += ["--dashboard-address", "127.0.0.1:0"]
+        environment = {**os.environ, "PYTHONPATH": str(Path(units.__file__).parent), "TMPDIR": str(tmp_path)}
+        processes.append(subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL))
+
+    processes, file = [], tmp_path / "scheduler.json"
+    try:
+        start("scheduler", "--port", "0", "--scheduler-file", file)
+        units.wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        for _ in range(2):
+            start("worker", address, "--nthreads", "1", "--no-nanny")
+        with Client(address) as client:
+            client.wait_for_workers(2, timeout=120)
+        yield address, *processes
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_the_same_result_and_survives_a_lost_worker(cluster, tmp_path):
+    address, scheduler, *workers = cluster
+    expected = units.values({"scale": 2}, n_units=12, n_jobs=1)
+    arrivals, diary, gate = (str(tmp_path / name) for name in ("arrivals", "diary", "gate"))
+
+    with Client(address), joblib.parallel_config(backend="dask"):
+        assert units.values({"scale": 2, "kernel": units.Arrivals(arrivals)}, n_units=12) == expected
+        assert all(result["own"].all() for result in parallel_map(units.nest, 0, {0: 0, 1: 1}, seed=0, n_jobs=None))
+        with pytest.raises(MindreadError, match="A bad unit"):
+            parallel_map(units.draw, {"scale": 1}, {0: 0, 1: "bad"}, seed=0, n_jobs=None)
+    assert max(units.notes(arrivals).count(str(worker.pid)) for worker in workers) == 1
+
+    def kill_midway(process, n_notes):
+        units.wait_until(lambda: len(units.notes(diary)) >= n_notes)
+        (process or next(worker for worker in workers if str(worker.pid) == units.notes(diary)[0])).kill()
+
+    shared = {"scale": 2, "diary": diary, "gate": gate, "hold": 0}
+    with use_scheduler(address), ThreadPoolExecutor() as pool:
+        pool.submit(kill_midway, None, 2).add_done_callback(lambda _: Path(gate).touch())
+        assert units.values(shared, n_units=12) == expected
+    assert set(units.notes(diary)) == {str(worker.pid) for worker in workers}
+
+    Path(gate).unlink()
+    with pytest.raises(MindreadError, match="scheduler was lost"), use_scheduler(address), ThreadPoolExecutor() as pool:
+        pool.submit(kill_midway, scheduler, len(units.notes(diary)) + 1)
+        units.values(shared)
+
+
+def test_a_scheduler_that_is_not_there():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(MindreadError, match=f'No Dask scheduler answers at "{address}"'), use_scheduler(address):
+            pytest.fail("the work began")

@@ -1,0 +1,64 @@
+"""Each page's examples run in order, in an empty folder, with one Python session for the page."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+FENCE = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
+RUNNER = """
+import json, subprocess, sys, textwrap
+session = {"__name__": "__main__"}
+for language, line, code in json.load(sys.stdin):
+    code = "\\n" * line + textwrap.dedent(code)
+    if language == "python":
+        exec(compile(code, sys.argv[1], "exec"), session)
+    elif subprocess.run(["bash", "-euo", "pipefail", "-c", code]).returncode:
+        sys.exit(f"{sys.argv[1]}: the commands below line {line} failed")
+"""
+
+
+def run_examples(page, folder):
+    # The README's shell blocks install the project and run these tests.
+    languages = ["python"] if page.name == "README.md" else ["python", "sh"]
+    text = page.read_text(encoding="utf-8")
+    fences = [fence for fence in FENCE.finditer(text) if fence[2] in languages]
+    blocks = [(fence[2], text.count("\n", 0, fence.start(3)), fence[3]) for fence in fences]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    return subprocess.run(
+        [sys.executable, "-c", RUNNER, page],
+        input=json.dumps(blocks),
+        cwd=folder,
+        env={**os.environ, "PATH": path, "MPLBACKEND": "Agg"},
+        capture_output=True,
+        text=True,
+        timeout=1200,
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, tmp_path):
+    finished = run_examples(page, tmp_path)
+    assert finished.returncode == 0, finished.stderr[-4000:]
+
+
+@pytest.mark.parametrize(("last", "said"), [("python\nassert x == 2", "line 8"), ("sh\nfalse\ntrue", "line 7")])
+def test_a_broken_example_fails_at_its_line(tmp_path, last, said):
+    page = tmp_path / "page.md"
+    page.write_text(f"```python\nx = 1; open('made', 'w')\n```\n```sh\ntest -f made\n```\n```{last}\n```\n")
+    finished = run_examples(page, tmp_path)
+    assert finished.returncode != 0
+    assert said in finished.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#:\s]+)(?:#[^)]*)?\)", FENCE.sub("", page.read_text(encoding="utf-8")))
+    assert [target for target in targets if not (page.parent / target).exists()] == []

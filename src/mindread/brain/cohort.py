@@ -1,0 +1,199 @@
+"""What a study takes from its table: which rows, their labels, confounds, features and images."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mindread.brain import finding
+from mindread.brain.grid import Grid
+from mindread.brain.images import ImageFile, Scan, common_grid
+from mindread.brain.people import People
+from mindread.brain.tiles import Tiles
+from mindread.files.cells import key, listed, quoted, suggestion
+from mindread.files.table import Table
+from mindread.files.where import split
+from mindread.runtime.errors import MindreadError
+
+
+def choose_classes(people: People, label: str, positive: object, negative: object) -> tuple[People, str | None]:
+    """The rows that have one of the classes to tell apart, and the table's spelling of the positive one."""
+    people = people.keep(people.labels(label) != "", f"no {label}")
+    table, labels = people.having(label), people.labels(label)
+    classes = sorted(set(labels))
+
+    def spelling(value: object) -> str:
+        matches = labels[table.equals(label, [value])]
+        if not len(matches):
+            advice = suggestion(str(value), classes) or f" Its values are {listed(classes)}."
+            raise MindreadError(f"{table.name}: no row has {quoted(value)} in {quoted(label)}.{advice}")
+        return matches[0]
+
+    if len(classes) == 1:
+        raise MindreadError(f"{table.name}: {quoted(label)} has a single class, {listed(classes)}. It needs two.")
+    if positive is None:
+        if len(classes) == 2 or negative is not None:
+            raise MindreadError(f"Say with --positive which class to give the probability of: {listed(classes)}.")
+        if len(classes) > len(labels) / 2:
+            raise MindreadError(
+                f"{quoted(label)} has {len(classes)} values in {len(labels)} rows. A score needs regress."
+            )
+        return people, None
+    if negative is None and len(classes) > 2:
+        raise MindreadError(
+            f"{table.name}: {quoted(label)} has {len(classes)} classes: {listed(classes)}. Name the one to set against "
+            f"{quoted(spelling(positive))} with --negative, or leave out --positive to tell them all apart."
+        )
+    if negative is not None:
+        pair = [spelling(positive), spelling(negative)]
+        if pair[0] == pair[1]:
+            raise MindreadError(f"--positive and --negative are both {quoted(pair[0])}. Name two classes.")
+        people = people.keep(np.isin(labels, pair), f"{label} neither {pair[0]} nor {pair[1]}")
+    return people, spelling(positive)
+
+
+def feature_columns(people: People, features: str, label: str, in_use: Sequence[str]) -> list[tuple[Table, str]]:
+    """The columns that `features` stands for: names and globs, or a joined table.
+
+    A glob passes over the label, the IDs and the columns that are `in_use` for something else.
+    """
+    reserved = {key(name) for name in (label, *in_use, *people.id_columns())}
+    joined = people.joined_from(features)
+    found: dict[str, tuple[Table, str]] = {}
+    for pattern in ["*"] if joined else split(features):
+        if key(pattern) == key(label):
+            raise MindreadError(f"{quoted(label)} is what is being predicted, so it cannot be a feature.")
+        if people.has(pattern) or not set(pattern) & set("*?["):
+            found[key(pattern)] = people.having(pattern), people.having(pattern).find(pattern)
+            continue
+        matches = [
+            (table, name)
+            for table in ([joined] if joined else people.tables())
+            for name in _matching(table, pattern)
+            if key(name) not in reserved and not (joined and name == "condition")
+        ]
+        if not matches:
+            columns = listed(name for table in people.tables() for name in table.columns)
+            raise MindreadError(
+                f"{people.table.name}: no feature matches {quoted(pattern)}. The columns are {columns}."
+            )
+        for table, name in matches:
+            if found.setdefault(key(name), (table, name))[0].name != table.name:
+                raise MindreadError(
+                    f"{found[key(name)][0].name} and {table.name} both have {quoted(name)}. Rename one."
+                )
+    return list(found.values())
+
+
+def _matching(table: Table, pattern: str) -> list[str]:
+    try:
+        return table.glob([pattern])
+    except MindreadError:
+        return []  # another table may have them
+
+
+def read_features(columns: Sequence[tuple[Table, str]]) -> pd.DataFrame:
+    return pd.DataFrame(
+        np.column_stack([table.numbers(name) for table, name in columns]), None, [n for _, n in columns]
+    )
+
+
+def text_columns(people: People, columns: Sequence[str]) -> list[str]:
+    """Those that are mostly words. A few words among numbers, like an age of 89+, are a fault and not a category."""
+    numeric = {name: np.isfinite(people.having(name).numbers(name, strict=False)).sum() for name in columns}
+    return [name for name in columns if 2 * numeric[name] <= (people.labels(name) != "").sum()]
+
+
+def read_confounds(people: People, columns: Sequence[str], text: Sequence[str]) -> pd.DataFrame:
+    """Categories are put in lower case, so that a second cohort may spell them its own way. Missing cells are NaN."""
+    return pd.DataFrame(
+        {
+            name: [key(cell) or None for cell in people.labels(name)]
+            if name in text
+            else people.having(name).numbers(name)
+            for name in columns
+        },
+        pd.RangeIndex(len(people)),
+    )
+
+
+def complete(people: People, frames: Sequence[pd.DataFrame], columns: Sequence[str]) -> np.ndarray:
+    """For each row, the first column that it has no value in, or "" if it has them all."""
+    lacking = np.full(len(people), "", object)
+    for name in reversed(columns):
+        lacking[people.labels(name) == ""] = name
+    for frame in frames:
+        missing = frame.isna().to_numpy()
+        for row in np.flatnonzero(missing.any(axis=1) & (lacking == "")):
+            lacking[row] = frame.columns[missing[row].argmax()]
+    return lacking
+
+
+def drop_lacking(people: People, lacking: np.ndarray) -> People:
+    """Leave out and count the rows for which `complete` named a column."""
+    for name in dict.fromkeys(lacking[lacking != ""]):
+        people, lacking = people.keep(lacking != name, f"no {name}"), lacking[lacking != name]
+    return people
+
+
+def slugs(texts: Sequence[str]) -> list[str]:
+    """Distinct names that are safe in a file's name."""
+    names = [re.sub(r"[\W_]+", "_", text.lower(), flags=re.ASCII).strip("_")[:40] or "unnamed" for text in texts]
+    if len(set(names)) == len(names):
+        return names
+    return [f"{name}_{number}" for number, name in enumerate(names, 1)]
+
+
+class Runs(NamedTuple):
+    """The column to standardise within, and the rows that complete each run whether or not they have a label."""
+
+    column: str
+    people: People
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    """One modality's images, found and checked against each other, but not yet read."""
+
+    scans: list[Scan]
+    files: Mapping[Path, ImageFile]
+    grid: Grid
+    n_rows: int
+    runs: np.ndarray | None
+
+    @contextmanager
+    def tiles(self, positions: np.ndarray, threads: int) -> Iterator[Tiles]:
+        tiles = Tiles(self.scans, self.files, self.grid, positions, n_rows=self.n_rows, runs=self.runs, threads=threads)
+        try:
+            yield tiles
+        finally:
+            tiles.close()
+
+
+def find_images(people: People, images: str, runs: Runs | None, grid: Grid | None = None) -> ImageSet:
+    n_rows, codes = len(people), None
+    if runs:
+        others = runs.people
+        wanted = np.isin(list(map(key, others.labels(runs.column))), list(map(key, people.labels(runs.column))))
+        wanted &= ~np.isin(others.table.row, people.table.row)
+        wanted &= complete(others, [], finding.columns_named(images)) == ""
+        rows = np.concatenate([people.table.row, others.table.row[wanted]])
+        people = replace(people, table=replace(people.table, row=rows))
+    scans, files = finding.find_scans(people, images)
+    if runs:
+        # Run 1 of one 4-D file is not run 1 of another.
+        names = [
+            run if scan.volume is None else f"{run} of {scan.path}"
+            for run, scan in zip(people.labels(runs.column), scans, strict=True)
+        ]
+        name, count = Counter(names).most_common()[-1]
+        if count < 3:
+            raise MindreadError(f"{runs.column} {name} has {count} rows, which is too few to standardise within.")
+        codes = np.unique(names, return_inverse=True)[1]
+    return ImageSet(scans, files, common_grid(list(files.values()), scans, grid), n_rows, codes)

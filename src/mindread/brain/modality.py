@@ -1,0 +1,63 @@
+"""One kind of measurement in a study: a set of images, or a set of columns."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from mindread.brain.grid import Grid
+from mindread.brain.tiles import Tile, Tiles
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Modality:
+    """`source` is what the user gave as `images` or `features`.
+
+    Images have a `grid`, of which the model uses the `positions` in the mask; `n_missing` were lost to NaN.
+    A table has `features`, and uses them all.
+    """
+
+    name: str
+    source: str
+    positions: np.ndarray
+    grid: Grid | None = None
+    features: tuple[str, ...] = ()
+    n_missing: int = 0
+
+    @property
+    def unit(self) -> str:
+        return self.grid.unit if self.grid else "features"
+
+    @property
+    def suffix(self) -> str:
+        return self.grid.suffix if self.grid else ".tsv"
+
+    def image(self, values: np.ndarray, names: list[str], outside: float = 0) -> Any:
+        """Values of shape (map, position) as an image on the input's grid."""
+        assert self.grid is not None
+        whole = np.full((len(values), self.grid.size), outside, np.float32)
+        whole[:, self.positions] = values
+        return self.grid.image(whole, names)
+
+    def frame(self, columns: dict[str, np.ndarray], classes: list[str]) -> pd.DataFrame:
+        """Values of shape (class, feature) as a table with a row for each feature, and each class if several."""
+        names = {"class": np.repeat(classes, len(self.features))} if len(classes) > 1 else {}
+        values = {name: column.ravel() for name, column in columns.items()}
+        return pd.DataFrame(names | {"feature": np.tile(self.features, len(classes))} | values)
+
+
+class Columns:
+    """A table's values, visited as images are: they are a single tile."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values, self.n_rows = values, len(values)
+
+    def map(self, function: Callable[[Tile], T], label: str) -> Iterator[T]:
+        yield function(Tile(np.arange(self.n_rows), np.arange(self.values.shape[1]), self.values.copy()))
+
+
+Values = Tiles | Columns

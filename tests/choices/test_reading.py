@@ -102,7 +102,8 @@ def test_one_file_a_person(write, tmp_path):
     write("Key\tright\tleft\nj\t4\t3\n", "bo.1.tsv")
     trials = mr.read_trials(tmp_path, **PREFERENCE)
     assert (trials.participant.tolist(), pairs(trials)) == (["ann", "bo.1"], [[1, 2], [3, 4]])
-    assert mr.read_trials(tmp_path / "ann.csv", **trials.reading).participant.tolist() == ["ann"]
+    initials = write("left,right,key\n1,2,f\n", "NA.csv")
+    assert mr.read_trials(initials, **trials.reading).participant.tolist() == ["NA"]
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,12 @@ def test_a_failure_leaves_nothing(tmp_path, output):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_an_error_names_the_file_and_not_its_draft(tmp_path):
+    with pytest.raises(MindreadError) as error, output_folder(tmp_path) as folder, output_file(folder / "model.nc"):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert f"Cannot write {tmp_path / 'model.nc'}: No space" in str(error.value)
+
+
 def test_overwriting_replaces_only_our_own_files(tmp_path):
     publish(tmp_path, {**OLD, "edited": "ours"}, overwrite=False)
     for name in ("notes", "b", "edited"):

@@ -151,6 +151,7 @@ def test_decimal_marks(tmp_path, content, expected):
         ("id size other\na 1\n", "row 2 lacks a cell"),
         ("id,size,size\na,1,2\n", '2 columns named "size"'),
         ("title\nid;seize\na;1\n", 'no column "size". Did you mean "seize"'),
+        ("id,sise\n1,1\n2,2\n3,3\nid,size\n4,4\n", "rows of data above its header, which is row 5"),
         ("id,size\n", "no rows"),
         ("", "empty"),
         ('[{"id": 1,', "not valid JSON"),

@@ -91,14 +91,15 @@ def read_trials(
 
     codes = np.zeros(len(whole), int) if response is None else _response_codes(whole, response, labels)
     rows = selected = whole.where(list(map(str, conditions)))
-    rows = rows.keep(columns.present(rows).any(axis=1), "no stimulus")
+    present = columns.present(whole)
+    rows = rows.keep(present[rows.row].any(axis=1), "no stimulus")
     rows = rows.keep(codes[rows.row] != _NONE, "no response")
     for index in np.flatnonzero(codes[rows.row] == _UNKNOWN)[:1]:
         remedy = "Correct it, list it in --responses, or leave the row out with --where."
         raise rows.error(index, str(response), f"not one of the responses {listed(labels)}. {remedy}")
-    rows = rows.keep(columns.present(rows).all(axis=1), "part of the stimuli is missing")
+    rows = rows.keep(present[rows.row].all(axis=1), "part of the stimuli is missing")
     for column in filter(None, grouping.values()):
-        rows = rows.keep(rows.labels(column) != "", f"no {rows.find(column)}")
+        rows = rows.keep(~rows.missing(column), f"no {rows.find(column)}")
     values = columns.values(rows)
     if one_back:
         order = Order(grouping["participant"], block, trial)
@@ -154,7 +155,7 @@ def read_like(table: Source, reading: Mapping[str, Any], where: Where = None) ->
         del options["response"]
     options["where"] = where or [str(test) for test in parse_where(options.get("where")) if whole.has(test.column)]
     trials = read_trials(table, **options)
-    return trials, whole.frame().iloc[np.asarray(trials.row)].reset_index(drop=True)
+    return trials, whole.keep(np.isin(whole.row, np.asarray(trials.row)), "not a trial").frame()
 
 
 def _resolve(task: Any, n_entries: int, labels: tuple[str, ...], ranked: bool) -> tuple[Task, bool]:

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-MISSING = frozenset({"", "n/a", "na", "nan", "null", "#n/a", "<na>", "nat", "#null!", "undefined"})
+MISSING = frozenset({"", "n/a", "na", "nan", "null", "#n/a", "<na>", "#null!", "undefined"})
 NO_VALUE = MISSING | {"none", "[]", ".", "-", "--", "–", "—", "?"}
 """These are missing too where a number or a response belongs. As the name of a condition, "none" is a name."""
 
@@ -38,7 +38,7 @@ def value_key(text: object) -> str | float:
 
 
 def is_missing(text: str, spellings: frozenset[str] = MISSING) -> bool:
-    return tidy(text).casefold() in spellings
+    return not text[-1:].isdigit() and tidy(text).casefold() in spellings
 
 
 def number(text: str) -> float | None:

@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import re
-import sys
 import warnings
 import zipfile
 import zlib
@@ -20,6 +19,7 @@ from mindread.runtime.errors import MindreadError
 MAX_BYTES = 500 * 10**6
 MAX_CELLS = 50 * 10**6
 MAX_ROWS = 5 * 10**6
+MAX_COLUMNS = 10**6
 HEADER_ROWS = 200
 """How far down a header is looked for."""
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".json", ".jsonl", ".ndjson")
@@ -88,7 +88,7 @@ def _find_header(rows: Iterable[Sequence[str]], wanted: set[str]) -> tuple[tuple
     """The first row with all the wanted columns, or else the likeliest: how well it fits, and its position."""
     best = (0, 0), 0
     for position, row in enumerate(islice(rows, HEADER_ROWS)):
-        names = {key(cell) for cell in row if len(cell) < 1000} - {""}
+        names = {key(cell) for cell in set(row) if len(cell) < 1000} - {""}
         fit = len(wanted & names), len(names)
         if wanted and wanted <= names:
             return fit, position
@@ -127,6 +127,7 @@ def _rows(path: Path, text: str, separator: str, header: int) -> Iterator[list[s
     options: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
     yield from islice(csv.reader(lines, **options), header)
     number, width = header, 0
+    spellings: dict[str, str] = {}  # cells that repeat share one string
     try:
         # Strict, since a quote that never closes would swallow the rows below it.
         for row in csv.reader(lines, strict=True, **options):
@@ -136,7 +137,9 @@ def _rows(path: Path, text: str, separator: str, header: int) -> Iterator[list[s
                 width = width or filled
                 if 0 < filled < width:
                     raise MindreadError(f"{path}, row {number} lacks a cell, and spaces do not show which. Write n/a.")
-            yield list(map(sys.intern, row))
+            if len(spellings) > 10_000:
+                spellings.clear()
+            yield list(map(spellings.setdefault, row, row))
     except csv.Error as error:
         raise MindreadError(f"{path}, row {number + 1} has a stray quotation mark. Close it or remove it.") from error
 

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import os
+import re
 import shutil
 import tempfile
 import warnings
@@ -150,4 +151,5 @@ def _writing(path: str | Path) -> Iterator[None]:
         concerned = Path(os.fsdecode(error.filename or path)).absolute()
         if WORK not in str(concerned) and not Path(path).absolute().is_relative_to(concerned):
             raise  # about some other file, which the block was reading
-        raise MindreadError(f"Cannot write {path}: {error.strerror}. Mend that, or choose another place.") from error
+        name = re.sub(rf"{re.escape(WORK)}.draft-\w+.", "", str(path))  # as it would have been called
+        raise MindreadError(f"Cannot write {name}: {error.strerror}. Mend that, or choose another place.") from error

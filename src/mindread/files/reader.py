@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from mindread.files import formats
-from mindread.files.cells import key, listed, unescape
+from mindread.files.cells import key, listed, number, unescape
 from mindread.files.formats import Sheet, too_large
 from mindread.files.table import FILE_NAME, Origin, Table, no_such_column
 from mindread.runtime.errors import MindreadError, MindreadWarning
@@ -116,14 +116,21 @@ def _parts(sheet: Sheet, origin: Origin, names: dict[str, str]) -> Iterator[_Par
     rows = enumerate(sheet.rows, sheet.first_line)
     above = [row for _, (_, row) in zip(range(sheet.header + 1), rows, strict=False)]
     header = list(above.pop()) if above else []
+    if len(header) > formats.MAX_COLUMNS:
+        raise too_large(origin.name, "columns", formats.MAX_COLUMNS)
     known = set(map(key, header)) - {""}
     for column in sorted(names.keys() - known, key=list(names).index):
         error = no_such_column(origin.name, names[column], [name.strip() for name in header])
         raise error if known & names.keys() else _NoWantedColumn(*error.args)
+    if sum(len(row) >= len(known) and _mostly_numbers(row) for row in above) > 2:
+        raise MindreadError(
+            f"{origin.name} has rows of data above its header, which is row {len(above) + 1}. "
+            "Give them a header with the same columns, or remove them."
+        )
     titles = {"".join(row) for row in above}
     # A cheap sign of a header, so that few rows need a closer look.
     hints = [max(re.findall("[a-z0-9]*", name), key=len) for name in names or sorted(known)[:3]]
-    hint = max(hints, key=len, default="")
+    longest = max(hints, key=len, default="")
     flat: list[str] = []
     lines: list[int] = []
     width = len(header)
@@ -131,7 +138,7 @@ def _parts(sheet: Sheet, origin: Origin, names: dict[str, str]) -> Iterator[_Par
         joined = "".join(row)
         if not joined.strip() or (titles and joined in titles and names):
             continue
-        if hint in (lowered := joined.lower()) and all(hint in lowered for hint in hints):
+        if longest in (lowered := joined.lower()) and all(hint in lowered for hint in hints):
             keys = set(map(key, row)) - {""}
             if names.keys() <= keys and (2 * len(keys & known) > len(keys) or len(names) > 2):
                 yield _Part(origin, header, np.array(flat, object).reshape(len(lines), width), lines)
@@ -149,6 +156,11 @@ def _parts(sheet: Sheet, origin: Origin, names: dict[str, str]) -> Iterator[_Par
         if len(flat) > formats.MAX_CELLS or len(lines) > formats.MAX_ROWS:
             break  # for `_join` to refuse
     yield _Part(origin, header, np.array(flat, object).reshape(len(lines), width), lines)
+
+
+def _mostly_numbers(row: Sequence[str]) -> bool:
+    filled = [cell for cell in row if cell.strip()]
+    return sum(number(cell) is not None for cell in filled) >= max(2, len(filled) / 3)
 
 
 def _frame_part(frame: Any) -> _Part:

@@ -93,7 +93,7 @@ class Table:
         """The cells as they were read."""
         position = self._position(column)
         if position is None:
-            return np.array([origin.stem for origin in self.origins], object)[self.origin]
+            return np.array([cells.escape(origin.stem) for origin in self.origins], object)[self.origin]
         return self._cells[self.row, position]
 
     def convert(self, column: str, function: Callable[[str], Any], dtype: type = object) -> np.ndarray:
@@ -104,7 +104,7 @@ class Table:
 
     def missing(self, column: str, spellings: frozenset[str] = cells.MISSING) -> np.ndarray:
         """Which cells hold nothing."""
-        return self.convert(column, lambda text: not text[:1].isdigit() and cells.is_missing(text, spellings), bool)
+        return np.fromiter((cells.is_missing(str(cell), spellings) for cell in self.raw(column)), bool, len(self))
 
     def text(self, column: str) -> np.ndarray:
         """The cells as typed, less the spaces around them. A missing one is empty."""
@@ -181,7 +181,7 @@ class Table:
         kept = [at for at, name in enumerate(self.columns) if name or any(cell is not None for cell in restored[at])]
         frame = pd.DataFrame({at: restored[at] for at in kept}).set_axis([self.columns[at] for at in kept], axis=1)
         if len({origin.stem for origin in self.origins}) > 1 and FILE_NAME not in self._positions:
-            frame.insert(0, FILE_NAME, self.raw(FILE_NAME))
+            frame.insert(0, FILE_NAME, self.text(FILE_NAME))
         return frame
 
     def error(self, index: int | np.integer, column: str, problem: str) -> MindreadError:

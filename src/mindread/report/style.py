@@ -10,6 +10,7 @@ import matplotlib as mpl
 import matplotlib.style
 from cycler import cycler
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 
 # Okabe and Ito's palette for colour-blind readers, with its yellow, which is faint on white, last.
@@ -18,6 +19,9 @@ INK = "#1f2933"
 GREY = "#8794a1"
 DIVERGING = "RdBu_r"
 SEQUENTIAL = "viridis"
+
+# For labels in scripts that Matplotlib's own font lacks, where one of these is installed.
+_WIDE_FONTS = {"Arial Unicode MS", "Malgun Gothic", "Microsoft YaHei", "Noto Sans CJK JP", "WenQuanYi Zen Hei"}
 
 _SETTINGS: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
@@ -28,6 +32,7 @@ _SETTINGS: dict[Any, Any] = {
     "axes.titlesize": 10.5,
     "axes.titlelocation": "left",
     "axes.axisbelow": True,
+    "font.family": ["DejaVu Sans", *sorted(_WIDE_FONTS.intersection(get_font_names()))],
     "font.size": 10,
     "grid.color": "#e4e8ec",
     "image.cmap": SEQUENTIAL,

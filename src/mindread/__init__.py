@@ -7,7 +7,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mindread.choices.simulation import random_trials as random_trials
+    from mindread.choices.simulation import simulate as simulate
+    from mindread.choices.simulation import Observer as Observer
+    from mindread.observer.priors import Mixture as Mixture
+    from mindread.observer.priors import Priors as Priors
+    from mindread.choices.trials import Trials as Trials
+    from mindread.choices.result import Fit as Fit
+    from mindread.choices.fitting import fit as fit
     from mindread.choices.reading import read_trials as read_trials
+    from mindread.decoding.cross_validation import cross_validate as cross_validate
+    from mindread.decoding.estimators import GPClassifier as GPClassifier
+    from mindread.decoding.estimators import GPRegressor as GPRegressor
+    from mindread.decoding.modalities import Gram as Gram
+    from mindread.decoding.study import Study as Study
     from mindread.observer.tasks import Task as Task
     from mindread.runtime.checkpoints import checkpoints as checkpoints
     from mindread.runtime.errors import MindreadError as MindreadError
@@ -15,6 +28,19 @@ if TYPE_CHECKING:
     from mindread.runtime.progress import show_progress as show_progress
 
 _HOMES = {
+    "GPClassifier": "decoding.estimators",
+    "GPRegressor": "decoding.estimators",
+    "Gram": "decoding.modalities",
+    "Study": "decoding.study",
+    "cross_validate": "decoding.cross_validation",
+    "random_trials": "choices.simulation",
+    "simulate": "choices.simulation",
+    "Observer": "choices.simulation",
+    "Mixture": "observer.priors",
+    "Priors": "observer.priors",
+    "Trials": "choices.trials",
+    "Fit": "choices.result",
+    "fit": "choices.fitting",
     "MindreadError": "runtime.errors",
     "Task": "observer.tasks",
     "MindreadWarning": "runtime.errors",

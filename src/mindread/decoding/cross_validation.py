@@ -1,0 +1,203 @@
+"""`cross_validate`: how well a Gaussian process predicts people whom it has not seen."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mindread.decoding import inputs
+from mindread.decoding.confounds import Confounds
+from mindread.decoding.fits import Duals, Fits
+from mindread.decoding.fold_loop import Procedure, held_out
+from mindread.decoding.modalities import Gram, Modality, check_kernel_size, uses_features
+from mindread.decoding.scheme import describe
+from mindread.decoding.study import Study
+from mindread.decoding.work import Plan, permute, validate
+from mindread.runtime.errors import MindreadError
+from mindread.runtime.parallel import generator
+from mindread.validation.folds import LEAVE_ONE_OUT, Folds, make_folds, most_folds
+from mindread.validation.intervals import CROSS_VALIDATED, intervals
+from mindread.validation.layout import Layout, is_constant
+from mindread.validation.permutations import Exchanges
+from mindread.validation.scores import HeldOut, score
+
+MAX_PERMUTATIONS, MAX_REPEATS, MAX_FOLDS_TIMES_ROWS = 1_000_000, 1000, 100_000_000
+
+
+def cross_validate(
+    X: Any,
+    y: Any,
+    *,
+    positive: Any = None,
+    regression: bool = False,
+    kernel: str = "linear",
+    standardise: bool = False,
+    cv: Any = 10,
+    repeats: int | None = None,
+    groups: Any = None,
+    strata: Any = None,
+    blocks: Any = None,
+    confounds: Any = None,
+    categorical: Sequence[str] | None = None,
+    recalibrate: bool = True,
+    permutations: int = 0,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> Study:
+    """Predict each row from the others, learning everything inside the training fold, and score the predictions.
+
+    X: a (row, feature) table, a `Gram`, or a dict of these by name, one for each modality.
+    y: each row's class or, with `regression`, its score.
+    positive: which of two classes `probability` and sensitivity refer to; by default the later in order.
+    kernel: "linear", "rbf", or "precomputed" if X holds inner products.
+    standardise: scale each column of a table to unit variance.
+    cv: a number of stratified folds, "loo" to leave out one row (or one group) at a time, or a scikit-learn splitter.
+    repeats: how often a number of folds is drawn; by default 5, falling to 2 from 500 rows.
+    groups: rows that are never split between training and test, such as one person's, run's or site's.
+    strata: labels are permuted only within these, and each gets its own scores.
+    blocks: rows of one label that are permuted as a whole.
+    confounds: a table of what to regress out of X. `categorical` names those of its columns that are codes.
+    recalibrate: sharpen a linear classifier's probabilities where features are many, from its training rows.
+    permutations: how many times to repeat it all on permuted labels, for p-values.
+    """
+    inputs.check_kernel(kernel)
+    permutations = inputs.check_count("permutations", permutations, 0, MAX_PERMUTATIONS)
+    truth, classes = (inputs.read_targets(y), []) if regression else inputs.read_labels(y, positive)
+    modalities = inputs.read_modalities(X, len(truth), kernel == "precomputed")
+    layout = inputs.read_layout(truth, groups, blocks, strata)
+    if permutations and not Exchanges.of(truth, layout).possible:
+        raise MindreadError(
+            "Each stratum has one label, so none can be permuted. The label cannot be told from strata."
+        )
+    cv, repeats = _settle_folds(truth, len(classes), layout, cv, repeats)
+    folds = make_folds(truth, len(classes), layout, cv, repeats, generator(seed, "folds"))
+    _check_folds(folds, truth, classes)
+
+    table = inputs.read_confounds(confounds, len(truth))
+    coding = Confounds.learn(table, categorical)
+    own = Procedure(
+        (),
+        coding,
+        coding.design(table, len(truth)),
+        len(classes),
+        "rbf" if kernel == "rbf" else "linear",
+        standardise,
+        recalibrate,
+        layout.cases(truth),
+    )
+    procedures = _procedures(own, modalities, int(folds.train.sum(1).min()))
+    plan = Plan(tuple(procedures.values()), truth, layout, cv, repeats, folds, seed)
+    validated, permuted = validate(plan, n_jobs), permute(plan, permutations, n_jobs)
+
+    held, *others = (held_out(truth, len(classes), folds, values) for values in validated.values)
+    scores, names = score(held), list(modalities)
+    shares = np.mean(
+        [_shares(p.signal_variances * validated.final["kernel_sizes"]) for p in validated.posteriors], axis=0
+    )
+    fits = None
+    if kernel != "rbf":
+        parts = [validated.final], validated.fold_duals, permuted
+        final, by_fold, by_permutation = (Duals.gather(modalities, plan.procedures[0], part) for part in parts)
+        prevalence = np.bincount(truth) / len(truth) if classes else np.empty(0)
+        calibration = validated.final["calibration"]
+        fits = Fits(
+            names, final, by_fold, by_permutation, coding, own.design, validated.posteriors, calibration, prevalence
+        )
+    return Study(
+        classes=classes,
+        index=y.index
+        if isinstance(y, pd.Series)
+        else X.index
+        if isinstance(X, pd.DataFrame)
+        else pd.RangeIndex(len(truth)),
+        truth=truth,
+        values=held.averaged(),
+        prevalence=np.empty(0) if held.prevalence is None else held.prevalence,
+        scores=scores,
+        intervals=intervals(held, own.cases, CROSS_VALIDATED, generator(seed, "intervals")),
+        null=pd.DataFrame(
+            np.vstack([np.empty((0, len(scores))), *(p["scores"] for p in permuted)]), columns=list(scores)
+        ),
+        site_scores=_site_scores(held, groups if strata is None else strata, strata is not None),
+        comparisons=pd.DataFrame([score(other) for other in others], list(procedures)[1:], list(scores), float),
+        modality_shares=dict(zip(names, shares.tolist(), strict=True)),
+        scheme=describe(plan, permutations),
+        seed=seed,
+        fits=fits,
+    )
+
+
+def _settle_folds(y: np.ndarray, n_classes: int, layout: Layout, cv: Any, repeats: int | None) -> tuple[Any, int]:
+    """A number of folds comes down to what the rows allow. With one group a fold, repeats would be all alike."""
+    n_groups = int(layout.groups.max() + 1)
+    if n_groups < 2:
+        raise MindreadError("All rows are in one group, so none can be left out. Give at least two groups.")
+    if isinstance(cv, str) and cv != LEAVE_ONE_OUT:
+        raise MindreadError(f'cv is "{cv}". Give a number of folds, "loo" or a scikit-learn splitter.')
+    if isinstance(cv, str) or hasattr(cv, "split"):
+        if repeats not in (None, 1):
+            raise MindreadError("repeats applies to a number of folds. Leave it out, or give cv a number.")
+        repeats, n_folds = 1, n_groups if isinstance(cv, str) else 1
+    else:
+        cv = max(min(inputs.check_count("cv", cv, 2, MAX_FOLDS_TIMES_ROWS), most_folds(y, n_classes, layout)), 2)
+        usual = min(max(math.ceil(1000 / len(y)), 2), 5)
+        repeats = inputs.check_count("repeats", usual if repeats is None else repeats, 1, MAX_REPEATS)
+        cv, repeats, n_folds = (LEAVE_ONE_OUT, 1, cv) if cv == n_groups else (cv, repeats, cv * repeats)
+    if n_folds * len(y) > MAX_FOLDS_TIMES_ROWS:
+        raise MindreadError(f"{n_folds:,} folds of {len(y):,} rows are past the limit. Use fewer folds.")
+    return cv, repeats
+
+
+def _check_folds(folds: Folds, y: np.ndarray, classes: list[Any]) -> None:
+    for index, label in enumerate(classes):
+        if not folds.train[:, y == index].any(1).all():
+            raise MindreadError(
+                f'A fold has no training row of "{label}". Each class needs rows in at least two groups or folds.'
+            )
+    if not folds.test.any() or folds.train.sum(1).min() < 2:
+        raise MindreadError("There are too few rows to cross-validate. Give more rows, or use other folds.")
+
+
+def _procedures(own: Procedure, modalities: dict[str, Modality], n_train: int) -> dict[str, Procedure]:
+    """The study's procedure, and then by name those to compare it with."""
+    n_rows, n_confounds = len(own.design), np.linalg.matrix_rank(own.design) - 1
+    if n_confounds and n_confounds + 2 > n_train:
+        raise MindreadError(
+            f"The confounds take {n_confounds} columns, too many for {n_train} training rows. Use fewer."
+        )
+
+    def using(procedure: Procedure, *chosen: Modality) -> Procedure:
+        linear = procedure.form == "linear"
+        if linear and uses_features(chosen, n_train):
+            return replace(procedure, modalities=chosen, form="weights", recalibrate=False)
+        check_kernel_size(n_rows)
+        if not procedure.standardise and linear:  # no fold then needs to touch a feature
+            chosen = tuple(m if isinstance(m, Gram) else Gram((centred := m - m[0]) @ centred.T) for m in chosen)
+        many = procedure.recalibrate and procedure.n_classes > 0 and linear
+        return replace(procedure, modalities=chosen, recalibrate=many)
+
+    procedures = {"": using(own, *modalities.values())}
+    if own.confounds.columns:
+        bare = replace(own, confounds=Confounds(), design=own.design[:, :1].copy(), form="linear", standardise=True)
+        procedures["confounds only"] = using(bare, own.design[:, 1:])
+    if len(modalities) > 1:
+        procedures |= {f"{name} alone": using(own, modality) for name, modality in modalities.items()}
+    return procedures
+
+
+def _shares(variances: np.ndarray) -> np.ndarray:
+    return variances / variances.sum() if variances.sum() > 0 else np.full(len(variances), 1 / len(variances))
+
+
+def _site_scores(held: HeldOut, sites: Any, are_strata: bool) -> pd.DataFrame | None:
+    """Scores for each stratum or, failing strata, for each group if labels vary inside groups."""
+    if sites is None:
+        return None
+    codes, labels = inputs.read_codes("sites", sites, len(held.truth))
+    if not are_strata and is_constant(held.truth, codes).all():
+        return None
+    rows = [{"n_samples": np.count_nonzero(codes == code), **score(held, codes == code)} for code in range(len(labels))]
+    return pd.DataFrame(rows, labels.rename("site"))

@@ -1,0 +1,182 @@
+"""Gaussian-process classification and regression as scikit-learn estimators."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from mindread.decoding.inputs import check_kernel
+from mindread.decoding.training_rows import Features, Precomputed
+from mindread.gp.link import class_signs, probabilities, probit_scores
+from mindread.gp.posterior import Hyperparameters, fit
+from mindread.runtime.errors import MindreadError
+
+_BATCH = 4_000_000  # entries of the kernel between new and training rows that are held at once
+
+
+class _GaussianProcess(BaseEstimator):
+    kernel: str
+
+    def _fit(self, X: np.ndarray, targets: list[np.ndarray], probit: bool) -> None:
+        check_kernel(self.kernel)
+        fixed = {name: value for name, value in self.get_params().items() if name != "kernel"}
+        for name, value in fixed.items():
+            allowed = isinstance(value, Real) and (
+                0 < float(value) < np.inf or (value == 0 and name == "bias_variance")
+            )
+            if value is not None and not allowed:
+                raise MindreadError(f"{name} is {value!r}. Give a positive number, or None to have it tuned.")
+        self._rows, stack = (
+            Precomputed.learn(X) if self.kernel == "precomputed" else Features.learn(X, self.kernel == "rbf")
+        )
+        self._posteriors = [fit(stack, target, probit, Hyperparameters(**fixed)) for target in targets]
+        self.log_evidence_ = float(sum(posterior.log_evidence for posterior in self._posteriors))
+
+    def _each(self, values: list[Any]) -> Any:
+        return float(values[0]) if len(values) == 1 else np.array(values)
+
+    @property
+    def signal_variance_(self) -> Any:
+        return self._each([posterior.signal_variances[0] for posterior in self._posteriors])
+
+    @property
+    def length_scale_(self) -> Any:
+        if self.kernel != "rbf":
+            raise AttributeError("Only the rbf kernel has a length_scale_.")
+        return self._each([posterior.length_scales[0] for posterior in self._posteriors])
+
+    def _line(self) -> tuple[np.ndarray, np.ndarray]:
+        """Weights (output, feature) and intercepts (output,) such that x·weights + intercept is the latent mean."""
+        if self.kernel != "linear" or not isinstance(self._rows, Features):
+            raise AttributeError("Only the linear kernel has coef_ and intercept_.")
+        weights = np.array([p.signal_variances[0] * p.alpha for p in self._posteriors]) @ self._rows.centred
+        return weights, np.array([p.intercept for p in self._posteriors]) - weights @ self._rows.mean
+
+    def _latent(self, X: Any, diagonal: Any) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        if diagonal is not None and (self.kernel != "precomputed" or np.shape(diagonal) != (len(X),)):
+            raise MindreadError("diagonal is for a precomputed kernel: each new row's kernel with itself, one a row.")
+        parts, size = [], max(_BATCH // len(self._posteriors[0].inverse), 1)
+        for start in range(0, len(X), size):
+            rows = slice(start, start + size)
+            stack = self._rows.stack(X[rows], None if diagonal is None else np.asarray(diagonal, float)[rows])
+            parts.append(np.array([posterior.predict(stack) for posterior in self._posteriors]))
+        mean, variance = np.concatenate(parts, axis=2).transpose(1, 2, 0)
+        return mean, variance
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+
+class GPClassifier(ClassifierMixin, _GaussianProcess):
+    """A probit Gaussian-process classifier, by expectation propagation. Several classes are each set against the rest.
+
+        linear: k = signal_variance · (x−x̄)·(x′−x̄) + bias_variance, where x̄ is the training mean
+        rbf:    k = signal_variance · exp(−|x−x′|² / (2·length_scale²)) + bias_variance
+
+    With "precomputed", X is the kernel between its rows and the training rows. Whatever is None is tuned, by the
+    evidence. After `fit` there are `classes_`, `log_evidence_`, `signal_variance_`, `bias_variance_`, and either
+    `length_scale_` (rbf) or `coef_` and `intercept_` (linear).
+    """
+
+    def __init__(
+        self,
+        kernel: str = "linear",
+        signal_variance: float | None = None,
+        bias_variance: float | None = None,
+        length_scale: float | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.signal_variance = signal_variance
+        self.bias_variance = bias_variance
+        self.length_scale = length_scale
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        classes, indices = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise MindreadError(f'y has one class, "{classes[0]}". Give rows of at least two.')
+        self._fit(X, class_signs(indices, len(classes)), probit=True)
+        self.classes_ = classes
+        return self
+
+    @property
+    def bias_variance_(self) -> Any:
+        return self._each([posterior.bias_variance for posterior in self._posteriors])
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """(1, feature), or (class, feature) for several classes."""
+        return self._line()[0]
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return self._line()[1]
+
+    def predict_latent(self, X: Any, diagonal: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """The latent mean and variance: (row,) for two classes, and (row, class) for several."""
+        mean, variance = self._latent(X, diagonal)
+        return (mean[:, 0], variance[:, 0]) if len(self.classes_) == 2 else (mean, variance)
+
+    def decision_function(self, X: Any, diagonal: Any = None) -> np.ndarray:
+        """The latent mean over √(1 + variance)."""
+        return probit_scores(*self.predict_latent(X, diagonal))
+
+    def predict_proba(self, X: Any, diagonal: Any = None) -> np.ndarray:
+        """(row, class). With a precomputed kernel, `diagonal` is each row's kernel with itself, else it is estimated."""
+        return probabilities(*self._latent(X, diagonal))
+
+    def predict(self, X: Any, diagonal: Any = None) -> np.ndarray:
+        """The most probable class."""
+        z = self.decision_function(X, diagonal)
+        return self.classes_[(z > 0).astype(int) if z.ndim == 1 else z.argmax(1)]
+
+
+class GPRegressor(RegressorMixin, _GaussianProcess):
+    """Gaussian-process regression, with the kernels of `GPClassifier` and variances in the units of y².
+
+    The prior on the intercept has the mean and variance of y. Whatever is None is tuned, by the evidence. After `fit`
+    there are `log_evidence_`, `signal_variance_`, `noise_variance_`, and `length_scale_` or `coef_` and `intercept_`.
+    """
+
+    def __init__(
+        self,
+        kernel: str = "linear",
+        signal_variance: float | None = None,
+        noise_variance: float | None = None,
+        length_scale: float | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.signal_variance = signal_variance
+        self.noise_variance = noise_variance
+        self.length_scale = length_scale
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        self._fit(X, [y.astype(float)], probit=False)
+        return self
+
+    @property
+    def noise_variance_(self) -> float:
+        return self._posteriors[0].noise_variance
+
+    @property
+    def coef_(self) -> np.ndarray:
+        return self._line()[0][0]
+
+    @property
+    def intercept_(self) -> float:
+        return float(self._line()[1][0])
+
+    def predict(self, X: Any, return_std: bool = False, diagonal: Any = None) -> Any:
+        """The mean and, if asked, the standard deviation of a new observation, noise included."""
+        mean, variance = self._latent(X, diagonal)
+        return (mean[:, 0], np.sqrt(variance[:, 0] + self.noise_variance_)) if return_std else mean[:, 0]

@@ -1,0 +1,81 @@
+"""What the models of a study learned, in the form from which one pass over the features makes every map."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mindread.decoding.confounds import Confounds
+from mindread.decoding.fold_loop import FoldFit, Procedure
+from mindread.decoding.modalities import Gram, Modality
+from mindread.gp.posterior import Posterior
+from mindread.runtime.parallel import Arrays
+
+
+@dataclass(frozen=True)
+class Duals:
+    """Linear models as combinations of rows. There is one output, or one for each of several classes.
+
+    Both `weights(name)` and `latent` are (row, fit, output), zero outside a fit's training rows, and orthogonal to 1 and
+    to the confounds, so the features X that they multiply need no centring or cleaning.
+    """
+
+    alpha: np.ndarray
+    latent: np.ndarray  # the fitted latent mean less the intercept; the activation pattern is Xᵀ·latent/(n − 1)
+    signal_variances: dict[str, np.ndarray]  # (fit, output) by modality
+    scales: dict[str, np.ndarray]  # (fit, feature) by table; infinite for a feature that was constant
+
+    def weights(self, name: str) -> np.ndarray:
+        """The weight map of a modality is Xᵀ·this, and of a table, in its own units, that over `scales`²."""
+        return self.alpha * self.signal_variances[name]
+
+    @classmethod
+    def gather(cls, modalities: Mapping[str, Modality], procedure: Procedure, parts: Sequence[Arrays]) -> "Duals":
+        """Join results of `dual_arrays`."""
+        n_outputs = procedure.n_classes if procedure.n_classes > 2 else 1
+
+        def join(name: str, *shape: int) -> np.ndarray:
+            return np.concatenate([np.empty((0, *shape)), *(part[name] for part in parts if name in part)])
+
+        alpha, latent = (
+            join(name, n_outputs, len(procedure.design)).transpose(2, 0, 1) for name in ("alpha", "latent")
+        )
+        variances, scales = join("signal_variances", n_outputs, len(modalities)), {}
+        for j, (name, table) in enumerate(modalities.items()):
+            if not isinstance(table, Gram):
+                ones = np.broadcast_to(1.0, (len(variances), table.shape[1]))
+                scales[name] = join(f"scales_{j}", table.shape[1]) if procedure.standardise else ones
+        return cls(alpha, latent, dict(zip(modalities, variances.transpose(2, 0, 1), strict=True)), scales)
+
+
+@dataclass(frozen=True)
+class Fits:
+    """The model of all rows, of each fold, and of all rows under each permutation."""
+
+    names: list[str]  # the modalities
+    final: Duals
+    folds: Duals
+    permuted: Duals  # its scales are those of `final`
+    confounds: Confounds
+    design: np.ndarray  # (row, q)
+    posteriors: list[Posterior]  # the final model's, one an output
+    calibration: np.ndarray  # (output, 3), for `gp.link.probabilities`
+    prevalence: np.ndarray  # (class,), for `validation.scores.decide`; empty for a regression
+
+    @property
+    def regressor(self) -> np.ndarray:
+        """(q, row). A row x with design c is centred and cleaned as x − c·regressor·X."""
+        return np.linalg.pinv(self.design, rcond=1e-9)
+
+
+def dual_arrays(fold: FoldFit, n_rows: int, with_scales: bool = True) -> Arrays:
+    """One linear fit's share of a `Duals`, with a leading axis of length 1."""
+    alpha, latent = np.zeros((2, 1, len(fold.posteriors), n_rows))
+    for output, posterior in enumerate(fold.posteriors):
+        alpha[0, output, fold.train] = posterior.alpha - fold.basis @ (posterior.alpha @ fold.basis)
+        latent[0, output, fold.train] = posterior.signal(fold.kernels.train)
+    scales = {
+        f"scales_{j}": scale[None] for j, scale in enumerate(fold.kernels.scales) if with_scales and scale is not None
+    }
+    variances = np.array([[posterior.signal_variances for posterior in fold.posteriors]])
+    return {"alpha": alpha, "latent": latent, "signal_variances": variances, **scales}

@@ -1,0 +1,89 @@
+"""The one fold loop. Modalities, classes, regression, comparisons, permutations and the final model all go through it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mindread.decoding.confounds import Confounds
+from mindread.decoding.modalities import FoldKernels, Modality, fold_kernels
+from mindread.gp.link import UNCALIBRATED, class_signs, probabilities
+from mindread.gp.posterior import Posterior, fit
+from mindread.gp.projection import training_basis
+from mindread.gp.recalibration import recalibrate
+from mindread.runtime.parallel import stop_if_interrupted
+from mindread.validation.folds import Folds
+from mindread.validation.scores import HeldOut
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """All that turns labels and training rows into a model."""
+
+    modalities: tuple[Modality, ...]
+    confounds: Confounds
+    design: np.ndarray  # (row, q)
+    n_classes: int  # 0 for a regression
+    form: str  # "linear", "rbf", or "weights": linear on so few features that no m×m matrix is needed
+    standardise: bool
+    recalibrate: bool
+    cases: np.ndarray  # (row,) the rows that recalibration leaves out together
+
+    def seconds(self) -> float:
+        """Roughly what one fold costs, by which work is cut into units."""
+        m = len(self.design)
+        width = sum(np.shape(modality)[-1] for modality in self.modalities if isinstance(modality, np.ndarray))
+        one = m * (1e-6 + 1e-9 * width**2) if self.form == "weights" else 2.5e-10 * m**3
+        return (5e-4 + one) * (self.n_classes if self.n_classes > 2 else 1) + 1e-8 * m * width
+
+
+class FoldFit(NamedTuple):
+    train: np.ndarray
+    basis: np.ndarray  # (training row, q), orthonormal
+    kernels: FoldKernels
+    posteriors: list[Posterior]  # one an output
+    calibration: np.ndarray  # (output, 3)
+
+
+def fit_fold(procedure: Procedure, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> FoldFit:
+    """Learn everything from the rows `train`. The features of `test` are only made ready to predict."""
+    stop_if_interrupted()
+    basis = training_basis(procedure.confounds.as_trained_on(procedure.design, train), train)
+    kernels = fold_kernels(procedure.modalities, basis, train, test, procedure.standardise, procedure.form)
+    basis = basis[train]
+    targets = class_signs(y[train], procedure.n_classes) if procedure.n_classes else [y[train]]
+    posteriors = [fit(kernels.train, target, probit=procedure.n_classes > 0) for target in targets]
+    calibration = [
+        recalibrate(posterior, kernels.train, target, basis, procedure.cases[train])
+        if procedure.recalibrate
+        else UNCALIBRATED
+        for posterior, target in zip(posteriors, targets, strict=True)
+    ]
+    return FoldFit(train, basis, kernels, posteriors, np.array(calibration))
+
+
+def fit_folds(procedure: Procedure, y: np.ndarray, folds: Folds) -> Iterable[FoldFit]:
+    return (fit_fold(procedure, y, train.nonzero()[0], test.nonzero()[0]) for train, test in zip(*folds, strict=True))
+
+
+def predict(procedure: Procedure, fits: Iterable[FoldFit]) -> np.ndarray:
+    """The `HeldOut.values` of the folds' test rows, fold by fold."""
+    latents, extras = [], []
+    for fold in fits:
+        latents.append([posterior.predict(fold.kernels.test) for posterior in fold.posteriors])
+        first = fold.posteriors[0]
+        extras.append(fold.calibration if procedure.n_classes else (first.noise_variance, first.centre))
+    mean, variance = np.concatenate(latents_by_fold := [np.array(latent) for latent in latents], axis=2).transpose(
+        1, 2, 0
+    )
+    extra = np.repeat(extras, [latent.shape[2] for latent in latents_by_fold], axis=0)
+    if procedure.n_classes:
+        return probabilities(mean, variance, extra)
+    return np.column_stack([mean, variance[:, 0] + extra[:, 0], extra[:, 1]])
+
+
+def held_out(y: np.ndarray, n_classes: int, folds: Folds, values: np.ndarray) -> HeldOut:
+    fold, rows = np.nonzero(folds.test)
+    counts = np.bincount(y, folds.train.sum(0), n_classes) if n_classes else None
+    return HeldOut(y, rows, fold, values, None if counts is None else counts / counts.sum())

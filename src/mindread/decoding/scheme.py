@@ -1,0 +1,70 @@
+"""How a study was validated, in words for a methods section."""
+
+import numpy as np
+
+from mindread.decoding.work import Plan
+from mindread.validation.layout import is_constant
+
+
+def describe(plan: Plan, permutations: int) -> str:
+    return " ".join([*_folds(plan), *_learning(plan), *_uncertainty(plan, permutations)])
+
+
+def _folds(plan: Plan) -> list[str]:
+    n_groups, n_folds = plan.layout.groups.max() + 1, len(plan.folds.test)
+    grouped = n_groups < len(plan.y)
+    if isinstance(plan.cv, str):
+        how = f"Leave-one-{'group-' if grouped else ''}out cross-validation ({n_folds:,} folds)"
+    else:
+        how = f"Cross-validation by {type(plan.cv).__name__} ({n_folds:,} folds)"
+        if isinstance(plan.cv, int):
+            how = f"Stratified {plan.cv}-fold cross-validation" + (
+                f", repeated {plan.repeats} times" * (plan.repeats > 1)
+            )
+        how += f", with each of {n_groups:,} groups kept whole" * bool(grouped)
+    if not plan.procedures[0].n_classes:
+        return [f"{how}."]
+    return [
+        f"{how}.",
+        "Training rows were dropped at random until all folds had the same class proportions, which set the threshold.",
+    ]
+
+
+def _learning(plan: Plan) -> list[str]:
+    procedure = plan.procedures[0]
+    confounds = ", ".join(
+        f"{column.name} as {f'{len(column.levels)} categories' if column.levels else 'a quantity'}"
+        for column in procedure.confounds.columns
+    )
+    steps = [
+        *["standardising"] * (procedure.standardise and any(isinstance(m, np.ndarray) for m in procedure.modalities)),
+        f"removal of confounds ({confounds})" if confounds else "centring",
+        "tuning by the evidence",
+        *["recalibration"] * procedure.recalibrate,
+    ]
+    sentences = [f"{', '.join(steps[:-1])} and {steps[-1]} used each fold's training rows alone."]
+    sentences[0] = sentences[0][0].upper() + sentences[0][1:]
+    if any(column.levels for column in procedure.confounds.columns) and any(
+        procedure.confounds.as_trained_on(procedure.design, train) is not procedure.design for train in plan.folds.train
+    ):
+        sentences.append("A category that a fold had not seen was given the average offset of its training rows.")
+    return sentences
+
+
+def _uncertainty(plan: Plan, permutations: int) -> list[str]:
+    layout, cases, n_rows = plan.layout, plan.procedures[0].cases, len(plan.y)
+    case = "rows" if cases.max() + 1 == n_rows else "groups" if cases is layout.groups else "blocks"
+    sentences = [
+        f"The 95% intervals are from a bootstrap over {cases.max() + 1:,} {case}, widened for shared training."
+    ]
+    if permutations:
+        constant = is_constant(plan.y, layout.groups)
+        between = "between rows" if len(constant) == n_rows else "between whole groups"
+        within = f"{'between whole blocks ' * bool(layout.blocks.max() + 1 < n_rows)}within each group"
+        how = between if constant.all() else f"{between} of one label, else {within}" if constant.any() else within
+        strata = f", inside each of {layout.strata.max() + 1} strata" if layout.strata.any() else ""
+        sentences.append(
+            f"The p-values are from {permutations:,} permutations of the labels {how}{strata}, "
+            "each repeating the whole procedure with new folds and tuning."
+        )
+    return sentences

@@ -1,0 +1,178 @@
+"""The result of a cross-validation."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mindread.decoding.fits import Fits
+from mindread.runtime.parallel import generator
+from mindread.validation.intervals import INDEPENDENT, intervals
+from mindread.validation.permutations import p_value
+from mindread.validation.scores import LOWER_IS_BETTER, Z95, HeldOut, decide, score
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+KIND = "study"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Study:
+    """Held-out predictions, their scores, and how sure those are."""
+
+    classes: list[Any]  # of two, the positive is last; empty for a regression
+    index: pd.Index
+    truth: np.ndarray  # (row,) class indices, or values
+    values: np.ndarray  # (row, class) probabilities, or (row, 3): mean, variance and the training mean
+    prevalence: np.ndarray  # (class,) in the training folds
+    scores: dict[str, float]
+    intervals: dict[str, tuple[float, float]]  # 95%
+    null: pd.DataFrame  # the scores of each permutation
+    site_scores: pd.DataFrame | None
+    comparisons: pd.DataFrame  # the scores of the confounds only and of each modality alone, on the same folds
+    modality_shares: dict[str, float]  # of the signal's prior variance, in the model of all rows
+    scheme: str
+    seed: int
+    fits: Fits | None = field(default=None)  # for maps; linear kernels only, and not saved
+
+    @property
+    def kind(self) -> str:
+        return {0: "regression", 2: "binary"}.get(len(self.classes), "multiclass")
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.truth)
+
+    @property
+    def threshold(self) -> Any:
+        """The probability above which a row is called positive. Of several classes, the furthest above its own wins."""
+        return float(self.prevalence[1]) if self.kind == "binary" else self.prevalence if self.classes else None
+
+    @property
+    def p_values(self) -> dict[str, float]:
+        """For each score, how often permuted labels did as well. Empty without permutations."""
+        signs = {name: -1 if name in LOWER_IS_BETTER else 1 for name in self.scores if len(self.null)}
+        return {
+            name: p_value(sign * self.scores[name], sign * self.null[name].to_numpy()) for name, sign in signs.items()
+        }
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """A row for each input row, averaged over the folds that tested it."""
+        if not self.classes:
+            mean, sd = self.values[:, 0], np.sqrt(self.values[:, 1])
+            columns = {
+                "observed": self.truth,
+                "predicted": mean,
+                "sd": sd,
+                "lower": mean - Z95 * sd,
+                "upper": mean + Z95 * sd,
+            }
+            return pd.DataFrame(columns, self.index)
+        chosen, classes = decide(self.values, self.prevalence), pd.Index(self.classes)
+        frame = pd.DataFrame(
+            {"label": classes[self.truth], "predicted": classes[chosen].where(self._tested)}, self.index
+        )
+        if self.kind == "binary":
+            return frame.assign(probability=self.values[:, 1])
+        each = {f"probability_{label}": column for label, column in zip(self.classes, self.values.T, strict=True)}
+        return frame.assign(probability=self.values[np.arange(len(chosen)), chosen], **each)
+
+    @property
+    def confusion(self) -> pd.DataFrame | None:
+        """Counts, with a row for each true class and a column for each predicted one."""
+        if not self.classes:
+            return None
+        counts = np.zeros((len(self.classes),) * 2, int)
+        np.add.at(counts, (self.truth[self._tested], decide(self.values[self._tested], self.prevalence)), 1)
+        return pd.DataFrame(counts, pd.Index(self.classes, name="label"), pd.Index(self.classes, name="predicted"))
+
+    @property
+    def roc(self) -> pd.DataFrame | None:
+        """The curve of the pooled probabilities. Its area is near the AUC, which is taken within folds."""
+        from sklearn.metrics import roc_curve
+
+        if self.kind != "binary":
+            return None
+        false, true, _ = roc_curve(self.truth[self._tested], self.values[self._tested, 1])
+        return pd.DataFrame({"false_positive_rate": false, "true_positive_rate": true})
+
+    @property
+    def calibration(self) -> pd.DataFrame:
+        """Mean prediction against mean outcome, in up to ten bins of equal size. Several classes are pooled."""
+        truth, values = self.truth[self._tested], self.values[self._tested]
+        predicted, observed = values[:, 0], truth
+        if self.classes:
+            shown = np.arange(self.kind == "binary", len(self.classes), dtype=int)
+            predicted, observed = values[:, shown].ravel(), (truth[:, None] == shown).ravel()
+        bins = np.array_split(np.argsort(predicted, kind="stable"), min(max(len(truth) // 15, 2), 10))
+        rows = [(predicted[part].mean(), observed[part].mean(), len(part)) for part in bins]
+        return pd.DataFrame(rows, columns=["predicted", "observed", "count"])
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each score: its value, interval and p-value, and the same score of each comparison."""
+        table = pd.DataFrame(self.intervals, ["2.5%", "97.5%"]).T
+        table.insert(0, "score", pd.Series(self.scores))
+        return pd.concat([table.assign(p=self.p_values) if len(self.null) else table, self.comparisons.T], axis=1)
+
+    def __repr__(self) -> str:
+        import textwrap
+
+        return "\n\n".join(
+            [self._title, self.summary().to_string(float_format="{:.3f}".format), textwrap.fill(self.scheme, 100)]
+        )
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        table = self.summary().to_html(float_format="{:.3f}".format)
+        return f"<p><b>{escape(self._title)}</b></p>{table}<p>{escape(self.scheme)}</p>"
+
+    def save(self, path: str | Path) -> None:
+        """Write a netCDF file that `mindread.load` reads. It holds each row's label and prediction, and no feature."""
+        from mindread.files.store import write_result
+
+        write_result(path, self.to_tree(), KIND, {"seed": self.seed})
+
+    def to_tree(self) -> "xr.DataTree":
+        from mindread.decoding.study_tree import to_tree
+
+        return to_tree(self)
+
+    @classmethod
+    def from_tree(cls, tree: "xr.DataTree") -> "Study":
+        from mindread.decoding.study_tree import fields_from_tree
+
+        return cls(**fields_from_tree(tree))
+
+    @property
+    def _tested(self) -> np.ndarray:
+        return ~np.isnan(self.values[:, 0])
+
+    @property
+    def _title(self) -> str:
+        if not self.classes:
+            return f"Regression on {self.n_samples:,} rows"
+        counts = [f"{count:,} {label}" for label, count in zip(self.classes, np.bincount(self.truth), strict=True)]
+        return f"Classification of {self.n_samples:,} rows: " + (
+            f"{counts[1]} (positive) against {counts[0]}" if self.kind == "binary" else ", ".join(counts)
+        )
+
+
+def score_cohort(
+    truth: np.ndarray, predictions: np.ndarray, reference: Any, regression: bool = False, seed: int = 0
+) -> tuple[dict[str, float], dict[str, tuple[float, float]]]:
+    """Scores and 95% intervals of one model on new people.
+
+    Give class indices, (row, class) probabilities and the training prevalence; or values, (row, 2) means and standard
+    deviations, and the training mean.
+    """
+    rows = np.arange(len(truth))
+    if regression:
+        predictions = np.column_stack([predictions[:, 0], predictions[:, 1] ** 2, np.full(len(rows), reference)])
+    held = HeldOut(np.asarray(truth), rows, 0 * rows, predictions, None if regression else np.asarray(reference))
+    return score(held), intervals(held, rows, INDEPENDENT, generator(seed, "intervals"))

@@ -1,0 +1,43 @@
+"""The inverse of a positive-definite matrix, from compiled code, through the LAPACK that SciPy ships."""
+
+import math
+
+import numpy as np
+from llvmlite.binding import add_symbol
+from numba import types
+from numba.extending import get_cython_function_address
+
+from mindread.runtime.jit import jit
+
+
+def _routine(name: str) -> types.ExternalFunction:
+    """A routine of (uplo, n, a, lda, info), linked by name, since an address would keep its callers from caching."""
+    add_symbol(f"mindread_{name}", get_cython_function_address("scipy.linalg.cython_lapack", name))
+    return types.ExternalFunction(f"mindread_{name}", types.void(*[types.uintp] * 5))
+
+
+_potrf, _potri = _routine("dpotrf"), _routine("dpotri")
+_LOWER = ord("L")
+_TILE = 32
+
+
+@jit
+def invert(matrix: np.ndarray) -> float:
+    """Overwrite a symmetric `matrix` with its inverse. Return ½·log|matrix|, or NaN if it is not positive definite."""
+    n = len(matrix)
+    uplo, size, info = np.full(1, _LOWER, np.uint8), np.full(1, n, np.int32), np.full(1, 0, np.int32)
+    _potrf(uplo.ctypes.data, size.ctypes.data, matrix.ctypes.data, size.ctypes.data, info.ctypes.data)
+    if info[0]:
+        return math.nan
+    half_log_determinant = 0.0
+    for i in range(n):
+        half_log_determinant += math.log(matrix[i, i])
+    _potri(uplo.ctypes.data, size.ctypes.data, matrix.ctypes.data, size.ctypes.data, info.ctypes.data)
+    # Reading the arguments here also keeps Numba from freeing them while LAPACK holds only their addresses.
+    if info[0] or size[0] != n or uplo[0] != _LOWER:
+        return math.nan
+    for start in range(0, n, _TILE):  # Fortran's lower triangle is our upper one
+        for i in range(start + 1, n):
+            for j in range(start, min(start + _TILE, i)):
+                matrix[i, j] = matrix[j, i]
+    return half_log_determinant

@@ -1,0 +1,136 @@
+"""A fitted Gaussian process on a stack of kernels, and its predictions."""
+
+import math
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from mindread.gp.ep import dot, precision
+from mindread.gp.kernels import Stack, covariance
+from mindread.gp.tuning import tune
+from mindread.runtime.errors import MindreadError, MindreadWarning
+from mindread.runtime.jit import jit
+
+_LONG_FIT = 500  # rows
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    """Values to hold fixed, for every kernel of the stack. None is tuned."""
+
+    signal_variance: float | None = None
+    bias_variance: float | None = None
+    noise_variance: float | None = None
+    length_scale: float | None = None
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """One latent function, given its training rows. Regression is in the units of its targets."""
+
+    logs: np.ndarray  # the hyperparameters
+    n_kernels: int
+    log_evidence: float
+    alpha: np.ndarray  # (m,) the latent mean is k*·alpha + centre
+    centre: float  # the mean target of a regression
+    site_precision: np.ndarray  # (m,)
+    cavity_variance: np.ndarray  # (m,)
+    inverse: np.ndarray  # R (m, m), or P⁻¹ (d + 1, d + 1) if the stack held features
+    root: np.ndarray  # Φ (m, d + 1) if it did, and otherwise (m, 0)
+
+    @property
+    def signal_variances(self) -> np.ndarray:
+        return np.exp(self.logs[: self.n_kernels])
+
+    @property
+    def bias_variance(self) -> float:
+        return math.exp(self.logs[self.n_kernels])
+
+    @property
+    def noise_variance(self) -> float:
+        return math.exp(self.logs[self.n_kernels + 1])
+
+    @property
+    def length_scales(self) -> np.ndarray:
+        return np.exp(self.logs[self.n_kernels + 2 :])
+
+    @property
+    def intercept(self) -> float:
+        """The latent mean where every kernel is zero."""
+        return self.centre + self.bias_variance * float(self.alpha.sum())
+
+    def precision(self) -> np.ndarray:
+        """R = (K + site variances)⁻¹, (m, m)."""
+        return precision(self.root, self.inverse, self.site_precision) if self.root.size else self.inverse
+
+    def signal(self, stack: Stack) -> np.ndarray:
+        """The latent mean less the intercept at the training rows, which `stack` holds with linear kernels."""
+        if len(stack.owners):
+            return stack.features @ (self.signal_variances[stack.owners] * (self.alpha @ stack.features))
+        return self.signal_variances @ (stack.matrices @ self.alpha)
+
+    def predict(self, stack: Stack) -> np.ndarray:
+        """The latent mean and variance (2, n) of the rows of `stack`."""
+        return _predict(stack, self.logs, self.alpha, self.centre, self.inverse, self.root)
+
+
+def fit(stack: Stack, targets: np.ndarray, probit: bool, fixed: Hyperparameters = Hyperparameters()) -> Posterior:  # noqa: B008
+    """Fit a classifier to `targets` of ±1 if `probit`, and otherwise a regression, tuning all that is not `fixed`.
+
+    A regression is centred on its targets' mean, whose uncertainty is a bias variance equal to their variance.
+    """
+    k, m = stack.diagonals.shape
+    variances = [fixed.signal_variance] * k + [fixed.bias_variance, fixed.noise_variance]
+    logs = [math.nan if value is None else math.log(max(value, 1e-300)) for value in variances]
+    free = [value is None for value in variances]
+    centre = 0.0
+    if probit:
+        free[-1] = all(free)  # moving the probit's noise stands for scaling all the rest
+    else:
+        centre, free[k] = float(targets.mean()), False
+        targets = targets - centre
+    if stack.radial:
+        logs += [math.log(fixed.length_scale or _first_length(distances)) for distances in stack.matrices]
+        free += [fixed.length_scale is None] * k
+
+    run = tune.py_func if m >= _LONG_FIT and not len(stack.owners) else tune
+    tuned, tau, state, log_evidence, converged = run(stack, targets, probit, np.array([logs, free]))
+    if math.isnan(log_evidence):
+        raise MindreadError(
+            "The kernel is not positive semi-definite to working precision. "
+            "Give inner products in float64, and leave the variances to be tuned or make them smaller."
+        )
+    if not converged:
+        message = "A Gaussian-process fit stopped before it converged. Standardise the features, or fix the variances."
+        warnings.warn(message, MindreadWarning, stacklevel=2)
+    root = covariance(stack, tuned) if len(stack.owners) else stack.features
+    return Posterior(tuned, k, log_evidence, state.alpha, centre, tau, state.cavity_variance, state.inverse, root)
+
+
+def _first_length(distances: np.ndarray) -> float:
+    """A length that reaches a tenth of the rows. Structure shows from too short a length, but not from too long a one."""
+    apart = distances[distances > 1e-12 * distances.max()]
+    return math.sqrt(np.partition(apart, len(apart) // 10)[len(apart) // 10] / 2) if len(apart) else 1.0
+
+
+@jit
+def _predict(
+    stack: Stack, logs: np.ndarray, alpha: np.ndarray, centre: float, inverse: np.ndarray, root: np.ndarray
+) -> np.ndarray:
+    """Mean k*ᵀα and variance k** − k*ᵀ·R·k* or, on the weights, φᵀΦᵀα and φᵀ·P⁻¹·φ."""
+    k, n = stack.diagonals.shape
+    cross, result = covariance(stack, logs), np.empty((2, n))
+    spread = cross @ inverse
+    weights = np.zeros(root.shape[1])
+    for i in range(len(root)):
+        for c in range(len(weights)):
+            weights[c] += root[i, c] * alpha[i]
+    for i in range(n):
+        variance = dot(spread[i], cross[i])
+        if not len(weights):
+            variance = math.exp(logs[k]) - variance
+            for j in range(k):
+                variance += math.exp(logs[j]) * stack.diagonals[j, i]
+        result[0, i], result[1, i] = centre + dot(cross[i], weights if len(weights) else alpha), max(variance, 0.0)
+    return result

@@ -1,0 +1,190 @@
+"""The tuned fit: EP sweeps interleaved with scoring steps, in one compiled loop.
+
+A step is taken as soon as the error left in the sites is less than what the step should gain, so that a whole fit
+usually costs 6 to 12 matrix inverses. Every fit starts cold, from its own rows alone.
+"""
+
+import math
+
+import numpy as np
+from numba.extending import overload
+
+from mindread.gp.ep import Conditioned, condition, dot, match_moments, precision
+from mindread.gp.evidence import derivatives
+from mindread.gp.kernels import Stack, training_prior
+from mindread.gp.scoring import VARIANCE_RANGE, best_step, correct, limits, remove_scale
+from mindread.runtime.jit import jit
+from mindread.runtime.parallel import stop_if_interrupted
+
+_LEAST_GAIN = 5e-4  # in log evidence, for another step to be worth taking
+_TUNED_ERROR, _FIXED_ERROR = 1e-5, 1e-12  # left in the sites at the end
+_MOST_SWEEPS = 400
+
+
+def _pause() -> None:
+    """Answer Ctrl-C. Long fits run `tune` uncompiled, which costs them nothing, so as to come here on every sweep."""
+    stop_if_interrupted()
+
+
+@overload(_pause)
+def _no_pause_when_compiled():  # type: ignore[no-untyped-def]
+    return lambda: None
+
+
+@jit
+def tune(
+    stack: Stack, targets: np.ndarray, probit: bool, given: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, Conditioned, float, bool]:
+    """Maximise the evidence of `targets` (±1 if `probit`) over the hyperparameters, from `given` (2, p): logs and free.
+
+    A variance that is NaN starts from the scale of the data. Returns the logs, the site precisions, the posterior (with
+    R as its inverse unless the stack holds features), the log evidence and whether all converged.
+    """
+    k, m = stack.diagonals.shape
+    noise, free = k + 1, given[1]
+    logs, middles = _start(stack, targets, probit, given)
+    p = len(logs)
+    scale_free = probit and free[noise] > 0
+    tuning = dot(free, free) > 0
+    tolerance = _TUNED_ERROR if tuning else _FIXED_ERROR
+
+    prior = training_prior(stack, logs)
+    sites = _first_sites(logs, middles, targets, probit, noise)
+    last, last_logs, last_sites, floor = np.zeros((2, p)), logs, sites, -math.inf  # the point before this one
+    mismatch, damping, radius, gain, converged = np.zeros(2 * m), 1.0, 1.0, math.inf, False
+    for sweep in range(_MOST_SWEEPS):
+        _pause()
+        if not probit:
+            sites = _first_sites(logs, middles, targets, probit, noise)
+        state, tau, error = condition(prior, sites), sites[0], 0.0
+        if probit:
+            earlier = mismatch
+            log_evidence, matched, mismatch = match_moments(state, sites, targets)
+            error, before = dot(mismatch, mismatch), dot(earlier, earlier)
+            if before > 0:  # the damping that would have brought the last mismatch to nothing
+                damping = min(max(damping * before / max(before - dot(earlier, mismatch), 1e-300), 0.1), 1.0)
+            sites = _blend(sites, matched, damping)
+        else:
+            misfit = dot(state.alpha, targets) + m * (math.log(2 * math.pi) + logs[noise])
+            log_evidence = -state.half_log_determinant - 0.5 * misfit
+        failed = math.isnan(log_evidence)
+        if (failed and floor == -math.inf) or sweep == _MOST_SWEEPS - 1:
+            break
+
+        if tuning and (failed or error <= max(gain, tolerance)):
+            if failed or log_evidence + error < floor:  # the last step did harm: go half way back
+                sites = last_sites if failed else _blend(sites, last_sites, 0.5)
+                for j in range(p):
+                    logs[j], last[0, j] = 0.5 * (logs[j] + last_logs[j]), 0.5 * last[0, j]
+                radius *= 0.5
+                floor -= _LEAST_GAIN
+                prior, mismatch, gain = training_prior(stack, logs), np.zeros(2 * m), math.inf
+                continue
+            gradient, information, traces = derivatives(stack, logs, prior, state, tau)
+            if scale_free:
+                remove_scale(gradient, information, noise + 1)
+            if _was_short(last[0], noise):
+                correct(information, gradient, last, noise + 1, scale_free)
+            low, high = limits(_offsets(logs, middles, noise), free, traces, noise, radius)
+            step, gain = best_step(gradient, information, low, high)
+            if error <= max(gain, tolerance):
+                tuning = gain >= _LEAST_GAIN
+                if tuning:
+                    last_logs, last_sites, floor = logs, sites, log_evidence - error - 1e-6
+                    logs, sites = _move(logs, middles, sites, step, noise, probit)
+                    for j in range(p):
+                        last[0, j], last[1, j] = step[j], gradient[j]
+                    radius = min(1.5 * radius, 1.0)
+                    prior, mismatch, gain = training_prior(stack, logs), np.zeros(2 * m), math.inf
+        if not tuning and not error > tolerance:
+            converged = not failed
+            break
+
+    inverse = state.inverse if len(stack.owners) else precision(prior, state.inverse, tau)
+    state = Conditioned(inverse, state.alpha, state.cavity_mean, state.cavity_variance, state.half_log_determinant)
+    return logs, tau, state, log_evidence, converged
+
+
+@jit
+def _start(stack: Stack, targets: np.ndarray, probit: bool, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first logs, and the middle of each one's range: for a signal variance, that of a kernel with mean diagonal 1."""
+    k, m = stack.diagonals.shape
+    logs, middles, ones = np.empty(given.shape[1]), np.zeros(given.shape[1]), np.ones(m)
+    spread = dot(targets, targets) / m
+    unit = math.log(spread) if spread > 0 else 0.0
+    for j in range(len(logs)):
+        if j < k:
+            size = dot(stack.diagonals[j], ones) / m
+            middles[j] = -math.log(size) if size > 0 else 0.0
+            logs[j] = unit + middles[j] - math.log(k)
+        elif j == k:
+            logs[j] = unit + (math.log(0.3) if probit else 0.0)
+        elif j == k + 1:
+            logs[j] = unit - (0.0 if probit else math.log(2.0))
+        else:
+            middles[j] = given[0, j]
+        if not math.isnan(given[0, j]):
+            logs[j] = given[0, j]
+    return logs, middles
+
+
+@jit
+def _first_sites(logs: np.ndarray, middles: np.ndarray, targets: np.ndarray, probit: bool, noise: int) -> np.ndarray:
+    """The exact sites of regression, or a probit's sites as they would be if the rows were independent."""
+    tau, size = math.exp(-logs[noise]), 1.0
+    if probit:
+        variance = 0.0
+        for j in range(noise):
+            variance += math.exp(logs[j] - middles[j])
+        tau, size = 1 / (math.pi / 2 * (1 + variance) - variance), math.sqrt(math.pi / 2 * (1 + variance))
+    sites = np.full((2, len(targets)), tau)
+    for i in range(len(targets)):
+        sites[1, i] *= size * targets[i]
+    return sites
+
+
+@jit
+def _blend(a: np.ndarray, b: np.ndarray, share: float) -> np.ndarray:
+    result = np.empty(a.shape)
+    for row in range(2):
+        for i in range(a.shape[1]):
+            result[row, i] = (1 - share) * a[row, i] + share * b[row, i]
+    return result
+
+
+@jit
+def _offsets(logs: np.ndarray, middles: np.ndarray, noise: int) -> np.ndarray:
+    offsets = np.empty(len(logs))
+    for j in range(len(logs)):
+        offsets[j] = logs[j] - middles[j] - (logs[noise] if j <= noise else 0.0)
+    return offsets
+
+
+@jit
+def _was_short(step: np.ndarray, noise: int) -> bool:
+    """Whether the signal moved little enough for the change of gradient to tell of the curvature here."""
+    longest = 0.0
+    for j in range(noise - 1):
+        longest = max(longest, abs(step[j] - step[noise]))
+    return longest < 1.5
+
+
+@jit
+def _move(
+    logs: np.ndarray, middles: np.ndarray, sites: np.ndarray, step: np.ndarray, noise: int, probit: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Take `step`, which is left in logs. A probit's noise is then scaled back to 1, and all else with it."""
+    offsets, moved = _offsets(logs, middles, noise), np.empty(len(logs))
+    for j in range(noise, -1, -1):
+        step[j] = math.log1p(step[j])
+        if step[noise] < 0:
+            step[noise] = min(max(step[noise], offsets[j] + step[j] - VARIANCE_RANGE), 0.0)
+    shift = step[noise] if probit else 0.0
+    for j in range(len(logs)):
+        moved[j] = logs[j] + step[j] - (shift if j <= noise else 0.0)
+    # A site is the probit's unit noise plus a remainder, 1/τ − 1, which keeps its size relative to the signal.
+    scale, rescaled = math.exp(shift), np.empty(sites.shape)
+    for i in range(sites.shape[1]):
+        ratio = 1 / (sites[0, i] + (1 - sites[0, i]) / scale)
+        rescaled[0, i], rescaled[1, i] = sites[0, i] * ratio, sites[1, i] * ratio / math.sqrt(scale)
+    return moved, rescaled

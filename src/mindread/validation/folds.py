@@ -1,0 +1,88 @@
+"""Folds whose training rows say nothing about their test rows' labels."""
+
+import copy
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mindread.runtime.errors import MindreadError
+from mindread.validation.layout import Layout, first_rows, is_constant
+
+LEAVE_ONE_OUT = "loo"
+
+
+class Folds(NamedTuple):
+    train: np.ndarray  # (fold, row) masks
+    test: np.ndarray
+
+
+def make_folds(y: np.ndarray, n_classes: int, layout: Layout, cv: Any, repeats: int, rng: np.random.Generator) -> Folds:
+    """Split the rows by `cv`: a number of folds, "loo" or a scikit-learn splitter. With no classes, `y` is a score."""
+    if isinstance(cv, int):
+        test = np.vstack([_deal(y, n_classes, layout, cv, rng) == np.arange(cv)[:, None] for _ in range(repeats)])
+        train = ~test
+    elif isinstance(cv, str):
+        test = layout.groups == np.arange(layout.groups.max() + 1)[:, None]
+        train = ~test
+    else:
+        train, test = _ask(cv, y, layout, rng)
+    return Folds(balance(train, y, n_classes, rng) if n_classes else train, test)
+
+
+def balance(train: np.ndarray, y: np.ndarray, n_classes: int, rng: np.random.Generator) -> np.ndarray:
+    """Drop training rows at random until every fold has the same class counts.
+
+    Otherwise a fold has fewer of whatever it tests, and pooled predictions on noise are worse than chance. A fold that
+    could keep a quarter more of every class, as when a small site is left out, keeps more in the same proportions.
+    """
+    members = [np.flatnonzero(y == label) for label in range(n_classes)]
+    counts = np.column_stack([train[:, rows].sum(1) for rows in members])
+    least = counts.min(0)
+    if not least.all():
+        return train
+    multiples = (4 * counts // least).min(1, keepdims=True) / 4
+    excess, kept = counts - (multiples * least).astype(int), train.copy()
+    for rows, extra in zip(members, excess.T, strict=True):
+        if extra.any():
+            doomed = np.argsort(rng.random((len(train), len(rows))) - train[:, rows], axis=1)[:, : extra.max()]
+            folds, places = np.nonzero(np.arange(extra.max()) < extra[:, None])
+            kept[folds, rows[doomed[folds, places]]] = False
+    return kept
+
+
+def _deal(y: np.ndarray, n_classes: int, layout: Layout, k: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row's fold. Groups are sorted by label and stratum, shuffled among equals, and dealt round like cards."""
+    level = np.bincount(layout.groups, y) / np.bincount(layout.groups)
+    if not n_classes:  # a score is stratified by its rank, k groups at a time
+        level = np.argsort(np.lexsort((rng.random(len(level)), level))) // k
+    order = np.lexsort((rng.random(len(level)), layout.strata[first_rows(layout.groups)], level))
+    return (np.argsort(order) % k)[layout.groups]
+
+
+def _ask(splitter: Any, y: np.ndarray, layout: Layout, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    splitter = copy.deepcopy(splitter)
+    if getattr(splitter, "random_state", 0) is None:
+        splitter.random_state = int(rng.integers(2**31))
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            splits = list(splitter.split(np.zeros((len(y), 1)), y, layout.groups))
+    except ValueError as error:
+        raise MindreadError(f"cv cannot split these rows: {' '.join(str(error).split())}") from error
+    train, test = np.zeros((2, len(splits), len(y)), bool)
+    for fold, (inside, outside) in enumerate(splits):
+        train[fold, inside], test[fold, outside] = True, True
+        if np.intersect1d(layout.groups[inside], layout.groups[outside]).size:
+            raise MindreadError(
+                f"cv puts rows of one group on both sides of fold {fold + 1}, which would flatter the scores. "
+                "Use a splitter that keeps groups whole, or give cv a number of folds."
+            )
+    return train, test
+
+
+def most_folds(y: np.ndarray, n_classes: int, layout: Layout) -> int:
+    """The greatest number of folds that can each test every class."""
+    if n_classes and is_constant(y, layout.groups).all():
+        return int(np.bincount(y[first_rows(layout.groups)]).min())
+    return int(layout.groups.max() + 1)

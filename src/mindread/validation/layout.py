@@ -1,0 +1,37 @@
+"""Which rows belong together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_ENOUGH_GROUPS = 10
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Codes from 0, one a row. Without groups or blocks each row is its own; without strata all rows share one."""
+
+    groups: np.ndarray  # never split between training and test: a person, a run, a site
+    blocks: np.ndarray  # rows of one group and one label that change label together
+    strata: np.ndarray  # labels are exchanged only inside these
+
+    def cases(self, y: np.ndarray) -> np.ndarray:
+        """What counts as one independent case: a group, unless groups are a few sites or runs of mixed labels."""
+        if self.groups.max() + 1 >= _ENOUGH_GROUPS or is_constant(y, self.groups).all():
+            return self.groups
+        return self.blocks
+
+
+def crossed(*codes: np.ndarray) -> np.ndarray:
+    """One code for each combination that occurs."""
+    return np.unique(np.ravel_multi_index(codes, [code.max() + 1 for code in codes]), return_inverse=True)[1]
+
+
+def first_rows(codes: np.ndarray) -> np.ndarray:
+    """The first row of each code."""
+    return np.unique(codes, return_index=True)[1]
+
+
+def is_constant(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """For each code, whether all its rows have one value."""
+    return np.bincount(codes, values != values[first_rows(codes)][codes]) == 0

@@ -1,0 +1,123 @@
+"""Scores of held-out predictions. Each takes (draw, row) weights, so that one definition also serves the intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+LOWER_IS_BETTER = frozenset({"log_loss", "brier", "rmse", "mae"})
+Z95 = float(ndtri(0.975))
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Predictions for rows that were not trained on. A row has one for each fold that tested it."""
+
+    truth: np.ndarray  # (row,) class indices, or values
+    rows: np.ndarray  # (prediction,)
+    folds: np.ndarray  # (prediction,)
+    values: np.ndarray  # (prediction, class) probabilities, or (prediction, 3): mean, variance, the training mean
+    prevalence: np.ndarray | None  # (class,) in the training rows; None for a regression
+
+    def averaged(self) -> np.ndarray:
+        """Each row's mean prediction; NaN if it was never tested."""
+        totals = np.column_stack([np.bincount(self.rows, column, len(self.truth)) for column in self.values.T])
+        with np.errstate(invalid="ignore"):
+            return totals / np.bincount(self.rows, minlength=len(self.truth))[:, None]
+
+
+def decide(probabilities: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
+    """The class whose probability is furthest above its prevalence, as a ratio. For two, the threshold is the prevalence."""
+    return np.argmax(probabilities / np.maximum(prevalence, 1e-12), axis=1)
+
+
+def score(held: HeldOut, among: np.ndarray | None = None) -> dict[str, float]:
+    """Every score, over all rows or over those of the mask `among`. One that these rows cannot give is NaN."""
+    weights = np.ones((1, len(held.truth))) if among is None else among[None].astype(float)
+    return {name: float(value[0]) for name, value in weighted_scores(held, weights).items()}
+
+
+def weighted_scores(held: HeldOut, weights: np.ndarray, doubt: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    """Every score for each draw of `weights`.
+
+    `doubt` (class, 2, draw) is the weight of one imagined success and one failure in each class. It keeps the interval
+    of a perfect rate from shrinking to a point.
+    """
+    values = held.averaged()
+    tested = ~np.isnan(values[:, 0])
+    doubt = np.zeros((values.shape[1], 2, 1)) if doubt is None else doubt
+    with np.errstate(invalid="ignore", divide="ignore"):
+        if held.prevalence is None:
+            return _regression(held.truth[tested], values[tested], weights[:, tested], doubt)
+        ranked = range(values.shape[1]) if values.shape[1] > 2 else [1]
+        auc = np.mean([_auc(held, label, weights, doubt[label]) for label in ranked], axis=0)
+        return _classes(held.truth[tested], values[tested], held.prevalence, weights[:, tested], doubt, auc)
+
+
+def _classes(
+    truth: np.ndarray, p: np.ndarray, prevalence: np.ndarray, weights: np.ndarray, doubt: np.ndarray, auc: np.ndarray
+) -> dict[str, np.ndarray]:
+    member = truth[:, None] == np.arange(len(prevalence))
+    hits, sizes = (weights @ (member * (decide(p, prevalence) == truth)[:, None])).T, (weights @ member).T
+    recalls, total = _rate(hits, sizes, doubt.transpose(1, 0, 2)), sizes.sum(0)
+    surprise = -np.log(np.maximum(p[member], 1e-300))
+    squares = np.square(p - member).sum(1)
+    binary = len(prevalence) == 2
+    return {
+        "balanced_accuracy": recalls.mean(0),
+        **({"sensitivity": recalls[1], "specificity": recalls[0]} if binary else {}),
+        "accuracy": _rate(hits.sum(0), total, doubt[0]),
+        "auc": auc,
+        "log_loss": weights @ surprise / total,
+        "brier": weights @ squares / total / (2 if binary else 1),
+        "bits": weights @ (-np.log(prevalence[truth]) - surprise) / total / np.log(2),
+    }
+
+
+def _regression(truth: np.ndarray, values: np.ndarray, weights: np.ndarray, doubt: np.ndarray) -> dict[str, np.ndarray]:
+    """R² is against each fold's training mean, and the correlation is of predictions less that mean.
+
+    A training mean is low when the rows left out are high, so plain predictions on noise would correlate down to −1.
+    """
+    mean, variance, baseline = values.T
+    total = weights.sum(1)
+    shares, errors = weights / total[:, None], truth - mean
+    squared = shares @ errors**2
+    a, b = (side - (shares @ side)[:, None] for side in (truth, mean - baseline))
+    return {
+        "r2": 1 - squared / (shares @ (truth - baseline) ** 2),
+        "correlation": (shares * a * b).sum(1) / np.sqrt((shares * a * a).sum(1) * (shares * b * b).sum(1)),
+        "rmse": np.sqrt(squared),
+        "mae": shares @ np.abs(errors),
+        "log_loss": shares @ (0.5 * (np.log(2 * np.pi * variance) + errors**2 / variance)),
+        "coverage": _rate(weights @ (errors**2 <= Z95**2 * variance), total, doubt[0]),
+    }
+
+
+def _auc(held: HeldOut, label: int, weights: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """The share of pairs of a member of `label` and another row that are ranked rightly, with ties as half.
+
+    Pairs come from one fold, since folds differ in scale, unless most folds test one class only, as leave-one-out does.
+    """
+    is_member = held.truth == label
+    present = weights[0, held.rows] > 0
+    rows, folds, values = held.rows[present], held.folds[present], held.values[present, label]
+    if not len(rows):
+        return np.full(len(weights), np.nan)
+    members, counts = np.bincount(folds, is_member[rows]), np.bincount(folds)
+    if 2 * counts[(members > 0) & (members < counts)].sum() < len(rows):
+        folds = np.zeros_like(folds)
+    order = np.lexsort((values, folds))
+    rows, folds, values = rows[order], folds[order], values[order]
+    ties = np.flatnonzero((np.diff(folds, prepend=-1) != 0) | (np.diff(values, prepend=-1.0) != 0))
+    starts = np.flatnonzero(np.diff(folds[ties], prepend=-1))
+    ours, others = (np.add.reduceat(weights[:, rows] * side[rows], ties, axis=1) for side in (is_member, ~is_member))
+    below = others.cumsum(1) - others
+    ours_by_fold, others_by_fold = (np.add.reduceat(side, starts, axis=1) for side in (ours, others))
+    won = (ours * (below + others / 2)).sum(1) - (ours_by_fold * below[:, starts]).sum(1)
+    size = np.minimum(weights @ is_member, weights @ ~is_member)
+    return _rate(size * won / (ours_by_fold * others_by_fold).sum(1), size, doubt)
+
+
+def _rate(hits: np.ndarray, total: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    return np.where(total > 0, (hits + doubt[0]) / (total + doubt[0] + doubt[1]), np.nan)

@@ -18,7 +18,7 @@ from mindread.runtime.parallel import stop_if_interrupted
 
 _LEAST_GAIN = 5e-4  # in log evidence, for another step to be worth taking
 _TUNED_ERROR, _FIXED_ERROR = 1e-5, 1e-12  # left in the sites at the end
-_MOST_SWEEPS = 400
+_PATIENCE, _MOST_SWEEPS = 100, 500  # after the first of these, steps shrink to nothing
 
 
 def _pause() -> None:
@@ -50,7 +50,8 @@ def tune(
 
     prior = training_prior(stack, logs)
     sites = _first_sites(logs, middles, targets, probit, noise)
-    last, last_logs, last_sites, floor = np.zeros((2, p)), logs, sites, -math.inf  # the point before this one
+    # The point before this one: its step and gradient, where it was, its evidence less its error, and the gain it foresaw.
+    last, last_logs, last_sites, floor, promise = np.zeros((2, p)), logs, sites, -math.inf, math.inf
     mismatch, damping, radius, gain, converged = np.zeros(2 * m), 1.0, 1.0, math.inf, False
     for sweep in range(_MOST_SWEEPS):
         _pause()
@@ -60,9 +61,7 @@ def tune(
         if probit:
             earlier = mismatch
             log_evidence, matched, mismatch = match_moments(state, sites, targets)
-            error, before = dot(mismatch, mismatch), dot(earlier, earlier)
-            if before > 0:  # the damping that would have brought the last mismatch to nothing
-                damping = min(max(damping * before / max(before - dot(earlier, mismatch), 1e-300), 0.1), 1.0)
+            error, damping = dot(mismatch, mismatch), _next_damping(damping, earlier, mismatch)
             sites = _blend(sites, matched, damping)
         else:
             misfit = dot(state.alpha, targets) + m * (math.log(2 * math.pi) + logs[noise])
@@ -72,30 +71,30 @@ def tune(
             break
 
         if tuning and (failed or error <= max(gain, tolerance)):
-            if failed or log_evidence + error < floor:  # the last step did harm: go half way back
+            if failed or log_evidence + 2 * error < floor:  # the last step did harm: go half way back
                 sites = last_sites if failed else _blend(sites, last_sites, 0.5)
                 for j in range(p):
                     logs[j], last[0, j] = 0.5 * (logs[j] + last_logs[j]), 0.5 * last[0, j]
-                radius *= 0.5
-                floor -= _LEAST_GAIN
-                prior, mismatch, gain = training_prior(stack, logs), np.zeros(2 * m), math.inf
+                floor, radius, promise = floor - _LEAST_GAIN / radius, 0.5 * radius, 0.5 * promise
+                prior, mismatch, gain = training_prior(stack, logs), np.zeros(2 * m), promise
                 continue
             gradient, information, traces = derivatives(stack, logs, prior, state, tau)
             if scale_free:
                 remove_scale(gradient, information, noise + 1)
+            overshot = dot(gradient, last[0]) < 0 and log_evidence - error < floor + 0.1 * promise
+            trusted = min(radius * (0.4 if overshot else 1.5), 0.95 ** max(sweep - _PATIENCE, 0.0))
             if _was_short(last[0], noise):
                 correct(information, gradient, last, noise + 1, scale_free)
-            low, high = limits(_offsets(logs, middles, noise), free, traces, noise, radius)
+            low, high = limits(_offsets(logs, middles, noise), free, traces, noise, trusted)
             step, gain = best_step(gradient, information, low, high)
             if error <= max(gain, tolerance):
                 tuning = gain >= _LEAST_GAIN
                 if tuning:
-                    last_logs, last_sites, floor = logs, sites, log_evidence - error - 1e-6
+                    last_logs, last_sites, floor, promise, radius = logs, sites, log_evidence - error, gain, trusted
                     logs, sites = _move(logs, middles, sites, step, noise, probit)
                     for j in range(p):
                         last[0, j], last[1, j] = step[j], gradient[j]
-                    radius = min(1.5 * radius, 1.0)
-                    prior, mismatch, gain = training_prior(stack, logs), np.zeros(2 * m), math.inf
+                    prior, mismatch = training_prior(stack, logs), np.zeros(2 * m)
         if not tuning and not error > tolerance:
             converged = not failed
             break
@@ -141,6 +140,15 @@ def _first_sites(logs: np.ndarray, middles: np.ndarray, targets: np.ndarray, pro
     for i in range(len(targets)):
         sites[1, i] *= size * targets[i]
     return sites
+
+
+@jit
+def _next_damping(damping: float, earlier: np.ndarray, mismatch: np.ndarray) -> float:
+    """The share of an update that would have brought the `earlier` mismatch to nothing. Correlated sites overshoot."""
+    before = dot(earlier, earlier)
+    if before == 0:
+        return damping
+    return min(max(damping * before / max(before - dot(earlier, mismatch), 0.7 * before), 0.05), 1.0)
 
 
 @jit

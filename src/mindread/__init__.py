@@ -7,27 +7,53 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mindread.choices.simulation import random_trials as random_trials
-    from mindread.choices.simulation import simulate as simulate
-    from mindread.choices.simulation import Observer as Observer
-    from mindread.observer.priors import Mixture as Mixture
-    from mindread.observer.priors import Priors as Priors
-    from mindread.choices.trials import Trials as Trials
-    from mindread.choices.result import Fit as Fit
+    from mindread.brain.result import BrainResult as BrainResult
+    from mindread.brain.simulate import simulate_cohort as simulate_cohort
+    from mindread.brain.study import classify as classify
+    from mindread.brain.study import regress as regress
     from mindread.choices.fitting import fit as fit
     from mindread.choices.reading import read_trials as read_trials
+    from mindread.choices.result import Fit as Fit
+    from mindread.choices.simulation import Observer as Observer
+    from mindread.choices.simulation import random_trials as random_trials
+    from mindread.choices.simulation import simulate as simulate
+    from mindread.choices.trials import Trials as Trials
     from mindread.decoding.cross_validation import cross_validate as cross_validate
     from mindread.decoding.estimators import GPClassifier as GPClassifier
     from mindread.decoding.estimators import GPRegressor as GPRegressor
     from mindread.decoding.modalities import Gram as Gram
     from mindread.decoding.study import Study as Study
+    from mindread.observer.priors import Mixture as Mixture
+    from mindread.observer.priors import Priors as Priors
     from mindread.observer.tasks import Task as Task
+    from mindread.report.brain import brain_report as brain_report
+    from mindread.report.brain_anatomy import plot_glass_brain as plot_glass_brain
+    from mindread.report.brain_anatomy import plot_slices as plot_slices
+    from mindread.report.brain_figures import plot_features as plot_features
+    from mindread.report.brain_figures import plot_null as plot_null
+    from mindread.report.brain_figures import plot_predictions as plot_predictions
+    from mindread.report.brain_figures import plot_regions as plot_regions
+    from mindread.report.brain_figures import plot_scores as plot_scores
+    from mindread.report.brain_figures import plot_sites as plot_sites
     from mindread.runtime.checkpoints import checkpoints as checkpoints
     from mindread.runtime.errors import MindreadError as MindreadError
     from mindread.runtime.errors import MindreadWarning as MindreadWarning
     from mindread.runtime.progress import show_progress as show_progress
 
 _HOMES = {
+    "BrainResult": "brain.result",
+    "classify": "brain.study",
+    "regress": "brain.study",
+    "simulate_cohort": "brain.simulate",
+    "brain_report": "report.brain",
+    "plot_slices": "report.brain_anatomy",
+    "plot_glass_brain": "report.brain_anatomy",
+    "plot_predictions": "report.brain_figures",
+    "plot_scores": "report.brain_figures",
+    "plot_null": "report.brain_figures",
+    "plot_sites": "report.brain_figures",
+    "plot_features": "report.brain_figures",
+    "plot_regions": "report.brain_figures",
     "GPClassifier": "decoding.estimators",
     "GPRegressor": "decoding.estimators",
     "Gram": "decoding.modalities",

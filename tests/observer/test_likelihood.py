@@ -47,7 +47,9 @@ class Case:
     def probabilities(self, x, route=by_joint_normal):
         mixtures = {name: self.layout.read_mixture(x, at) for at, name in enumerate(self.task.distributions)}
         noise = self.layout.read_mixture(x, self.layout.noise(0))[2][0]
-        return response_probabilities(self.task, self.stimuli, mixtures, noise, *self.layout.read_behaviour(x, 0), route)
+        return response_probabilities(
+            self.task, self.stimuli, mixtures, noise, *self.layout.read_behaviour(x, 0), route
+        )
 
     def log_likelihood(self, x):
         return np.log(self.probabilities(x)[np.arange(len(self.response)), self.response]).sum()
@@ -74,7 +76,9 @@ def test_gradient_matches_finite_differences(task, n_features, levels):
     np.testing.assert_allclose(gradient[free], expected, rtol=1e-3, atol=2e-3)
 
 
-@given(st.sampled_from(TASKS), st.integers(1, 8), st.integers(1, 2500), st.sampled_from([None, 3, 30]), st.integers(0, 99))
+@given(
+    st.sampled_from(TASKS), st.integers(1, 8), st.integers(1, 2500), st.sampled_from([None, 3, 30]), st.integers(0, 99)
+)
 def test_pooling_and_blocks_change_nothing(task, n_features, n_trials, levels, seed):
     case = Case(task, n_features, n_trials, seed, levels)
     value, _, probabilities = case.compiled()

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mindread.observer.tasks import Task
 
@@ -32,14 +33,34 @@ class Trials:
     """How many rows were not used, by reason."""
     reading: dict[str, Any] = field(default_factory=dict)
     """The options of `read_trials`, as JSON values, so that a saved fit can read another table in the same way."""
+    truth: Any = None
+    """For simulated trials, the `Observer` who answered; with several, a dict of them by participant."""
 
     def __len__(self) -> int:
         return len(self.stimuli)
 
     def __getitem__(self, index: Any) -> "Trials":
-        chosen = np.atleast_1d(np.arange(len(self))[index])
+        chosen = index if isinstance(index, np.ndarray) and index.ndim else np.atleast_1d(np.arange(len(self))[index])
         columns = {name: getattr(self, name) for name in PER_TRIAL}
         return replace(self, **{name: column[chosen] for name, column in columns.items() if column is not None})
+
+    def log_probability(self, probabilities: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
+        """The log probability (..., trial) of the responses given in these rows, from (..., trial, response)."""
+        assert self.response is not None
+        return np.log(probabilities[..., np.arange(probabilities.shape[-2]), self.response[rows]])
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each trial, with a column such as `size_2` for each feature of each stimulus."""
+        labels = {name: getattr(self, name) for name in ("participant", "condition", "noise_level")}
+        columns = {name: column for name, column in labels.items() if column is not None}
+        for at in range(self.task.n_stimuli):
+            suffix = f"_{at + 1}" * (self.task.n_stimuli > 1)
+            columns |= {
+                f"{name}{suffix}": column for name, column in zip(self.features, self.stimuli[:, at].T, strict=True)
+            }
+        if self.response is not None:
+            columns["response"] = np.array(self.responses, object)[self.response]
+        return pd.DataFrame(columns)
 
     def __repr__(self) -> str:
         people = "" if self.participant is None else f" from {len(set(self.participant))} participants"

@@ -9,6 +9,8 @@ import typer
 
 import mindread
 from mindread.cli import options
+from mindread.cli.brain import classify, regress
+from mindread.cli.predict import predict
 from mindread.runtime.errors import MindreadError, MindreadWarning
 
 INTERRUPTED = 130
@@ -36,6 +38,10 @@ def _root(
     ] = False,
 ) -> None:
     """Infer mental distributions from choices, and groups from brain images, with honest probabilities."""
+
+
+for command in (classify, regress, predict):
+    app.command()(command)
 
 
 def run(arguments: list[str]) -> int:

@@ -15,11 +15,11 @@ import numpy as np
 
 from mindread.observer.layout import Layout
 from mindread.observer.mixture import N_TABLES, quadratic_features
-from mindread.observer.tasks import UNIFORM, Task
+from mindread.observer.tasks import Task
 from mindread.runtime import lanes
 from mindread.runtime.lanes import WIDTH
 
-BLOCK_ROWS = 1024
+BLOCK_ROWS = 512
 
 
 def _record(integers: str, **others: type) -> np.dtype:
@@ -42,7 +42,7 @@ class Batch(NamedTuple):
     """(trial, stimulus, feature), in the layout's units."""
     response: np.ndarray | None
     mixtures: dict[str, int]
-    """The layout's number for each of the task's distributions."""
+    """The layout's number for each of the task's distributions. Any other is uniform, with density 1."""
     task_number: int = 0
     noise_level: int = 0
     unit: int = 0
@@ -66,6 +66,8 @@ class Design(NamedTuple):
 class Workspace(NamedTuple):
     """Scratch arrays of lanes. Each thread needs its own."""
 
+    axes: tuple[int, ...]
+    """One entry a feature. Its length is part of its type, so each number of features is compiled for itself."""
     state: np.ndarray
     precisions: np.ndarray
     terms: np.ndarray
@@ -96,6 +98,7 @@ def workspace(design: Design, n_features: int) -> Workspace:
     n_surfaces = (blocks["surface_stop"] - blocks["surface"]).max(initial=1)
     n_values = (blocks["copies_to"] + (blocks["copy_stop"] - blocks["copy"]) // WIDTH).max(initial=1)
     return Workspace(
+        axes=tuple(range(n_features)),
         state=lanes.empty(len(design.mixtures), N_TABLES, n_features, n_features),
         precisions=lanes.empty(n_surfaces + 1, n_features + 1, n_features),
         terms=lanes.empty(design.features.shape[1] + 1),
@@ -186,7 +189,7 @@ def _terms(batch: Batch, noise: int) -> dict[tuple[int, float], list[tuple[np.nd
     for source in task.sources:
         hypotheses = [number for number, hypothesis in enumerate(task.hypotheses) if source in hypothesis]
         seen = np.eye(task.n_stimuli)[list(source.stimuli)]
-        if source.distribution != UNIFORM:
+        if source.distribution in batch.mixtures:
             surfaces[batch.mixtures[source.distribution], 1 / len(seen)].append((seen.mean(axis=0), hypotheses))
         for m in range(1, len(seen)):
             surfaces[noise, 0.0].append(((seen[:m].sum(axis=0) - m * seen[m]) / np.sqrt(m * (m + 1)), hypotheses))

@@ -22,7 +22,9 @@ def log_densities(layout: Layout, observers: np.ndarray, mixture: int, points: n
         features = np.ascontiguousarray(in_lanes(quadratic_features(block)))
         values, shares = lanes.empty(len(observers), len(features)), lanes.empty(len(features), size + 1)
         scratch = lanes.empty(1, N_TABLES, n, n), lanes.empty(1, n, n), lanes.empty(features.shape[1] + 1), shares
-        _log_densities(observers, start, size, features, np.array([(0, 0, 0, len(features), 0)], SURFACE), scratch, values)
+        _log_densities(
+            observers, start, size, features, np.array([(0, 0, 0, len(features), 0)], SURFACE), scratch, values
+        )
         result[:, first : first + BLOCK_ROWS] = values.reshape(len(observers), -1)[:, : len(block)]
     return result
 

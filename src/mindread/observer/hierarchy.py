@@ -21,6 +21,7 @@ from mindread.runtime.jit import inner, kernel
 
 EFFECT = np.dtype([("target", np.uint32), ("z", np.uint32), ("kind", np.uint32), ("size", np.float32)])
 MEMBERSHIP = np.dtype([("z", np.uint32), ("effect", np.uint32), ("effect_stop", np.uint32), ("weight", np.float32)])
+FACTOR = np.dtype([(name, np.int64) for name in ("z", "block_size", "effect", "effect_stop", "n_blocks")])
 CONDITION_SPREAD = 0.4
 PERSON_SPREAD = 0.4  # the scale of the half-normal prior on τ
 
@@ -32,6 +33,8 @@ class Hierarchy(NamedTuple):
     """The range of `memberships` that belongs to each condition, and then to each unit."""
     memberships: np.ndarray
     effects: np.ndarray
+    factors: np.ndarray
+    """The runs of z blocks that belong to people."""
     kind_starts: np.ndarray
     """With `kind_z`, the positions in θ of the z that each kind scales."""
     kind_z: np.ndarray
@@ -43,6 +46,8 @@ class Structure(NamedTuple):
     """Of θ."""
     pools: np.ndarray
     """Equal for coordinates of θ that play the same part: one field of a mixture's components, or of all people."""
+    kinds: list[str]
+    """What each τ scales."""
     own_z: np.ndarray
     """Whether each coordinate of θ belongs to people, so that redrawing these gives a new person."""
 
@@ -60,10 +65,10 @@ def build(layout: Layout, priors: np.ndarray, person: np.ndarray, condition: np.
         for level, weights in enumerate(helmert(n_conditions).T):
             owners[level] = [(0, block, weight) for block, weight in enumerate(weights) if weight]
         factors.append((True, n_conditions - 1, False))
-    for levels in [person] * int(n_people > 1) + [np.arange(n_units)] * int(1 < n_people < n_units):
-        for unit, level in enumerate(levels):
+    for labels in [person] * int(n_people > 1) + [np.arange(n_units)] * int(1 < n_people < n_units):
+        for unit, level in enumerate(labels):
             owners[n_conditions + unit].append((len(factors), level, 1.0))
-        factors.append((partial, levels.max() + 1, True))
+        factors.append((partial, labels.max() + 1, True))
 
     sizes = np.sqrt(moments(priors)[1])
     departures = [_departures(layout, sizes, distributions_vary) for distributions_vary, _, _ in factors]
@@ -77,14 +82,14 @@ def build(layout: Layout, priors: np.ndarray, person: np.ndarray, condition: np.
     for factor, (each, (_, n_blocks, is_person)) in enumerate(zip(departures, factors, strict=True)):
         numbers, first = [kinds.index((factor, kind)) for kind, _, _ in each], len(effects)
         effects += [(at, z, numbers[z], size) for z, (_, targets, size) in enumerate(each) for at in targets]
-        places.append((start, len(each), first, len(effects)))
+        places.append((start, len(each), first, len(effects), n_blocks))
         parts = [(kind, pools[targets[0]]) for kind, targets, _ in each]
         all_pools.append(np.tile(np.array([start + parts.index(part) for part in parts], int), n_blocks))
         z_kinds.append(np.tile(np.array(numbers, int), n_blocks))
         own.append(np.full(n_blocks * len(each), is_person))
         start += n_blocks * len(each)
 
-    memberships = [(places[f][0] + block * places[f][1], *places[f][2:], w) for each in owners for f, block, w in each]
+    memberships = [(places[f][0] + block * places[f][1], *places[f][2:4], w) for each in owners for f, block, w in each]
     z_kind = np.concatenate(z_kinds)
     order = np.argsort(z_kind, kind="stable")
     hierarchy = Hierarchy(
@@ -92,12 +97,15 @@ def build(layout: Layout, priors: np.ndarray, person: np.ndarray, condition: np.
         members=np.cumsum([0, *map(len, owners)]),
         memberships=np.array(memberships, MEMBERSHIP),
         effects=np.array(effects, EFFECT),
+        factors=np.array([place for place, factor in zip(places, factors, strict=True) if factor[2]], FACTOR),
         kind_starts=np.searchsorted(z_kind[order], np.arange(len(kinds) + 1)),
         kind_z=order,
     )
     standard = np.repeat(np.array([(NORMAL, 0, 1)], PRIOR), (z_kind >= 0).sum())
     pools = np.unique(np.concatenate(all_pools), return_inverse=True)[1]
-    return Structure(hierarchy, np.concatenate([priors, spreads, standard]), pools, np.concatenate(own))
+    levels = ["conditions"] * int(n_conditions > 1) + ["people", "people within conditions"]
+    names = [f"{kind}, between {levels[factor]}" for factor, kind in kinds]
+    return Structure(hierarchy, np.concatenate([priors, spreads, standard]), pools, names, np.concatenate(own))
 
 
 def _departures(layout: Layout, sizes: np.ndarray, distributions_vary: bool) -> list[tuple[str, np.ndarray, float]]:
@@ -114,10 +122,10 @@ def _departures(layout: Layout, sizes: np.ndarray, distributions_vary: bool) -> 
         if at.weight.size > 1:
             found += [("shift", row, sizes[row[0]]) for row in at.mean if sizes[row[0]]]
         if at.variance.size > 1 and (size := np.hypot(sizes[at.scale[0, 0]], sizes[at.variance[0, 0]])):
-            found.append((f"{part} stretch", at.scale[0], size))
+            found.append((f"{part} stretch", at.scale[0] if sizes[at.scale[0, 0]] else at.variance.ravel(), size))
     for task in range(len(layout.responses)):
         for name, coordinates in layout.behaviour(task)._asdict().items():
-            each_of(f"{name} {task}", coordinates)
+            each_of(f"{name.replace('_', ' ')} in task {task + 1}", coordinates)
     return found
 
 

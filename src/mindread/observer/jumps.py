@@ -28,7 +28,9 @@ def propose(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> fl
     near = size > 1 and rng.random() > _FROM_PRIOR
     for field in range(field_rows(n)[4]):
         at = mixture.start + field * size
-        spread = _spread(model.priors, theta, mixture.start, size, n, neighbour, field, closeness, clone) if near else 0.0
+        spread = (
+            _spread(model.priors, theta, mixture.start, size, n, neighbour, field, closeness, clone) if near else 0.0
+        )
         if spread:
             theta[at + k] = theta[at + neighbour] + spread * rng.standard_normal()
         else:
@@ -37,17 +39,31 @@ def propose(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> fl
 
 
 @inner
-def _spread(priors: np.ndarray, theta: np.ndarray, start: int, size: int, n: int, j: int, field: int, closeness: float, clone: bool) -> float:
+def _spread(
+    priors: np.ndarray,
+    theta: np.ndarray,
+    start: int,
+    size: int,
+    n: int,
+    j: int,
+    field: int,
+    closeness: float,
+    clone: bool,
+) -> float:
     mean, scale, variance, _, _ = field_rows(n)
     if priors[start + field * size].family == FIXED or field < mean:
         return 0.0
     if field < scale:
-        return closeness * math.exp(0.5 * (theta[start + scale * size + j] + theta[start + (variance + field - mean) * size + j]))
+        return closeness * math.exp(
+            0.5 * (theta[start + scale * size + j] + theta[start + (variance + field - mean) * size + j])
+        )
     return closeness * 0.7 if clone else 0.0
 
 
 @inner
-def _log_proposal(priors: np.ndarray, theta: np.ndarray, start: int, size: int, n: int, k: int, closeness: float, clone: bool) -> float:
+def _log_proposal(
+    priors: np.ndarray, theta: np.ndarray, start: int, size: int, n: int, k: int, closeness: float, clone: bool
+) -> float:
     n_fields = field_rows(n)[4]
     from_prior = 0.0
     shared = 0.0

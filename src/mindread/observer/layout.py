@@ -26,7 +26,13 @@ _CERTAIN = 36.0  # the logit beyond which a float64 probability is 1
 @inner
 def field_rows(n_features: int) -> tuple[int, int, int, int, int]:
     """The first rows of the means, the shared scale, the variances and the correlations, and the number of rows."""
-    return 1, n_features + 1, n_features + 2, 2 * n_features + 2, 2 * n_features + 2 + n_features * (n_features - 1) // 2
+    return (
+        1,
+        n_features + 1,
+        n_features + 2,
+        2 * n_features + 2,
+        2 * n_features + 2 + n_features * (n_features - 1) // 2,
+    )
 
 
 class Fields(NamedTuple):

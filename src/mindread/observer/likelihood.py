@@ -11,9 +11,17 @@ from typing import Any
 import numpy as np
 
 from mindread.observer.design import Design, Workspace
-from mindread.observer.mixture import evaluate, evaluate_reverse, smooth, smooth_reverse, unpack, unpack_reverse
+from mindread.observer.mixture import (
+    N_TABLES,
+    evaluate,
+    evaluate_reverse,
+    smooth,
+    smooth_reverse,
+    unpack,
+    unpack_reverse,
+)
 from mindread.runtime.jit import inner, kernel
-from mindread.runtime.lanes import WIDTH, add, every, exp, get, log, put, total
+from mindread.runtime.lanes import WIDTH, add, assume, every, exp, get, log, put, total
 
 # The rows of `Workspace.choice`, each with one entry a hypothesis.
 _OFFSET, _EVIDENCE, _SOFTMAX, _D_OFFSET = range(4)
@@ -28,6 +36,14 @@ def log_likelihood(
     Unless they are empty, `dx` gets the gradient, and `probabilities` (vector, response, lane) gets P(response).
     """
     mixtures, state, precisions, terms = design.mixtures, work.state, work.precisions, work.terms
+    n = len(work.axes)
+    assume(state.shape[1] == N_TABLES)
+    assume(state.shape[2] == n)
+    assume(state.shape[3] == n)
+    assume(precisions.shape[1] == n + 1)
+    assume(precisions.shape[2] == n)
+    assume(design.features.shape[1] == n * (n + 3) // 2)
+    assume(len(terms) == n * (n + 3) // 2 + 1)
     for m in range(len(mixtures)):
         unpack(x, mixtures[m].start, mixtures[m].size, state, m)
     for at in range(len(dx)):

@@ -11,6 +11,7 @@ import numpy as np
 from mindread.observer.families import FIXED, LOG_GAMMA, LOGIT_BETA, NORMAL, PRIOR
 from mindread.observer.layout import Layout
 from mindread.observer.space import Space
+from mindread.observer.tasks import UNIFORM
 from mindread.runtime.errors import MindreadError
 
 MAX_COMPONENTS = 32
@@ -90,14 +91,17 @@ class Priors:
     """β: `lognormal(median, sd of the log)` or `gamma(shape, rate)`."""
     attention: Prior = "beta(2.7, 0.3)"
     """κ: `beta(a, b)`."""
-    known: Mapping[str, Mixture] = field(default_factory=dict)
-    """Distributions that are stated, not inferred, by name."""
+    known: Mapping[str, Any] = field(default_factory=dict)
+    """Distributions that are stated, not inferred, by name: each a `Mixture`, its arguments, or "uniform"."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.components, Integral) and 1 <= self.components <= MAX_COMPONENTS):
             raise MindreadError(f"components is {self.components!r}. Give a whole number from 1 to {MAX_COMPONENTS}.")
         try:
-            known = {str(name): it if isinstance(it, Mixture) else Mixture(**it) for name, it in self.known.items()}
+            known = {
+                str(name): it if isinstance(it, Mixture) or it == UNIFORM else Mixture(**it)
+                for name, it in self.known.items()
+            }
         except (TypeError, AttributeError):
             raise MindreadError("known needs a mixture for each name: means, widths and perhaps weights.") from None
         object.__setattr__(self, "known", known)
@@ -117,26 +121,39 @@ class Priors:
 
     def settings(self) -> dict[str, Any]:
         """The priors as JSON values, which `Priors.of` reads back."""
-        known = {name: {key: _plain(value) for key, value in vars(it).items()} for name, it in self.known.items()}
-        return {name: _plain(value) for name, value in asdict(self).items()} | {"known": known}
+        return _plain(asdict(self))
+
+    def filled_in(self, space: Space) -> "Priors":
+        """These priors with every default written out, in the user's units."""
+        spans = list(zip(space.middle.tolist(), space.range.tolist(), strict=True))
+        defaults = {
+            "mean": [f"normal({middle:.10g}, {DEFAULT_MEAN_SD * span:.10g})" for middle, span in spans],
+            "width": [f"lognormal({DEFAULT_WIDTH[0] * span:.10g}, {DEFAULT_WIDTH[1]})" for _, span in spans],
+            "noise": [f"lognormal({DEFAULT_NOISE[0] * span:.10g}, {DEFAULT_NOISE[1]})" for _, span in spans],
+        }
+        return replace(self, **{name: prior for name, prior in defaults.items() if getattr(self, name) is None})
 
     def sizes(self, distributions: Sequence[str]) -> tuple[int, ...]:
         """The number of components in each distribution."""
-        if unknown := [name for name in self.known if name not in distributions]:
-            raise MindreadError(f'"{unknown[0]}" is stated, but the distributions are: {", ".join(distributions)}.')
         return tuple(len(self.known[name].means) if name in self.known else self.components for name in distributions)
 
+    def typical(self) -> tuple[float, float]:
+        """β and κ for a task with no data: their prior means, or the median of a log-normal."""
+        family, *beta = _read("inverse_temperature", self.inverse_temperature, "gamma", "lognormal")
+        _, *kappa = _read("attention", self.attention, "beta", signed=True)
+        return beta[0] / (beta[1] if family == "gamma" else 1), kappa[0] / (sum(kappa) if len(kappa) > 1 else 1)
+
     def table(self, layout: Layout, space: Space, distributions: Sequence[str]) -> np.ndarray:
-        """The prior of each of the layout's coordinates."""
+        """The prior of each of the layout's coordinates. The priors must be filled in."""
         table = np.zeros(layout.size, PRIOR)
         for mixture, name in enumerate(distributions):
             if name in self.known:
                 layout.write_mixture(table["a"], mixture, *self.known[name].in_model_units(space))
             else:
                 self._set_placement(table, layout.fields(mixture), space)
-                _set_covariance(table, layout.fields(mixture), space, "width", self.width, DEFAULT_WIDTH)
+                _set_covariance(table, layout.fields(mixture), space, "width", self.width)
         for level in range(layout.n_noise_levels):
-            _set_covariance(table, layout.fields(layout.noise(level)), space, "noise", self.noise, DEFAULT_NOISE)
+            _set_covariance(table, layout.fields(layout.noise(level)), space, "noise", self.noise)
         for task in range(len(layout.responses)):
             self._set_behaviour(table, layout, task)
         return table
@@ -145,8 +162,7 @@ class Priors:
         if self.weights != "equal":
             _, concentration = _read("weights", self.weights, "dirichlet", fixed=False)
             table[at.weight] = (LOG_GAMMA, concentration, concentration) if at.weight.size > 1 else (FIXED, 0, 0)
-        defaults = [f"normal({m}, {DEFAULT_MEAN_SD * r})" for m, r in zip(space.middle, space.range, strict=True)]
-        for i, prior in enumerate(_by_feature("mean", self.mean, defaults)):
+        for i, prior in enumerate(_by_feature("mean", self.mean, len(space.features))):
             family, mean, *sd = _read("mean", prior, "normal", signed=True)
             centre = (mean - space.middle[i]) / space.range[i]
             table[at.mean[i]] = (NORMAL, centre, sd[0] / space.range[i]) if family else (FIXED, centre, 0)
@@ -176,10 +192,10 @@ class Priors:
             table[at.attention] = (LOGIT_BETA, *kappa[1:])
 
 
-def _set_covariance(table: np.ndarray, at: Any, space: Space, name: str, given: Any, default: tuple) -> None:
+def _set_covariance(table: np.ndarray, at: Any, space: Space, name: str, given: Any) -> None:
     """A Wishart of ν degrees of freedom has gamma variances, and independent of them LKJ((ν − D + 1)/2) correlations."""
-    n, defaults = len(space.features), [f"lognormal({default[0] * span}, {default[1]})" for span in space.range]
-    priors = [_read(name, prior, "lognormal", "wishart") for prior in _by_feature(name, given, defaults)]
+    n = len(space.features)
+    priors = [_read(name, prior, "lognormal", "wishart") for prior in _by_feature(name, given, n)]
     family = priors[0][0]
     if any(prior[0] != family for prior in priors):
         raise MindreadError(f"{name} mixes kinds of prior. Use one kind for all the features.")
@@ -187,7 +203,9 @@ def _set_covariance(table: np.ndarray, at: Any, space: Space, name: str, given: 
     shape = _LKJ_SHAPE
     if family == "wishart":
         if np.ptp(second) or second[0] <= n - 1:
-            raise MindreadError(f"{name}: a Wishart over {n} features needs one count of degrees of freedom above {n - 1}.")
+            raise MindreadError(
+                f"{name}: a Wishart over {n} features needs one count of degrees of freedom above {n - 1}."
+            )
         rows = [(LOG_GAMMA, second[0] / 2, rate) for rate in second * space.range**2 / (2 * first)]
         shape = (second[0] - n + 1) / 2
     else:
@@ -201,13 +219,11 @@ def _set_covariance(table: np.ndarray, at: Any, space: Space, name: str, given: 
         table[row] = (LOGIT_BETA, *[shape + (n - 2 - column) / 2] * 2) if family else (FIXED, 0, 0)
 
 
-def _by_feature(name: str, given: Any, defaults: list[str]) -> list[Any]:
-    if given is None:
-        return defaults
+def _by_feature(name: str, given: Any, n: int) -> list[Any]:
     if isinstance(given, str | Real):
-        return [given] * len(defaults)
-    if len(given) != len(defaults):
-        raise MindreadError(f"{name} lists {len(given)} priors for {len(defaults)} features.")
+        return [given] * n
+    if len(given) != n:
+        raise MindreadError(f"{name} lists {len(given)} priors for {n} features.")
     return list(given)
 
 
@@ -228,6 +244,8 @@ def _read(name: str, prior: Any, *families: str, signed: bool = False, fixed: bo
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 

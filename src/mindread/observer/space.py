@@ -62,7 +62,9 @@ class Space:
         if array.ndim < 2:
             array = array.reshape((-1, 1) if len(self.features) == 1 else (1, -1))
         if array.ndim != 2 or array.shape[1] != len(self.features) or not np.isfinite(array).all():
-            raise MindreadError(f"Give finite points of shape (point, {len(self.features)}): {', '.join(self.features)}.")
+            raise MindreadError(
+                f"Give finite points of shape (point, {len(self.features)}): {', '.join(self.features)}."
+            )
         return array
 
     def to_model(self, points: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ def inline(function: Callable[..., Any]) -> Any:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """As `jit`, for a function that allocates nothing. It counts no references, which threads would contend for."""
-    return _compile(function, _nrt=False)
+    return _compile(function, _nrt=False, forceinline=True)
 
 
 def inner(function: Callable[..., Any]) -> Any:

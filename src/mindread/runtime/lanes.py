@@ -87,6 +87,16 @@ _lanewise(np.minimum, lambda builder, a, b: builder.select(builder.fcmp_ordered(
 
 
 @intrinsic
+def assume(typing: Any, condition: Any) -> Any:
+    """Promise the compiler that this holds. A length that it knows lets it unroll loops and keep lanes in registers."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.assume(values[0])
+
+    return types.void(types.boolean), build
+
+
+@intrinsic
 def every(typing: Any, number: Any) -> Any:
     """The number in every lane."""
     return _LANES(number), lambda context, builder, signature, values: _as_lanes(context, builder, values[0], number)
@@ -105,7 +115,9 @@ def total(typing: Any, lanes: Any) -> Any:
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: list[Any], vector: Any) -> Any:
     index = index + [context.get_constant(types.intp, 0)] * (kind.ndim - len(index))
-    element = cgutils.get_item_pointer(context, builder, kind, context.make_array(kind)(context, builder, array), index)
+    array = context.make_array(kind)(context, builder, array)
+    shape = [*cgutils.unpack_tuple(builder, array.shape)[:-1], context.get_constant(types.intp, WIDTH)]
+    element = cgutils.get_item_pointer2(context, builder, array.data, shape, shape, "C", index)
     return builder.bitcast(element, vector.as_pointer())
 
 

@@ -5,6 +5,7 @@ The model comes as three compiled functions of its own `model` value:
 - `log_density(model, θ, power, gradient)` returns the log prior and the log likelihood and, unless `gradient` is
   empty, fills it for log prior + power · log likelihood.
 - `propose(model, θ, rng)` changes θ in place, and returns log q(old | new) − log q(new | old).
+- `refresh(model, θ, rng)` makes any move that keeps the prior invariant and the likelihood unchanged.
 """
 
 import math
@@ -37,14 +38,13 @@ class Chain(NamedTuple):
     """(rung, 3, coordinate) of POSITION, SQUARE and GRADIENT_SQUARE while tuning."""
     record: np.ndarray
     """(rung, 5) the current LOG_LIKELIHOOD, and counts."""
-    scratch: np.ndarray
-    """(4, coordinate)"""
 
 
 @kernel
 def advance(
     log_density: Callable[..., tuple[float, float]],
     propose: Callable[..., float],
+    refresh: Callable[..., None],
     model: Any,
     chain: Chain,
     rng: np.random.Generator,
@@ -53,13 +53,15 @@ def advance(
     thinning: int,
     draws: np.ndarray,
     log_likelihoods: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
-    """Fill `draws` (draw, coordinate) from rung 0, keeping one iteration in `thinning`."""
+    """Fill `draws` (draw, coordinate) from rung 0, keeping one iteration in `thinning`. `scratch` has 4 such rows."""
     position, record = chain.position, chain.record
-    trial, momentum, gradient, start_gradient = chain.scratch[0], chain.scratch[1], chain.scratch[2], chain.scratch[3]
+    trial, momentum, gradient, start_gradient = scratch[0], scratch[1], scratch[2], scratch[3]
     for iteration in range(len(draws) * thinning):
         for rung in range(len(position)):
             theta, power, scale = position[rung], chain.power[rung], chain.scale[rung]
+            refresh(model, theta, rng)
             prior, likelihood = log_density(model, theta, power, gradient)
             _copy(theta, trial)
             _copy(gradient, start_gradient)

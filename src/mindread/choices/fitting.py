@@ -1,0 +1,159 @@
+"""From trials to a fit."""
+
+import warnings
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from mindread.choices.labels import groups_of
+from mindread.choices.parameters import describe
+from mindread.choices.result import Fit
+from mindread.choices.roster import Roster
+from mindread.choices.setup import Setup
+from mindread.choices.trials import Trials
+from mindread.observer import hierarchy
+from mindread.observer.design import arrange
+from mindread.observer.target import StudyTarget, observers
+from mindread.runtime.errors import MindreadError, MindreadWarning
+from mindread.runtime.parallel import Arrays, parallel_map
+from mindread.sampling.sampler import MAX_STEPS, MIN_ESS, sample
+
+POOLINGS = ("none", "partial", "complete")
+MAX_TRIALS = 2_000_000
+MAX_STORED_VALUES = 500_000_000
+_DIAGNOSTICS = ("max_rhat", "min_ess", "converged", "n_steps", "n_rungs")
+
+
+class _Job(NamedTuple):
+    setup: Setup
+    pooling: str
+    min_ess: int
+    max_steps: int
+
+
+def fit(
+    trials: Trials | Sequence[Trials],
+    *,
+    bounds: Any = None,
+    priors: Any = None,
+    pooling: str = "partial",
+    log_scale: str | Sequence[str] = (),
+    min_ess: int = MIN_ESS,
+    max_steps: int = MAX_STEPS,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> Fit:
+    """Infer the distributions behind the responses, with π, β, κ and Σn.
+
+    Args:
+        trials: One task's trials, or a list of several tasks' that share their distributions and noise.
+        bounds: (low, high) for each feature. The default is the range of everyone's stimuli.
+        priors: A `Priors`, or "fish" or "cube" for the paper's. The default follows from the bounds.
+        pooling: With several participants, "partial" lets each depart from a population by a learned amount,
+            "complete" gives them one distribution, and "none" fits them apart.
+        log_scale: Features to model by their logarithm. Densities are still per unit of the feature.
+        min_ess: Sample until everything monitored has this effective sample size, and R-hat ≤ 1.01.
+        max_steps: Give up, with a warning, when a chain has taken this many gradient steps.
+        seed: The same seed gives the same draws, whatever `n_jobs`.
+        n_jobs: Cores to use. The default is all.
+    """
+    sets = _checked(trials)
+    if pooling not in POOLINGS:
+        raise MindreadError(f'pooling is "{pooling}". Choose one of: {", ".join(POOLINGS)}.')
+    for name, value in (("min_ess", min_ess), ("max_steps", max_steps)):
+        if not isinstance(value, Integral) or value < 1:
+            raise MindreadError(f"{name} is {value!r}. Give a whole number above 0.")
+    setup, roster = Setup.of(sets, bounds, log_scale, priors), Roster.of(sets)
+    if (size := len(roster.units[0]) * len(setup.prior_table) * max(2000, 5 * min_ess)) > MAX_STORED_VALUES:
+        raise MindreadError(
+            f"The draws would be {size:,} numbers, and the limit is {MAX_STORED_VALUES:,}. "
+            "Use fewer components, conditions or participants, or a lower min_ess."
+        )
+    if len(roster.participants) == 1:
+        pooling = "none"
+    parts = _by_person(roster, sets) if pooling == "none" else {"": (roster, sets)}
+    jobs = {name: (*part, n_jobs) for name, part in parts.items()}
+    job = _Job(setup, pooling, min_ess, max_steps)
+    runs = parallel_map(_run, job, jobs, seed=seed, n_jobs=n_jobs, label="Participants")
+    settings = {"pooling": pooling, "seed": seed, "min_ess": min_ess, "max_steps": max_steps}
+    result = Fit(setup, sets, _groups(setup, roster, runs), settings)
+    if not result.converged:
+        warnings.warn(result.convergence, MindreadWarning, stacklevel=2)
+    return result
+
+
+def study_target(setup: Setup, roster: Roster, sets: Sequence[Trials], pooling: str) -> StudyTarget:
+    person, condition = roster.units
+    batches = [batch for trials in sets for _, batch in setup.batches(trials, roster.unit_of(trials))]
+    design, _ = arrange(setup.layout, sorted(batches, key=lambda batch: batch.unit), len(person))
+    structure = hierarchy.build(setup.layout, setup.prior_table, person, condition, pooling != "complete")
+    return StudyTarget(setup.layout, design, structure)
+
+
+def _checked(trials: Any) -> list[Trials]:
+    sets = list(trials) if isinstance(trials, list | tuple) else [trials]
+    if not sets or not all(isinstance(each, Trials) for each in sets):
+        raise MindreadError("fit takes trials from read_trials or simulate, or a list of them.")
+    for each in sets:
+        if each.response is None or not len(each):
+            raise MindreadError(f"The {each.task.name} trials have no responses to fit. Name the response column.")
+    if (n := sum(map(len, sets))) > MAX_TRIALS:
+        raise MindreadError(f"There are {n:,} trials, and the limit is {MAX_TRIALS:,}. Fit them in parts.")
+    return sets
+
+
+def _by_person(roster: Roster, sets: list[Trials]) -> dict[str, tuple[Roster, list[Trials]]]:
+    parts: dict[str, tuple[Roster, list[Trials]]] = {
+        name: (roster.only(person), []) for person, name in enumerate(roster.participants)
+    }
+    for trials in sets:
+        for person, rows in groups_of(roster.locate(trials)[0]):
+            parts[roster.participants[person]][1].append(trials[rows])
+    return parts
+
+
+def _run(job: _Job, part: tuple[Roster, list[Trials], int | None], rng: np.random.Generator) -> Arrays:
+    """Sample one posterior. Observers come back as (chain, draw, unit or condition, coordinate)."""
+    roster, sets, n_jobs = part
+    target = study_target(job.setup, roster, sets, job.pooling)
+    samples = sample(target, int(rng.integers(2**62)), n_jobs, job.min_ess, job.max_steps)
+    layout, structure, shape = target.layout, target.structure, samples.draws.shape[:2]
+    thetas = samples.draws.reshape(-1, samples.draws.shape[2])
+
+    def stack(pairs: Any) -> np.ndarray:
+        found = [observers(layout, structure, thetas, *pair).astype(np.float32) for pair in pairs]
+        return np.stack(found, axis=1).reshape(*shape, len(found), -1)
+
+    result = {name: np.asarray(getattr(samples, name)) for name in _DIAGNOSTICS}
+    result["units"] = stack((condition, unit) for unit, condition in enumerate(roster.units[1]))
+    if job.pooling != "none":
+        result["population"] = stack((condition,) for condition in range(len(roster.conditions)))
+        result["spread"] = np.exp(samples.draws[:, :, layout.size : layout.size + len(structure.kinds)] / 2)
+        result["kinds"] = np.array(structure.kinds, str)
+        thetas[:, structure.own_z] = rng.standard_normal((len(thetas), structure.own_z.sum()), np.float32)
+        result["new_participant"] = stack(enumerate(structure.hierarchy.condition_units[:-1]))
+    return result
+
+
+def _groups(setup: Setup, roster: Roster, runs: list[Arrays]) -> dict[str, xr.Dataset]:
+    """The results by name, as a fit holds them."""
+    units, is_pooled = np.concatenate([run.pop("units") for run in runs], axis=2), "population" in runs[0]
+    if is_pooled:  # its units are sorted by condition
+        units = units[:, :, np.lexsort(roster.units[::-1])]
+    draws = {"chain": np.arange(units.shape[0]), "draw": np.arange(units.shape[1])}
+    axes = draws | roster.axes
+    shape = [len(labels) for labels in axes.values()]
+    groups = {"posterior": describe(setup, units.reshape(*shape, -1), list(axes)).assign_coords(axes)}
+    if is_pooled:
+        axes = draws | ({"condition": list(roster.conditions)} if any(roster.conditions) else {})
+        shape = [len(labels) for labels in axes.values()]
+        for name in ("population", "new_participant"):
+            groups[name] = describe(setup, runs[0][name].reshape(*shape, -1), list(axes)).assign_coords(axes)
+        spread = xr.DataArray(runs[0]["spread"], draws | {"departure": runs[0]["kinds"].tolist()})
+        groups["population"]["spread"] = spread
+    by_person = np.zeros(len(roster.participants), int) if is_pooled else np.arange(len(runs))
+    diagnostics = {name: ("participant", np.array([run[name] for run in runs])[by_person]) for name in _DIAGNOSTICS}
+    return groups | {"diagnostics": xr.Dataset(diagnostics, {"participant": list(roster.participants)})}

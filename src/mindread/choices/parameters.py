@@ -1,0 +1,100 @@
+"""Observers as labelled arrays in the user's units, which is how they are shown and stored.
+
+A dimension for tasks, hypotheses or noise levels appears only where there is more than one (for hypotheses, more than
+two). Ragged entries are NaN.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from mindread.choices.setup import Setup
+
+_MATRIX = ("feature", "other_feature")
+_DIMENSIONS = {
+    "prior_bias": ("task", "hypothesis"),
+    "inverse_temperature": ("task",),
+    "attention": ("task",),
+    "noise_covariance": ("noise_level", *_MATRIX),
+    "component_weight": ("distribution", "component"),
+    "component_mean": ("distribution", "component", "feature"),
+    "component_covariance": ("distribution", "component", *_MATRIX),
+}
+
+
+def describe(setup: Setup, x: np.ndarray, dimensions: Sequence[str]) -> xr.Dataset:
+    """The parameters of coordinates x (..., coordinate), whose leading axes have these names."""
+    layout, space, coords = setup.layout, setup.space, _coords(setup)
+    arrays = {
+        name: np.full((*x.shape[:-1], *(len(coords[axis]) for axis in axes)), np.nan, _precision(name, setup))
+        for name, axes in _DIMENSIONS.items()
+    }
+    squares = np.outer(space.range, space.range)
+    for part in np.ndindex(x.shape[:1]):  # in parts, to bound the memory
+        here, values = {name: array[part] for name, array in arrays.items()}, x[part].astype(float)
+        for task, n in enumerate(layout.responses):
+            bias, here["inverse_temperature"][..., task], here["attention"][..., task] = layout.read_behaviour(
+                values, task
+            )
+            here["prior_bias"][..., task, :n] = bias
+        for level in range(layout.n_noise_levels):
+            covariance = layout.read_mixture(values, layout.noise(level))[2]
+            here["noise_covariance"][..., level, :, :] = covariance[..., 0, :, :] * squares
+        for mixture, n in enumerate(layout.components):
+            here["component_weight"][..., mixture, :n], means, covariances = layout.read_mixture(values, mixture)
+            here["component_mean"][..., mixture, :n, :] = means * space.range + space.middle
+            here["component_covariance"][..., mixture, :n, :, :] = covariances * squares
+    variables = {name: ((*dimensions, *_DIMENSIONS[name]), array) for name, array in arrays.items()}
+    return xr.Dataset(variables, coords).isel(dict.fromkeys(_implicit(setup), 0), drop=True)
+
+
+def coordinates(
+    setup: Setup, parameters: xr.Dataset, at: tuple[int, ...] = (), n_draws: int | None = None
+) -> np.ndarray:
+    """The inverse of `describe`, as (draw, coordinate), at this position along the axes that follow chain and draw."""
+    layout, space, implicit, arrays = setup.layout, setup.space, _implicit(setup), {}
+    for name, axes in _DIMENSIONS.items():
+        values = parameters.variables[name].values[:, :, *at]
+        n_stored = len(values) * values.shape[1]
+        kept = np.linspace(0, n_stored, min(n_draws or n_stored, n_stored), endpoint=False).astype(int)
+        values = values[np.divmod(kept, values.shape[1])].astype(float)
+        arrays[name] = np.expand_dims(values, [1 + at for at, axis in enumerate(axes) if axis in implicit])
+    bias = arrays["prior_bias"]
+    bias = np.clip(np.append(bias, 1 - bias, axis=-1) if "hypothesis" in implicit else bias, 1e-16, 1)
+    x, squares = np.zeros((len(bias), layout.size)), np.outer(space.range, space.range)
+    for task, n in enumerate(layout.responses):
+        layout.write_behaviour(
+            x, task, bias[:, task, :n], arrays["inverse_temperature"][:, task], arrays["attention"][:, task]
+        )
+    for level in range(layout.n_noise_levels):
+        layout.write_mixture(x, layout.noise(level), 1, 0, arrays["noise_covariance"][:, level, None] / squares)
+    for mixture, n in enumerate(layout.components):
+        weights, means, covariances = (
+            arrays[f"component_{name}"][:, mixture, :n] for name in ("weight", "mean", "covariance")
+        )
+        layout.write_mixture(x, mixture, weights, (means - space.middle) / space.range, covariances / squares)
+    return x
+
+
+def _coords(setup: Setup) -> dict[str, list]:
+    return {
+        "task": list(setup.task_labels),
+        "hypothesis": list(range(1, max(setup.layout.responses) + 1)),
+        "noise_level": list(setup.noise_levels),
+        "distribution": list(setup.distributions),
+        "component": list(range(1, max(setup.layout.components, default=0) + 1)),
+        "feature": list(setup.space.features),
+        "other_feature": list(setup.space.features),
+    }
+
+
+def _implicit(setup: Setup) -> list[str]:
+    unsaid = {"task": len(setup.tasks) == 1, "hypothesis": max(setup.layout.responses) == 2}
+    return [name for name, holds in (unsaid | {"noise_level": not any(setup.noise_levels)}).items() if holds]
+
+
+def _precision(name: str, setup: Setup) -> type:
+    """Single precision halves a large study, but would lose a mean far from 0, a π near 1, or a thin covariance."""
+    is_variance = name.endswith("covariance") and len(setup.space.features) == 1
+    return np.float32 if is_variance or name in ("component_weight", "inverse_temperature") else np.float64

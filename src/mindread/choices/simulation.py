@@ -1,0 +1,204 @@
+"""Trials from a stated observer, from the prior or from a fit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from mindread.choices.labels import Labels, groups_of
+from mindread.choices.result import Fit
+from mindread.choices.roster import Roster
+from mindread.choices.setup import Setup
+from mindread.choices.trials import Trials
+from mindread.observer import hierarchy
+from mindread.observer.priors import Mixture, Priors
+from mindread.observer.space import Space
+from mindread.observer.target import draw_from_priors, observers
+from mindread.observer.tasks import Task, resolve_task
+from mindread.runtime.errors import MindreadError
+from mindread.runtime.parallel import generator
+
+_PAIR_SPREAD = 0.08  # of the range: the SD of the difference between stimuli that might be one object
+
+
+@dataclass(frozen=True, eq=False)
+class Observer:
+    """An observer whose every parameter is stated: `Observer(Mixture([3, 5.5], 0.4), bounds=[(0, 8)], noise=0.1)`."""
+
+    distributions: Any
+    """A `Mixture`, which is P, or a dict of them by name."""
+    bounds: Any = field(kw_only=True)
+    noise: Any = field(kw_only=True)
+    """An SD, an SD for each feature or a covariance matrix; or a dict of those by noise level."""
+    prior_bias: float | Sequence[float] | None = field(default=None, kw_only=True)
+    """The first response's prior probability, or each response's. The default is even."""
+    inverse_temperature: float = field(default=1.0, kw_only=True)
+    attention: float = field(default=1.0, kw_only=True)
+    features: Sequence[str] | None = field(default=None, kw_only=True)
+    log_scale: Sequence[str] = field(default=(), kw_only=True)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.distributions, Mixture):
+            object.__setattr__(self, "distributions", {"P": self.distributions})
+
+    @property
+    def space(self) -> Space:
+        return _space(self.bounds, self.features, self.log_scale)
+
+    def density(self, points: Any, of: Any = None, *, renormalise: bool = True) -> np.ndarray:
+        """A distribution's density at each point, as `Fit.density` gives it."""
+        setup, x = self._model(())
+        return setup.density(x, setup.space.points(points), setup.mixture(of), renormalise)[0]
+
+    def predict(self, trials: Trials) -> np.ndarray:
+        """The probability (trial, response) of each response."""
+        setup, x = self._model((trials.task,))
+        probabilities = setup.probabilities(x, trials)[0].astype(float)
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def _model(self, tasks: tuple[Task, ...]) -> tuple[Setup, np.ndarray]:
+        space, noises = self.space, self.noise if isinstance(self.noise, Mapping) else {"": self.noise}
+        even = [1 / task.n_responses for task in tasks for _ in task.hypotheses]
+        behaviour = {name: float(getattr(self, name)) for name in ("inverse_temperature", "attention")}
+        bias = even if self.prior_bias is None else self.prior_bias
+        priors = Priors(known=self.distributions, prior_bias=bias, **behaviour).filled_in(space)
+        names = Labels(name for name, stated in priors.known.items() if isinstance(stated, Mixture))
+        setup = Setup(space, tasks, names, Labels(map(str, noises)), priors)
+        x = setup.prior_table["a"].copy()
+        for level, noise in enumerate(noises.values()):
+            spread = {"covariances" if np.ndim(noise) == 2 else "widths": noise}
+            setup.layout.write_mixture(
+                x, setup.layout.noise(level), *Mixture([space.middle], **spread).in_model_units(space)
+            )
+        return setup, x[None]
+
+
+def random_trials(
+    task: str | Task,
+    n_trials: int,
+    bounds: Any,
+    *,
+    responses: Sequence[str] = (),
+    n_stimuli: int | None = None,
+    participants: int | None = None,
+    features: Sequence[str] | None = None,
+    log_scale: Sequence[str] = (),
+    seed: int = 0,
+) -> Trials:
+    """Trials without responses, `n_trials` for each participant, with stimuli uniform over the bounds.
+
+    Where stimuli may be one object they lie close together, about 6% of the range apart, since far ones teach nothing.
+    """
+    for name, count in (("n_trials", n_trials), ("participants", 1 if participants is None else participants)):
+        if not isinstance(count, Integral) or count < 1:
+            raise MindreadError(f"{name} is {count!r}. Give a whole number above 0.")
+    responses, space, rng = tuple(map(str, responses)), _space(bounds, features, log_scale), generator(seed, "stimuli")
+    task = resolve_task(task, n_stimuli, responses)
+    shape = (n_trials * (participants or 1), task.n_stimuli, len(space.features))
+    stimuli = rng.uniform(-0.5, 0.5, shape)
+    if task.shares_sources:
+        stimuli = stimuli[:, :1] + rng.normal(0, _PAIR_SPREAD / np.sqrt(2), shape)
+        stimuli = np.where(np.abs(stimuli) > 0.5, np.sign(stimuli) - stimuli, stimuli)
+    names = np.array([f"p{number + 1}" for number in range(participants or 0)], object)
+    responses = responses or tuple(str(number + 1) for number in range(task.n_responses))
+    participant = np.repeat(names, n_trials) if participants else None
+    return Trials(task, space.to_user(stimuli), None, responses, space.features, participant)
+
+
+def simulate(
+    observer: Observer | Priors | str | Fit,
+    trials: Trials | str | Task,
+    n_trials: int = 500,
+    *,
+    bounds: Any = None,
+    seed: int = 0,
+) -> Trials:
+    """Trials with simulated responses, and with the observer who gave them as their `truth`.
+
+    Args:
+        observer: A stated `Observer`; priors or their name, from which one is drawn (with several participants, a
+            population and its members); or a fit, from whose posterior one is drawn.
+        trials: The trials to answer, or a task, for which `n_trials` random ones are made.
+        bounds: Needed with priors and a task. Otherwise they are the observer's, or the range of the stimuli.
+    """
+    rng = generator(seed, "responses")
+    if not isinstance(trials, Trials):
+        space = observer.setup.space if isinstance(observer, Fit) else getattr(observer, "space", None)
+        if bounds is None and space is None:
+            raise MindreadError("To simulate from priors, give bounds: a (low, high) pair for each feature.")
+        names = list(getattr(observer, "distributions", ())) if trials in ("categorisation", "categorization") else ()
+        features = {"features": space.features, "log_scale": space.log_scale} if space else {}
+        bounds = space.bounds if space and bounds is None else bounds
+        trials = random_trials(trials, n_trials, bounds, responses=names, seed=seed, **features)
+    if isinstance(observer, Observer):
+        probabilities, truth = observer.predict(trials), observer
+    else:
+        setup, parts = (
+            _from_fit(observer, trials, rng)
+            if isinstance(observer, Fit)
+            else _from_prior(observer, trials, bounds, rng)
+        )
+        probabilities, truths = np.empty((len(trials), trials.task.n_responses)), {}
+        for x, rows in parts:
+            probabilities[rows] = setup.probabilities(x[None], trials[rows])[0]
+            labels = [column[rows[0]] for column in (trials.participant, trials.condition) if column is not None]
+            truths[labels[0] if len(labels) == 1 else tuple(labels)] = stated(setup, x, trials.task)
+        truth = truths if len(truths) > 1 else next(iter(truths.values()))
+    response = (rng.random((len(trials), 1)) > probabilities.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    return replace(trials, response=response, truth=truth)
+
+
+def stated(setup: Setup, x: np.ndarray, task: Task) -> Observer:
+    """The observer with these coordinates, as it behaves in this task."""
+    layout, space, number = setup.layout, setup.space, setup.task_number(task)
+    squares, distributions = np.outer(space.range, space.range), dict(setup.priors.known)
+    for mixture, name in enumerate(setup.distributions):
+        weights, means, covariances = layout.read_mixture(x, mixture)
+        distributions[name] = Mixture(means * space.range + space.middle, None, weights, covariances * squares)
+    noise = {
+        name: layout.read_mixture(x, layout.noise(at))[2][0] * squares for at, name in enumerate(setup.noise_levels)
+    }
+    bias, beta, kappa = (None, *setup.priors.typical()) if number is None else layout.read_behaviour(x, number)
+    if bias is not None:
+        bias = bias[setup.response_order(task)]
+        bias = float(bias[0]) if len(bias) == 2 else bias.tolist()
+    return Observer(
+        distributions,
+        bounds=space.bounds,
+        noise=noise if any(noise) else noise[""],
+        prior_bias=bias,
+        inverse_temperature=float(beta),
+        attention=float(kappa),
+        features=space.features,
+        log_scale=space.log_scale,
+    )
+
+
+Parts = list[tuple[np.ndarray, np.ndarray]]
+"""Observers' coordinates, each with the positions of the trials that it answers."""
+
+
+def _from_prior(priors: Any, trials: Trials, bounds: Any, rng: np.random.Generator) -> tuple[Setup, Parts]:
+    setup, roster = Setup.of([trials], bounds, (), priors), Roster.of([trials])
+    structure = hierarchy.build(setup.layout, setup.prior_table, *roster.units, partial=True)
+    theta, conditions = draw_from_priors(structure.priors, rng, 1), roster.units[1]
+    units = groups_of(roster.unit_of(trials))
+    return setup, [(observers(setup.layout, structure, theta, conditions[unit], unit)[0], rows) for unit, rows in units]
+
+
+def _from_fit(fit: Fit, trials: Trials, rng: np.random.Generator) -> tuple[Setup, Parts]:
+    """Fitted people share one posterior draw. Each new person has their own."""
+    draw, parts = rng.integers(fit.n_draws), []
+    people = Labels.among([trials.participant]).positions(trials.participant, len(trials), "participant")
+    for members, rows in fit.members_of(trials):
+        x, is_fitted = fit.mixed(members), len(members) == 1 and members[0][0] == "posterior"
+        parts += [(x[draw if is_fitted else rng.integers(len(x))], rows[own]) for _, own in groups_of(people[rows])]
+    return fit.setup, parts
+
+
+def _space(bounds: Any, features: Sequence[str] | None, log_scale: Sequence[str]) -> Space:
+    n = np.size(np.array(bounds, object)) // 2
+    names = tuple(features or (["x"] if n <= 1 else [f"x{at + 1}" for at in range(n)]))
+    return Space.around(names, np.zeros((1, len(names))), bounds, log_scale)

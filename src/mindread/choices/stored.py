@@ -1,0 +1,70 @@
+"""A fit as a DataTree with JSON settings, and back. `docs/choices-reference.md` gives the format."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from mindread.choices.setup import Setup
+from mindread.choices.trials import PER_TRIAL, Trials
+from mindread.observer.priors import Priors
+from mindread.observer.tasks import Task
+
+if TYPE_CHECKING:
+    from mindread.choices.result import Fit
+
+_RESULTS = ("posterior", "population", "new_participant", "diagnostics")
+_LOG_LIKELIHOOD_VALUES = 10_000_000  # beyond this its draws are thinned, to no fewer than 100
+
+
+def to_tree(fit: "Fit") -> xr.DataTree:
+    groups = dict(fit.groups)
+    for number, trials in enumerate(fit.trials, 1):
+        columns = {name: getattr(trials, name) for name in PER_TRIAL if getattr(trials, name) is not None}
+        axes = ("trial", "stimulus", "feature")
+        groups[f"trials_{number}"] = xr.Dataset({name: (axes[: it.ndim], it) for name, it in columns.items()})
+    responses = np.concatenate([trials.response for trials in fit.trials])
+    groups["observed_data"] = xr.Dataset({"response": ("trial", responses)})
+    groups["log_likelihood"] = _log_likelihood(fit)
+    return xr.DataTree.from_dict(groups)
+
+
+def settings_of(fit: "Fit") -> dict[str, Any]:
+    space = fit.setup.space
+    return fit.settings | {
+        "features": space.features,
+        "bounds": space.bounds.tolist(),
+        "log_scale": space.log_scale,
+        "priors": fit.priors.settings(),
+        "trials": [
+            {"task": trials.task.name, "hypotheses": trials.task.hypotheses}
+            | {name: getattr(trials, name) for name in ("responses", "features", "left_out", "reading")}
+            for trials in fit.trials
+        ],
+    }
+
+
+def from_tree(tree: xr.DataTree, settings: dict[str, Any]) -> tuple[Setup, list[Trials], dict[str, xr.Dataset], dict]:
+    sets = []
+    for number, about in enumerate(settings["trials"], 1):
+        columns = {name: column.values for name, column in tree[f"trials_{number}"].data_vars.items()}
+        columns = {name: it.astype(object) if it.dtype.kind == "U" else it for name, it in columns.items()}
+        names = {name: tuple(about[name]) for name in ("responses", "features")}
+        task = Task(about["task"], about["hypotheses"])
+        sets.append(Trials(task, **columns, **names, left_out=about["left_out"], reading=about["reading"]))
+    setup = Setup.of(sets, settings["bounds"], settings["log_scale"], Priors.of(settings["priors"]))
+    groups = {name: tree[name].to_dataset() for name in _RESULTS if name in tree.children}
+    return setup, sets, groups, {name: settings[name] for name in ("pooling", "seed", "min_ess", "max_steps")}
+
+
+def _log_likelihood(fit: "Fit") -> xr.Dataset:
+    """Of each trial, however many were pooled with it, so that leave-one-out leaves out one trial."""
+    n_chains = fit.posterior.sizes["chain"]
+    n_draws = int(np.clip(_LOG_LIKELIHOOD_VALUES / fit.n_trials, 100, fit.n_draws)) // n_chains
+    values, start = np.empty((n_chains * n_draws, fit.n_trials), np.float32), 0
+    for trials in fit.trials:
+        for rows, part in fit.predictive_draws(trials, trials.log_probability, len(values)):
+            values[:, start + rows] = part
+        start += len(trials)
+    coords = {"chain": np.arange(n_chains), "draw": np.arange(n_draws), "trial": np.arange(fit.n_trials)}
+    return xr.Dataset({"response": (list(coords), values.reshape(n_chains, n_draws, -1))}, coords)

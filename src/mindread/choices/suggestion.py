@@ -1,0 +1,42 @@
+"""Which trials to run next."""
+
+from numbers import Integral
+
+import numpy as np
+
+from mindread.runtime.errors import MindreadError
+
+N_DRAWS = 1000
+_MAX_TARGETS = 1024
+
+
+def choose(probabilities: np.ndarray, n: int) -> np.ndarray:
+    """The positions of n candidates, from draws (draw, candidate, response) of their response probabilities.
+
+    The posterior's excess log loss on a trial is about Σj var(pj) / 2p̄j. Each pick is the candidate whose response
+    would most lower that, summed over the candidates, under the best linear update. That update does not depend on the
+    response, so it is applied before the next pick, which is then worth only what it adds.
+    """
+    n_draws, n_candidates, n_responses = probabilities.shape
+    if not isinstance(n, Integral) or not 1 <= n <= n_candidates:
+        raise MindreadError(f"n is {n!r}, but there are {n_candidates} candidates. Ask for 1 to {n_candidates}.")
+    # A response among R is R − 1 nested yes-or-no answers, which are uncorrelated. Each has unit noise after scaling.
+    rest = np.cumsum(probabilities[:, :, ::-1], axis=2)[:, :, ::-1][:, :, :-1]
+    share = probabilities[:, :, :-1].mean(axis=0) / rest.mean(axis=0)
+    signal = probabilities[:, :, :-1] - share * rest
+    variance = rest.mean(axis=0) * share * (1 - share) + np.float32(1e-6)
+    noise = np.maximum(variance - (signal**2).mean(axis=0), 1e-3 * variance).ravel()
+    signal = signal.reshape(n_draws, -1) / np.sqrt(n_draws * noise)
+    some = np.linspace(0, len(noise) - 1, min(len(noise), _MAX_TARGETS)).astype(int)
+    effect = (signal[:, some] * np.sqrt(noise / variance.ravel())[some]).T @ signal  # covariances (target, answer)
+    uncertainty, is_free, chosen = (signal**2).sum(axis=0), np.ones(n_candidates, bool), []
+    for _ in range(n):
+        gain = (np.einsum("ta,ta->a", effect, effect) / (1 + uncertainty)).reshape(n_candidates, -1).sum(axis=1)
+        chosen.append(int(np.argmax(np.where(is_free, gain, -1))))
+        is_free[chosen[-1]] = False
+        for answer in range(chosen[-1] * (n_responses - 1), (chosen[-1] + 1) * (n_responses - 1) * (len(chosen) < n)):
+            covariance, total = signal[:, answer] @ signal, 1 + uncertainty[answer]
+            effect -= np.outer(effect[:, answer] / total, covariance)
+            signal -= np.outer(signal[:, answer] / (total + np.sqrt(total)), covariance)
+            uncertainty -= covariance**2 / total
+    return np.array(chosen)

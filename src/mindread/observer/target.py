@@ -1,0 +1,78 @@
+"""A study's posterior in the form that the sampler takes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mindread.observer.design import Design
+from mindread.observer.evaluate import log_densities
+from mindread.observer.families import fill_from_prior, moments
+from mindread.observer.hierarchy import Structure, expand
+from mindread.observer.jumps import propose
+from mindread.observer.layout import Layout
+from mindread.observer.posterior import log_density, posterior
+from mindread.observer.recentring import recentre
+from mindread.observer.truncation import spread_points
+
+_UNITS_A_BLOCK = 16
+
+
+def draw_from_priors(priors: np.ndarray, rng: np.random.Generator, n: int) -> np.ndarray:
+    draws = np.empty((n, len(priors)))
+    fill_from_prior(priors, rng, draws)
+    return draws
+
+
+def observers(layout: Layout, structure: Structure, thetas: np.ndarray, condition: int, unit: int = -1) -> np.ndarray:
+    """The coordinates (draw, coordinate) of a condition's typical observer, or of one of its units."""
+    out = np.empty((len(thetas), layout.size))
+    expand(structure.hierarchy, np.asarray(thetas, np.float32), np.empty(len(structure.kinds)), condition, unit, out)
+    return out
+
+
+class StudyTarget:
+    def __init__(self, layout: Layout, design: Design, structure: Structure) -> None:
+        self.layout, self.design, self.structure = layout, design, structure
+        self.variance, self.pools = moments(structure.priors)[1], structure.pools
+        self.signature = layout.n_features
+        self.n_observations = round(float(design.counts.sum(dtype=float)))
+        evaluations = design.surfaces["n_vectors"] @ layout.mixtures["size"][design.surfaces["mixture"]]
+        per_surface = 0.2e-6 + 4e-9 * layout.n_features**3
+        self.seconds_per_gradient = float(
+            1e-6
+            + 2e-9 * evaluations * (design.features.shape[1] + 8)
+            + per_surface * (len(design.surfaces) + len(design.blocks))
+        )
+
+    def compiled(self) -> tuple[Any, Any, Any, Any]:
+        return log_density, propose, recentre, posterior(self.layout, self.design, self.structure)
+
+    def draw_from_prior(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        return draw_from_priors(self.structure.priors, rng, n)
+
+    def monitor(self, draws: np.ndarray) -> Iterator[np.ndarray]:
+        """Components have no identity, so each observer is judged by its densities over the bounds, Σn, π, β and κ."""
+        starts, size = self.structure.hierarchy.condition_units, self.layout.size
+        conditions = [observers(self.layout, self.structure, draws, at) for at in range(len(starts) - 1)]
+        n_points = 16 if self.layout.n_features == 1 else 32
+        yield np.hstack(
+            [draws[:, size : size + len(self.structure.kinds)], *(self._judged(x, n_points) for x in conditions)]
+        )
+        units = list(enumerate(np.repeat(np.arange(len(conditions)), np.diff(starts))))
+        for first in range(0, len(units) if len(self.structure.hierarchy.factors) else 0, _UNITS_A_BLOCK):
+            block = units[first : first + _UNITS_A_BLOCK]
+            yield np.hstack(
+                [self._judged(observers(self.layout, self.structure, draws, at, unit), 8) for unit, at in block]
+            )
+
+    def _judged(self, x: np.ndarray, n_points: int) -> np.ndarray:
+        layout, quantities = self.layout, []
+        for mixture in range(len(layout.components)):
+            values = log_densities(layout, x, mixture, spread_points(n_points, layout.n_features) - 0.5)
+            values -= values.max(axis=1, keepdims=True)
+            quantities.append(values - np.log(np.exp(values, dtype=float).sum(axis=1, keepdims=True)))
+        for level in range(layout.n_noise_levels):
+            at = layout.fields(layout.noise(level))
+            quantities += [x[:, at.variance[:, 0]] + x[:, at.scale[0]], x[:, at.correlation[:, 0]]]
+        return np.hstack([*quantities, x[:, layout.behaviour(0).prior_bias[0] :]])

@@ -1,0 +1,140 @@
+"""Several chains that advance side by side and share their tuning."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mindread.runtime.jit import with_callbacks
+from mindread.runtime.parallel import Arrays, parallel_map, stop_if_interrupted
+from mindread.sampling.chain import GRADIENT_SQUARE, POSITION, SQUARE, STEPS, Chain, advance
+from mindread.sampling.target import Target
+
+MAX_TRAJECTORY = 400
+_CHUNK_SECONDS = 0.1  # between looks for Ctrl-C
+_ROUND_SECONDS = 5.0  # between checkpoints
+
+
+class Round(NamedTuple):
+    """The work of one chain between two meetings with the others."""
+
+    chain: Chain
+    n_draws: int
+    thinning: int
+    tuning_rate: float
+
+
+class Ensemble:
+    """Each round of each chain has its own random stream, so the draws do not depend on the number of threads."""
+
+    def __init__(self, target: Target, positions: Sequence[np.ndarray], seed: int, n_jobs: int | None) -> None:
+        self.target, self.seed, self.n_jobs = target, seed, n_jobs
+        self.n_rounds = self.n_steps = 0
+        self.positions = list(positions)
+        """For each chain, (rung, coordinate)."""
+        self.power = np.ones(1)
+        self.step = np.full(1, 0.3 / len(target.variance) ** 0.25)
+        self.trajectory = np.full(1, 8.0)
+        self.scale = np.sqrt(target.variance)[None]
+
+    def run(self, n_draws: int, thinning: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Draws (chain, draw, coordinate) and their log likelihoods (chain, draw)."""
+        return self._run(n_draws, thinning, 0.0)[:2]
+
+    def tune(self, n_iterations: int, rate: float, length: float | None) -> np.ndarray:
+        """Adapt the step and, given the `length` of a trajectory in posterior SDs, the masses. Return log likelihoods.
+
+        The inverse mass var(θ)^¼ / var(∇)^¾ leans towards the stiffest of a pool, since that one limits the step.
+        """
+        before = self.step
+        _, log_likelihood, sums = self._run(n_iterations, 1, rate)
+        if length is None:
+            self.trajectory = np.minimum(self.trajectory * before / self.step, MAX_TRAJECTORY)
+            return log_likelihood
+        pools, is_free = self.target.pools, self.target.variance > 0
+        for rung, means in enumerate(sums / (n_iterations * len(self.positions))):
+            pooled = np.array([np.bincount(pools, mean) / np.bincount(pools) for mean in means])[:, pools[is_free]]
+            variance = np.maximum(pooled[SQUARE] - pooled[POSITION] ** 2, 1e-6 * self.target.variance[is_free])
+            stiffness = pooled[GRADIENT_SQUARE] + 1e-3 / self.target.variance[is_free]
+            scale = variance**0.125 / stiffness**0.375
+            self.step[rung] *= np.sqrt((self.scale[rung, is_free] ** 2 @ stiffness) / (scale**2 @ stiffness))
+            self.scale[rung, is_free] = scale
+            share = 1 / np.bincount(pools)[pools[is_free]]  # each pool counts once, however many people there are
+            crossing = np.exp(np.average(np.log(np.sqrt(variance) / scale), weights=share))
+            self.trajectory[rung] = min(length * crossing / self.step[rung], MAX_TRAJECTORY)
+        return log_likelihood
+
+    def set_ladder(self, power: np.ndarray) -> None:
+        """Run at these powers of the likelihood. New rungs start as copies of the last."""
+        rungs = np.minimum(np.arange(len(power)), len(self.power) - 1)
+        self.positions = [position[rungs] for position in self.positions]
+        self.power, self.step, self.trajectory = power, self.step[rungs], self.trajectory[rungs]
+        self.scale = self.scale[rungs]
+
+    def _run(self, n_draws: int, thinning: int, rate: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        draws, log_likelihoods, sums = [], [], np.zeros((len(self.power), 3, len(self.target.variance)))
+        for size in _portions(n_draws, _ROUND_SECONDS / (thinning * _seconds(self.target, self.trajectory))):
+            self.n_rounds += 1
+            rounds = {
+                (self.n_rounds, number): Round(self._chain(position), size, thinning, rate)
+                for number, position in enumerate(self.positions)
+            }
+            results = parallel_map(_play, self.target, rounds, seed=self.seed, n_jobs=self.n_jobs)
+            self.positions = [result["position"] for result in results]
+            self.n_steps += int(np.mean([result["record"][:, STEPS].sum() for result in results]))
+            if rate:
+                self.step = np.exp(np.median([np.log(result["step"]) for result in results], axis=0))
+                sums += sum(result["sums"] for result in results)
+            draws.append(np.stack([result["draws"] for result in results]))
+            log_likelihoods.append(np.stack([result["log_likelihood"] for result in results]))
+        return np.concatenate(draws, axis=1), np.concatenate(log_likelihoods, axis=1), sums
+
+    def _chain(self, position: np.ndarray) -> Chain:
+        counts = np.zeros((len(position), 3, 0)), np.zeros((len(position), 5))
+        return Chain(position, self.power, self.step, self.trajectory, self.scale, *counts)
+
+
+def _play(target: Target, work: Round, rng: np.random.Generator) -> Arrays:
+    n_rungs, size = work.chain.position.shape
+    chain = Chain(*(part.copy() for part in work.chain))
+    chain = chain._replace(sums=np.zeros((n_rungs, 3, size if work.tuning_rate else 0)))
+    *functions, model = target.compiled()
+    draws, log_likelihood, scratch = (
+        np.empty((work.n_draws, size), np.float32),
+        np.empty(work.n_draws),
+        np.empty((4, size)),
+    )
+    n_jumps = int(np.clip(chain.n_steps[0] / 4, 6, 24))
+    settings = (model, chain, rng, n_jumps, work.tuning_rate)
+    compiled = _compiled(*functions, target.signature)
+    if not compiled:
+        callbacks = [(model, scratch[0], 1.0, scratch[0]), (model, scratch[0], rng), (model, scratch[0], rng)]
+        examples = *zip(functions, callbacks, strict=True), *settings, 1, draws, log_likelihood, scratch
+        compiled.append(with_callbacks(advance, *examples))
+    affordable = _CHUNK_SECONDS / _seconds(target, chain.n_steps)
+    start = 0
+    for n_draws in _portions(work.n_draws, affordable / work.thinning):
+        for thinning in _portions(work.thinning, affordable):  # of several passes over a draw, the last is kept
+            stop_if_interrupted()
+            kept = slice(start, start + n_draws)
+            compiled[0](*functions, *settings, thinning, draws[kept], log_likelihood[kept], scratch)
+        start += n_draws
+    state = {name: getattr(chain, name) for name in ("position", "step", "sums", "record")}
+    return state | {"draws": draws[:, : 0 if work.tuning_rate else size], "log_likelihood": log_likelihood}
+
+
+@cache
+def _compiled(*key: Any) -> list[Any]:
+    """A place to keep `advance` as compiled for these functions and this type of model."""
+    return []
+
+
+def _seconds(target: Target, trajectory: np.ndarray) -> float:
+    """Roughly how long one iteration takes."""
+    return float((trajectory + 10).sum()) * target.seconds_per_gradient
+
+
+def _portions(total: int, most: float) -> list[int]:
+    whole, rest = divmod(total, size := max(1, int(most)))
+    return [size] * whole + [rest] * (rest > 0)

@@ -1,0 +1,27 @@
+"""What the sampler needs to know of a posterior."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+
+class Target(Protocol):
+    variance: np.ndarray
+    """Of each coordinate under the prior, and 0 for one that is fixed."""
+    pools: np.ndarray
+    """Numbers from 0. Coordinates with the same number are exchangeable, and share a mass."""
+    signature: Any
+    """Equal for targets whose models have the same compiled type."""
+    n_observations: int
+    seconds_per_gradient: float
+    """A rough guess, which sets only how often the sampler comes up for air."""
+
+    def compiled(self) -> tuple[Any, Any, Any, Any]:
+        """`log_density`, `propose`, `refresh` and a `model` for one thread, as `sampling.chain` describes them."""
+
+    def draw_from_prior(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        """(n, coordinate)"""
+
+    def monitor(self, draws: np.ndarray) -> Iterator[np.ndarray]:
+        """Blocks (draw, quantity) by which to judge the convergence of `draws` (draw, coordinate), slowest first."""

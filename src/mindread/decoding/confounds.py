@@ -19,7 +19,7 @@ _FEW_CODES, _ROWS_A_CODE = 20, 3
 
 @dataclass(frozen=True)
 class Confound:
-    """A quantity has no levels, and its one column is less `centre`, over `scale`. Each level has a column of its own."""
+    """A quantity has no levels, and one column: less `centre`, over `scale`. Each level has a column of its own."""
 
     name: str
     levels: list[str]
@@ -113,8 +113,8 @@ def _is_categorical(name: str, column: pd.Series, guess: bool) -> bool:
         return False  # two codes are removed alike either way
     as_codes = n_values <= _FEW_CODES
     warnings.warn(
-        f'The confound "{name}" has {n_values} whole-number values, which could be codes or a quantity, and was taken as '
-        f"{'codes' if as_codes else 'a quantity'}. To settle it, list all the confounds that are codes in categorical.",
+        f'The confound "{name}" has {n_values} whole-number values, so it could be codes or a quantity. It was taken '
+        f"as {'codes' if as_codes else 'a quantity'}. To settle it, list the confounds that are codes in categorical.",
         MindreadWarning,
         stacklevel=2,
     )

@@ -1,5 +1,6 @@
 """Gaussian-process classification and regression as scikit-learn estimators."""
 
+from dataclasses import fields
 from numbers import Real
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mindread.decoding.inputs import check_kernel
+from mindread.decoding.inputs import MAX_CLASSES, check_kernel
 from mindread.decoding.training_rows import Features, Precomputed
 from mindread.gp.link import class_signs, probabilities, probit_scores
 from mindread.gp.posterior import Hyperparameters, fit
@@ -18,12 +19,17 @@ from mindread.runtime.errors import MindreadError
 _BATCH = 4_000_000  # entries of the kernel between new and training rows that are held at once
 
 
+def _is_clean(X: Any, y: Any) -> bool:
+    arrays = type(X) is type(y) is np.ndarray and X.dtype == np.float64 and y.dtype.kind in "biuU"
+    return arrays and X.ndim == 2 and X.size > 0 and y.shape == X.shape[:1] and bool(np.isfinite(X).all())
+
+
 class _GaussianProcess(BaseEstimator):
     kernel: str
 
     def _fit(self, X: np.ndarray, targets: list[np.ndarray], probit: bool) -> None:
         check_kernel(self.kernel)
-        fixed = {name: value for name, value in self.get_params().items() if name != "kernel"}
+        fixed = {field.name: getattr(self, field.name, None) for field in fields(Hyperparameters)}
         for name, value in fixed.items():
             allowed = isinstance(value, Real) and (
                 0 < float(value) < np.inf or (value == 0 and name == "bias_variance")
@@ -99,9 +105,15 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         self.length_scale = length_scale
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(y)
+        if _is_clean(X, y):  # scikit-learn's checks take longer than fitting 80 people
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+        else:
+            X, y = validate_data(self, X, y, dtype=np.float64)
+            check_classification_targets(y)
         classes, indices = np.unique(y, return_inverse=True)
+        if len(classes) > MAX_CLASSES:
+            raise MindreadError(f"y has {len(classes):,} classes, past the limit of {MAX_CLASSES}. Try GPRegressor.")
         if len(classes) < 2:
             raise MindreadError(f'y has one class, "{classes[0]}". Give rows of at least two.')
         self._fit(X, class_signs(indices, len(classes)), probit=True)
@@ -131,7 +143,7 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         return probit_scores(*self.predict_latent(X, diagonal))
 
     def predict_proba(self, X: Any, diagonal: Any = None) -> np.ndarray:
-        """(row, class). With a precomputed kernel, `diagonal` is each row's kernel with itself, else it is estimated."""
+        """(row, class). With a precomputed kernel, `diagonal` is each row's with itself, else estimated."""
         return probabilities(*self._latent(X, diagonal))
 
     def predict(self, X: Any, diagonal: Any = None) -> np.ndarray:

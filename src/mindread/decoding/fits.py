@@ -16,8 +16,8 @@ from mindread.runtime.parallel import Arrays
 class Duals:
     """Linear models as combinations of rows. There is one output, or one for each of several classes.
 
-    Both `weights(name)` and `latent` are (row, fit, output), zero outside a fit's training rows, and orthogonal to 1 and
-    to the confounds, so the features X that they multiply need no centring or cleaning.
+    Both `weights(name)` and `latent` are (row, fit, output), zero outside a fit's training rows, and orthogonal to 1
+    and to the confounds, so the features X that they multiply need no centring or cleaning.
     """
 
     alpha: np.ndarray

@@ -1,4 +1,4 @@
-"""The one fold loop. Modalities, classes, regression, comparisons, permutations and the final model all go through it."""
+"""The one fold loop, for modalities, classes, regression, comparisons, permutations and the final model."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

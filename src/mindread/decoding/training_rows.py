@@ -23,7 +23,7 @@ class Features:
             check_kernel_size(len(X))
         return rows, rows._stack(rows.centred)
 
-    def stack(self, X: np.ndarray, diagonal: None | np.ndarray) -> Stack:
+    def stack(self, X: np.ndarray, diagonal: np.ndarray | None) -> Stack:
         return self._stack(np.subtract(X, self.mean, order="C"))
 
     @property
@@ -39,7 +39,7 @@ class Features:
 
 @dataclass(frozen=True)
 class Precomputed:
-    """Inner products are centred, as the linear kernel is. A kernel with a constant diagonal has no origin to remove."""
+    """Inner products are centred, as the linear kernel is. One with a constant diagonal has no origin to remove."""
 
     centred: np.ndarray  # (m, m)
     means: np.ndarray | None  # (m,) of the columns, if the kernel was centred

@@ -12,9 +12,10 @@ import numpy as np
 
 from mindread.gp.lapack import invert
 from mindread.gp.link import log_probit
-from mindread.runtime.jit import jit
+from mindread.runtime.jit import inline, jit
 
-_LEAST_PRECISION = 1e-30
+LEAST_PRECISION = 1e-30
+_REFINEMENTS = 3
 
 
 class Conditioned(NamedTuple):
@@ -85,14 +86,53 @@ def match_moments(state: Conditioned, sites: np.ndarray, signs: np.ndarray) -> t
     log_evidence = -state.half_log_determinant
     for i in range(m):
         mean, variance, tau = state.cavity_mean[i], state.cavity_variance[i], sites[0, i]
-        width = math.sqrt(1 + variance)
-        log_mass, slope, curvature = log_probit(signs[i] * mean / width)
+        log_mass, alpha, matched[0, i], matched[1, i] = _tilt(signs[i], mean, variance)
         log_evidence += log_mass + 0.5 * (math.log1p(tau * variance) - state.alpha[i] * mean)
-        matched[0, i] = max(curvature / (1 + variance * (1 - curvature)), _LEAST_PRECISION)
-        matched[1, i] = signs[i] * slope / width * (1 + matched[0, i] * variance) + matched[0, i] * mean
-        mismatch[i] = signs[i] * slope - state.alpha[i] * width
-        mismatch[m + i] = (curvature - tau * (1 + variance) / (1 + tau * variance)) * math.sqrt(0.5)
+        mismatch[i] = (alpha - state.alpha[i]) * math.sqrt(1 + variance)
+        shared = (1 + variance) / ((1 + tau * variance) * (1 + matched[0, i] * variance))
+        mismatch[m + i] = (matched[0, i] - tau) * shared * math.sqrt(0.5)
     return log_evidence, matched, mismatch
+
+
+@jit
+def refine(state: Conditioned, sites: np.ndarray, signs: np.ndarray, matched: np.ndarray) -> np.ndarray:
+    """Better sites than `matched`, by sequential EP on the covariance Σ as it stands. It needs R, and costs m².
+
+    Changing site j by (Δτ, Δν) pushes the other rows' means by Σij·(Δν − Δτ·μj), exactly, where μj is its new mean, and
+    lowers their variances by Σij²·Δτ/(1 + Δτ·Σjj), to first order. Off the diagonal, Σij = −Rij/(τi·τj).
+    If that does not settle, Σ is too far out of date, and the result is `matched`.
+    """
+    m = len(signs)
+    refined, alpha, pushes, tightenings = sites.copy(), state.alpha.copy(), np.zeros(m), np.zeros(m)
+    moved = math.inf
+    for _ in range(_REFINEMENTS):
+        moved, before = 0.0, moved
+        for i in range(m):
+            row, tau, old = state.inverse[i], sites[0, i], state.cavity_variance[i]
+            pushes[i] = tightenings[i] = pushed = tightened = 0.0
+            for j in range(m):
+                pushed += row[j] * pushes[j]
+                tightened += row[j] * row[j] * tightenings[j]
+            reach = 1 / tau + old  # turns Rij/τj into the covariance of j with the cavity of i
+            variance = old / max(1 + reach * reach * tightened / (old + 1e-300), 0.5)
+            mean = state.cavity_mean[i] - reach * pushed - (variance - old) * alpha[i]
+            _, slope, refined[0, i], refined[1, i] = _tilt(signs[i], mean, variance)
+            moved += (slope - alpha[i]) ** 2 * (1 + old)
+            alpha[i], change = slope, refined[0, i] - tau
+            pushes[i] = (refined[1, i] - sites[1, i] - change * (mean + variance * alpha[i])) / tau
+            tightenings[i] = change * (1 + tau * old) / ((1 + refined[0, i] * old) * tau * tau)
+        if not moved <= 0.5 * before:
+            return matched
+    return refined
+
+
+@inline
+def _tilt(sign: float, mean: float, variance: float) -> tuple[float, float, float, float]:
+    """For a cavity times the probit: its log mass, that log's slope in the mean, and the τ and ν with its moments."""
+    width = math.sqrt(1 + variance)
+    log_mass, slope, curvature = log_probit(sign * mean / width)
+    alpha, tau = sign * slope / width, max(curvature / (1 + variance * (1 - curvature)), LEAST_PRECISION)
+    return log_mass, alpha, tau, alpha * (1 + tau * variance) + tau * mean
 
 
 @jit

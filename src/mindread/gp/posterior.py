@@ -75,7 +75,7 @@ class Posterior:
         return _predict(stack, self.logs, self.alpha, self.centre, self.inverse, self.root)
 
 
-def fit(stack: Stack, targets: np.ndarray, probit: bool, fixed: Hyperparameters = Hyperparameters()) -> Posterior:  # noqa: B008
+def fit(stack: Stack, targets: np.ndarray, probit: bool, fixed: Hyperparameters = Hyperparameters()) -> Posterior:
     """Fit a classifier to `targets` of ±1 if `probit`, and otherwise a regression, tuning all that is not `fixed`.
 
     A regression is centred on its targets' mean, whose uncertainty is a bias variance equal to their variance.
@@ -109,7 +109,7 @@ def fit(stack: Stack, targets: np.ndarray, probit: bool, fixed: Hyperparameters 
 
 
 def _first_length(distances: np.ndarray) -> float:
-    """A length that reaches a tenth of the rows. Structure shows from too short a length, but not from too long a one."""
+    """A length that reaches a tenth of the rows. Structure shows from too short a one, but not from too long."""
     apart = distances[distances > 1e-12 * distances.max()]
     return math.sqrt(np.partition(apart, len(apart) // 10)[len(apart) // 10] / 2) if len(apart) else 1.0
 

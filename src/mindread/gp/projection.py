@@ -62,6 +62,6 @@ def project_features(features: np.ndarray, basis: np.ndarray, train: np.ndarray)
 
 
 def training_scales(features: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """Each feature's standard deviation in the training rows; infinite if it is constant there, so that it drops out."""
+    """Each feature's standard deviation in the training rows; infinite if it is constant there, to drop it."""
     inside = features[train]
     return np.where(np.ptp(inside, axis=0) > 0, inside.std(0), np.inf)

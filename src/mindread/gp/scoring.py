@@ -21,7 +21,7 @@ _VARIANCE_STEP, _LENGTH_STEP = math.log(30.0), 0.7
 def limits(
     offsets: np.ndarray, free: np.ndarray, traces: np.ndarray, noise: int, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The least and greatest δ, within the trust `radius` (at most 1). `offsets` are the logs less their ranges' middles."""
+    """The least and greatest δ within a trust `radius` of at most 1. `offsets` are from the middles of the ranges."""
     low, high = np.zeros(len(free)), np.zeros(len(free))
     highest = -VARIANCE_RANGE
     for j in range(len(free)):
@@ -92,7 +92,7 @@ def correct(
 def best_step(
     gradient: np.ndarray, information: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The δ between `low` and `high` that maximises gradient·δ − ½·δᵀ·information·δ, by active sets, and that maximum."""
+    """The δ between `low` and `high` that maximises gradient·δ − ½·δᵀ·information·δ, and that maximum."""
     p = len(gradient)
     step, slope, direction, held = np.zeros(p), np.empty(p), np.empty(p), np.zeros(p)
     for j in range(p):

@@ -1,7 +1,7 @@
 """The tuned fit: EP sweeps interleaved with scoring steps, in one compiled loop.
 
 A step is taken as soon as the error left in the sites is less than what the step should gain, so that a whole fit
-usually costs 6 to 12 matrix inverses. Every fit starts cold, from its own rows alone.
+usually costs 5 to 10 matrix inverses. Every fit starts cold, from its own rows alone.
 """
 
 import math
@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba.extending import overload
 
-from mindread.gp.ep import Conditioned, condition, dot, match_moments, precision
+from mindread.gp.ep import LEAST_PRECISION, Conditioned, condition, dot, match_moments, precision, refine
 from mindread.gp.evidence import derivatives
 from mindread.gp.kernels import Stack, training_prior
 from mindread.gp.scoring import VARIANCE_RANGE, best_step, correct, limits, remove_scale
@@ -17,7 +17,7 @@ from mindread.runtime.jit import jit
 from mindread.runtime.parallel import stop_if_interrupted
 
 _LEAST_GAIN = 5e-4  # in log evidence, for another step to be worth taking
-_TUNED_ERROR, _FIXED_ERROR = 1e-5, 1e-12  # left in the sites at the end
+_TUNED_ERROR, _FIXED_ERROR = 1e-5, 1e-7  # left in the sites at the end
 _PATIENCE, _MOST_SWEEPS = 100, 500  # after the first of these, steps shrink to nothing
 
 
@@ -50,7 +50,7 @@ def tune(
 
     prior = training_prior(stack, logs)
     sites = _first_sites(logs, middles, targets, probit, noise)
-    # The point before this one: its step and gradient, where it was, its evidence less its error, and the gain it foresaw.
+    # The point before this one: its step and gradient, its place, its evidence less its error, and the gain foreseen.
     last, last_logs, last_sites, floor, promise = np.zeros((2, p)), logs, sites, -math.inf, math.inf
     mismatch, damping, radius, gain, converged = np.zeros(2 * m), 1.0, 1.0, math.inf, False
     for sweep in range(_MOST_SWEEPS):
@@ -62,6 +62,8 @@ def tune(
             earlier = mismatch
             log_evidence, matched, mismatch = match_moments(state, sites, targets)
             error, damping = dot(mismatch, mismatch), _next_damping(damping, earlier, mismatch)
+            if prior.shape[1] == m and (tuning or error > tolerance):
+                matched = refine(state, sites, targets, matched)
             sites = _blend(sites, matched, damping)
         else:
             misfit = dot(state.alpha, targets) + m * (math.log(2 * math.pi) + logs[noise])
@@ -106,7 +108,7 @@ def tune(
 
 @jit
 def _start(stack: Stack, targets: np.ndarray, probit: bool, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first logs, and the middle of each one's range: for a signal variance, that of a kernel with mean diagonal 1."""
+    """The first logs, and the middle of each one's range: for a signal variance, a mean diagonal of 1."""
     k, m = stack.diagonals.shape
     logs, middles, ones = np.empty(given.shape[1]), np.zeros(given.shape[1]), np.ones(m)
     spread = dot(targets, targets) / m
@@ -154,9 +156,9 @@ def _next_damping(damping: float, earlier: np.ndarray, mismatch: np.ndarray) -> 
 @jit
 def _blend(a: np.ndarray, b: np.ndarray, share: float) -> np.ndarray:
     result = np.empty(a.shape)
-    for row in range(2):
-        for i in range(a.shape[1]):
-            result[row, i] = (1 - share) * a[row, i] + share * b[row, i]
+    for i in range(a.shape[1]):
+        result[0, i] = max(a[0, i] + share * (b[0, i] - a[0, i]), LEAST_PRECISION)
+        result[1, i] = a[1, i] + share * (b[1, i] - a[1, i])
     return result
 
 

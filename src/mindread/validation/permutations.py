@@ -17,7 +17,7 @@ class Exchanges:
 
     @classmethod
     def of(cls, y: np.ndarray, layout: Layout) -> "Exchanges":
-        """Whole groups swap where their label is constant, and otherwise blocks inside a group; always within strata."""
+        """Whole groups swap where their label is constant, else blocks inside a group; always within strata."""
         whole = is_constant(y, layout.groups)[layout.groups]
         units = crossed(layout.groups, np.where(whole, 0, layout.blocks))
         cells = crossed(layout.strata, np.where(whole, 0, layout.groups + 1))

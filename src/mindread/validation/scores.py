@@ -27,7 +27,7 @@ class HeldOut:
 
 
 def decide(probabilities: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
-    """The class whose probability is furthest above its prevalence, as a ratio. For two, the threshold is the prevalence."""
+    """The class with the greatest ratio of probability to prevalence. For two, the threshold is the prevalence."""
     return np.argmax(probabilities / np.maximum(prevalence, 1e-12), axis=1)
 
 

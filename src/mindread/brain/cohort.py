@@ -111,12 +111,10 @@ def text_columns(people: People, columns: Sequence[str]) -> list[str]:
 
 
 def read_confounds(people: People, columns: Sequence[str], text: Sequence[str]) -> pd.DataFrame:
-    """Categories are put in lower case, so that a second cohort may spell them its own way. Missing cells are NaN."""
+    """Those in `text` as labels, and the others as numbers. Missing cells are NaN."""
     return pd.DataFrame(
         {
-            name: [key(cell) or None for cell in people.labels(name)]
-            if name in text
-            else people.having(name).numbers(name)
+            name: [cell or None for cell in people.labels(name)] if name in text else people.having(name).numbers(name)
             for name in columns
         },
         pd.RangeIndex(len(people)),

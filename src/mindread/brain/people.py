@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -111,13 +112,22 @@ def read_people(
     source: Source, columns: Sequence[str], participant: str | None, join: Sequence[Any], likely_id: str | None = None
 ) -> People:
     """`columns` are those that the user named, which may be in any of the tables."""
-    table = read_table(source, [*([] if join else columns), *filter(None, [participant])])
+    named = [participant] if participant else []
+    table = _read_with_any(source, [*named, *columns[:3]]) if join else read_table(source, [*columns, *named])
     id_column = table.find(participant) if participant else _id_column(table, likely_id)
     if not join:
         return People(table, table, id_column, ())
     if id_column is None:
         raise MindreadError(f"{table.name} has no ID column to join by. Name it with --participant.")
     return People(table, table, id_column, tuple(_read_join(other, id_column) for other in join))
+
+
+def _read_with_any(source: Source, columns: Sequence[str]) -> Table:
+    """Any one of these columns tells the reader which row is the header, but the table need not have them."""
+    for column in columns:
+        with suppress(MindreadError):
+            return read_table(source, [column])
+    return read_table(source)
 
 
 def _id_column(table: Table, likely: str | None) -> str | None:
@@ -127,7 +137,7 @@ def _id_column(table: Table, likely: str | None) -> str | None:
 def _read_join(source: Any, main_id: str) -> _Join:
     name = str(source) if isinstance(source, str | Path) else "the joined DataFrame"
     summaries = Path(name).expanduser() / "participants.tsv"
-    table = replace(read_table(summaries if summaries.is_file() else source), name=name)
+    table = replace(_read_with_any(summaries if summaries.is_file() else source, [main_id]), name=name)
     id_column = _id_column(table, main_id) or table.columns[0]
     if _fitted_condition(table) and len(set(table.labels(id_column))) < len(table):
         table = _side_by_side(table, id_column)

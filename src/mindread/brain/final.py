@@ -1,0 +1,93 @@
+"""Carry the model fitted to everyone from people back to voxels: its maps, and the form in which it is saved."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mindread.brain import summarise
+from mindread.brain.maps import Coefficients, corrected_p, multiply
+from mindread.brain.modality import Columns, Modality, Values
+from mindread.brain.model import Linear, Model
+from mindread.decoding.fits import Fits
+
+
+def finish(
+    fits: Fits,
+    modalities: Sequence[Modality],
+    values: Sequence[Values],
+    kernels: Sequence[np.ndarray | None],
+    reference: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[Model, list[dict[str, np.ndarray]], np.ndarray]:
+    """Return the model, each modality's maps of shape (output, position), and each row's distance from the others.
+
+    A table's kernel is given as None.
+    """
+    design, regressor = fits.design, fits.regressor
+    anonymous = summarise.anonymous_regressor(design)
+    priors = [summarise.Prior(p.signal_variances, p.bias_variance, p.site_precision) for p in fits.posteriors]
+    noise = float(fits.posteriors[0].noise_variance)
+
+    scales, sources, raw, cleaned, axes = [], [], [], [], []
+    for modality, source, kernel in zip(modalities, values, kernels, strict=True):
+        scales.append(np.empty(0) if modality.grid else fits.final.scales[modality.name][0])
+        if isinstance(source, Columns):
+            source = Columns(source.values / scales[-1])
+            centred = source.values - source.values.mean(axis=0)
+            kernel = centred @ centred.T
+        assert kernel is not None
+        size = len(modality.positions)
+        sources.append(source)
+        raw.append(kernel)
+        cleaned.append(summarise.cleaned(kernel, design, regressor))
+        axes.append(summarise.directions(cleaned[-1], design, summarise.n_directions(len(design), size), size))
+    shares = summarise.rest_shares(cleaned, [len(m.positions) for m in modalities], priors, noise, rng)
+
+    parts, maps, correlations, nulls, farthest = [], [], [], [], np.zeros(len(design))
+    for at, modality in enumerate(modalities):
+        directions = axes[at] - regressor.T @ (design.T @ axes[at])  # so that not even rounding lets the mean in
+        distances = summarise.distances(cleaned[at], design, regressor)
+        coefficients = Coefficients(
+            weights=fits.final.weights(modality.name)[:, 0],
+            latent=fits.final.latent[:, 0],
+            folds=fits.folds.weights(modality.name),
+            permuted=fits.permuted.latent,
+            design=design,
+            extra=np.hstack([anonymous.T, directions]),
+        )
+        products = multiply(sources[at], modality.positions, coefficients)
+        means, vectors = np.split(products.extra, [len(regressor)])
+        in_bytes, steps = _in_bytes(vectors)
+        has_rest = len(vectors) < len(modality.positions)
+        parts.append(
+            Linear(
+                weights=products.weights,
+                means=means.copy(),
+                offsets=(regressor - anonymous) @ raw[at] @ coefficients.weights,
+                directions=in_bytes,
+                steps=steps,
+                rest_variances=has_rest * shares * [prior.signal_variances[at] for prior in priors],
+                distances=summarise.landmarks(distances),
+                scales=scales[at],
+            )
+        )
+        farthest = np.maximum(farthest, distances / parts[-1].distances[0])
+        maps.append({"weights": products.weights, "pattern": products.pattern, "stability": products.stability})
+        correlations.append(products.correlation)
+        nulls.append(products.null)
+    null = np.max(nulls, axis=0)  # one family: every voxel of every modality and class
+    for named, correlation in zip(maps, correlations, strict=True) if len(null) else ():
+        named["pattern_p"] = corrected_p(correlation, null)
+
+    intercepts = np.array([posterior.intercept for posterior in fits.posteriors])
+    covariance = np.stack([summarise.covariance(cleaned, axes, prior) for prior in priors])
+    return Model(parts, intercepts, covariance, noise, fits.calibration, reference), maps, farthest
+
+
+def _in_bytes(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row as whole multiples of a step. The rounding averages out over voxels, and the file is a quarter the size."""
+    steps = np.array([np.abs(vector).max() / 127 for vector in vectors], np.float32)
+    multiples = np.empty(vectors.shape, np.int8)
+    for row, vector in enumerate(vectors):
+        multiples[row] = np.rint(vector / steps[row])
+    return multiples, steps

@@ -1,0 +1,208 @@
+"""A saved model meets a second cohort."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mindread.brain import cohort, finding
+from mindread.brain.cohort import Runs
+from mindread.brain.kernel import refuse_holes
+from mindread.brain.modality import Columns, Values
+from mindread.brain.options import several
+from mindread.brain.people import People, read_people, refuse_informed_summaries
+from mindread.brain.tiles import Tiles
+from mindread.brain.wording import score_lines
+from mindread.decoding.study import score_cohort
+from mindread.files.cells import key, quoted, suggestion, value_key
+from mindread.files.reader import Source
+from mindread.files.where import Where
+from mindread.gp.link import probabilities
+from mindread.runtime.errors import MindreadError
+from mindread.validation.scores import Z95, decide
+
+if TYPE_CHECKING:
+    from mindread.brain.result import BrainResult
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction:
+    """`predictions` has a row for each person. `scores` and their 95% `intervals` are of the `n_scored` with a label."""
+
+    predictions: pd.DataFrame
+    scores: dict[str, float]
+    intervals: dict[str, tuple[float, float]]
+    n_scored: int
+    left_out: dict[str, int]
+
+    def summary(self) -> dict[str, Any]:
+        counts = {
+            "n_samples": len(self.predictions),
+            "n_scored": self.n_scored,
+            "n_far": int(self.predictions.far.sum()),
+        }
+        return counts | {"scores": self.scores, "intervals": self.intervals, "left_out": self.left_out}
+
+    def __repr__(self) -> str:
+        lines = [f"Predictions for {len(self.predictions):,} rows, of which {self.n_scored:,} have a label to score."]
+        lines += score_lines(self.scores, self.intervals, {})
+        if far := self.predictions.far.sum():
+            lines.append(f'{far:,} lie far from the training data (see the column "far"). Do not trust theirs.')
+        return "\n".join(lines + [f"Left out: {count:,} with {reason}." for reason, count in self.left_out.items()])
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Each voxel's or feature's part in one person's `latent_mean`, by modality. All the `maps` together sum to it.
+
+    `baseline` is the latent mean of someone at the training average. It is spread evenly over the voxels or, when
+    there are only features, listed as one more of them.
+    """
+
+    maps: dict[str, Any]
+    latent_mean: np.ndarray
+    baseline: np.ndarray
+
+
+@dataclass(frozen=True)
+class NewCohort:
+    """The rows of a table that a result can be applied to, out of the `chosen` ones."""
+
+    result: "BrainResult"
+    chosen: People
+    people: People
+    images: list[str]
+
+    @classmethod
+    def read(
+        cls, result: "BrainResult", table: Source, images: Any, join: Any, participant: str | None, where: Where
+    ) -> "NewCohort":
+        settings = result.settings
+        sources = list(map(str, several(images))) or settings["images"]
+        if len(sources) != len(settings["images"]):
+            raise MindreadError(f"The model takes {len(settings['images'])} --images, not {len(sources)}.")
+        needed = [name for source in sources for name in finding.columns_named(source)]
+        needed += filter(None, [settings["standardise_within"], *settings["confounds"]])
+        features = [name for modality in result.modalities for name in modality.features]
+        chosen = read_people(table, [*needed, *features[:3]], participant, several(join), settings["id_column"]).where(
+            where
+        )
+        new = cls(result, chosen, chosen, sources)
+        frames = [new.confounds(), *([new.features(features)] if features else [])]
+        return replace(new, people=cohort.drop_lacking(new.people, cohort.complete(new.people, frames, needed)))
+
+    def confounds(self) -> pd.DataFrame:
+        coding = self.result.confounds
+        return cohort.read_confounds(self.people, coding.names, [c.name for c in coding.columns if c.levels])
+
+    def features(self, names: Sequence[str]) -> pd.DataFrame:
+        return cohort.read_features([(self.people.having(name), name) for name in names])
+
+    def design(self) -> np.ndarray:
+        return self.result.confounds.design(self.confounds(), len(self.people))
+
+    @contextmanager
+    def values(self, at: int, threads: int) -> Iterator[Values]:
+        """The values of the result's modality number `at`, on its grid or in its scaling."""
+        modality, column = self.result.modalities[at], self.result.settings["standardise_within"]
+        if modality.grid is None:
+            yield Columns(self.features(modality.features).to_numpy() / self.result.model.parts[at].scales)
+            return
+        runs = Runs(column, self.chosen) if column else None
+        images = cohort.find_images(self.people, self.images[at], runs, modality.grid)
+        with images.tiles(modality.positions, threads) as tiles:
+            yield tiles
+
+    def predict(self, threads: int) -> Prediction:
+        result, model, design = self.result, self.result.model, self.design()
+        projections = []
+        for at, (modality, part) in enumerate(zip(result.modalities, model.parts, strict=True)):
+            with self.values(at, threads) as values:
+                projections.append(part.project(values, modality.positions, design))
+                if isinstance(values, Tiles):
+                    refuse_holes(values.scans, projections[-1].missing)
+        mean, variance = model.latent(projections)
+        frame, predicted, truth = (self._scores if result.kind == "regression" else self._classes)(mean, variance)
+
+        distances = np.sqrt([projection.square for projection in projections])
+        usual, far = np.array([part.distances for part in model.parts]).T[:, :, None]
+        frame["distance"], frame["far"] = (distances / usual).max(axis=0), (distances > far).any(axis=0)
+        frame["missing"] = np.max([projection.missing for projection in projections], axis=0)
+
+        known = np.isfinite(truth)
+        scores: tuple[dict, dict] = {}, {}
+        if len(set(truth[known])) > 1:
+            self._refuse_informed_summaries()
+            regression = result.kind == "regression"
+            scores = score_cohort(
+                truth[known] if regression else truth[known].astype(int),
+                predicted[known],
+                reference=model.reference[0] if regression else model.reference,
+                regression=regression,
+                seed=result.settings["seed"],
+            )
+        frame = pd.concat([self.people.identities(), frame], axis=1)
+        return Prediction(frame, *scores, int(known.sum()) if scores[0] else 0, dict(self.people.table.left_out))
+
+    def _refuse_informed_summaries(self) -> None:
+        label = self.result.settings["label"]
+        for modality in self.result.modalities:
+            for name in {*modality.features[:1], *modality.features[-1:]}:
+                refuse_informed_summaries(self.people.having(name), label, self.people.labels(label))
+
+    def _classes(self, mean: np.ndarray, variance: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        label, model, classes = self.result.settings["label"], self.result.model, self.result.classes
+        chances = probabilities(mean, variance, model.calibration)
+        chosen = decide(chances, model.reference)
+        frame = pd.DataFrame({"predicted": np.array(classes, object)[chosen]})
+        if len(classes) == 2:
+            frame = frame.assign(probability=chances[:, 1], latent_mean=mean[:, 0])
+        else:
+            frame["probability"] = chances[np.arange(len(chosen)), chosen]
+            frame[[f"probability_{name}" for name in classes]] = chances
+        truth = np.full(len(frame), np.nan)
+        if self.people.has(label):
+            labels, index = self.people.labels(label), {value_key(name): at for at, name in enumerate(classes)}
+            frame.insert(0, "label", np.where(labels == "", None, labels))  # type: ignore[call-overload]
+            truth = np.array([index.get(value_key(name), np.nan) for name in labels], float)
+        return frame, chances, truth
+
+    def _scores(self, mean: np.ndarray, variance: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        label = self.result.settings["label"]
+        centre, sd = mean[:, 0], np.sqrt(variance[:, 0] + self.result.model.noise_variance)
+        reach = Z95 * sd
+        frame = pd.DataFrame({"predicted": centre, "sd": sd, "lower": centre - reach, "upper": centre + reach})
+        truth = np.full(len(frame), np.nan)
+        if self.people.has(label):
+            truth = self.people.having(label).numbers(label)
+            frame.insert(0, "observed", truth)
+        return frame, np.column_stack([centre, sd]), truth
+
+    def explain(self, person: object, threads: int) -> Explanation:
+        ids = self.people.ids()
+        matches = np.array([key(name) == key(person) for name in ids])
+        if matches.sum() != 1:
+            advice = " Choose one with --where." if matches.any() else suggestion(str(person), ids)
+            raise MindreadError(
+                f"{self.people.table.name} has {matches.sum()} usable rows for {quoted(person)}.{advice}"
+            )
+        one, result = replace(self, people=self.people.keep(matches, "another ID")), self.result
+        design, parts = one.design(), []
+        for at, (modality, part) in enumerate(zip(result.modalities, result.model.parts, strict=True)):
+            with one.values(at, threads) as values:
+                parts.append(part.contributions(values, modality.positions, design))
+        baseline = result.model.intercepts - sum(design[0] @ part.offsets for part in result.model.parts)
+        n_voxels = sum(len(modality.positions) for modality in result.modalities if modality.grid)
+        maps = {}
+        for modality, part in zip(result.modalities, parts, strict=True):
+            if modality.grid:
+                maps[modality.name] = modality.image(part + baseline[:, None] / n_voxels, result.outputs)
+                continue
+            if not maps:
+                modality = replace(modality, features=(*modality.features, "(baseline)"))
+                part = np.column_stack([part, baseline])
+            maps[modality.name] = modality.frame({"contribution": part}, result.outputs)
+        return Explanation(maps, baseline + sum(part.sum(axis=1) for part in parts), baseline)

@@ -1,0 +1,62 @@
+"""A study in words, for the terminal and the report alike."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from mindread.brain.result import BrainResult
+
+MAIN_SCORE = {"binary": "auc", "multiclass": "balanced_accuracy", "regression": "r2"}
+SCORE_NAMES = {
+    "auc": "AUC",
+    "balanced_accuracy": "Balanced accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "accuracy": "Accuracy",
+    "r2": "R²",
+    "correlation": "Correlation",
+    "rmse": "Root mean square error",
+    "mae": "Mean absolute error",
+    "coverage": "Coverage of 95% intervals",
+    "log_loss": "Log loss",
+    "brier": "Brier score",
+    "bits": "Information (bits)",
+}
+
+
+def chance(result: "BrainResult") -> float:
+    """The main score of a model that knows nothing."""
+    return 0.0 if result.kind == "regression" else 1 / len(result.classes)
+
+
+def and_list(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def class_counts(result: "BrainResult") -> dict[str, int]:
+    return dict(zip(result.classes, np.bincount(result.study.truth).tolist(), strict=True)) if result.classes else {}
+
+
+def question(result: "BrainResult") -> str:
+    label, classes = result.settings["label"], result.classes
+    return f"{label}: {classes[1]} or {classes[0]}" if result.kind == "binary" else label
+
+
+def describe(result: "BrainResult") -> str:
+    counts = [f"{count:,} {name}" for name, count in class_counts(result).items()]
+    rows = f"{result.n_samples:,} rows" + (f" ({', '.join(counts)})" if 0 < len(counts) <= 4 else "")
+    sources = and_list([f"{len(m.positions):,} {m.unit}" for m in result.modalities])
+    return f"Predicting {result.settings['label']} in {rows} from {sources}."
+
+
+def score_lines(
+    scores: Mapping[str, float], intervals: Mapping[str, tuple[float, float]], p_values: Mapping[str, float]
+) -> list[str]:
+    lines = [f"  {'':<26}{'score':>7}   95% interval"] if scores else []
+    for name in filter(scores.__contains__, SCORE_NAMES):
+        low, high = intervals[name]
+        p = f"p = {p_values[name]:.2g}" if name in p_values and name != "coverage" else ""
+        lines.append(f"  {SCORE_NAMES[name]:<26}{scores[name]:7.3f}   {f'{low:.3f} to {high:.3f}':<19}{p}".rstrip())
+    return lines

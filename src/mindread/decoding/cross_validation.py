@@ -20,7 +20,7 @@ from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator
 from mindread.validation.folds import LEAVE_ONE_OUT, Folds, make_folds, most_folds
 from mindread.validation.intervals import CROSS_VALIDATED, intervals
-from mindread.validation.layout import Layout, is_constant
+from mindread.validation.layout import Layout, independent_shares, is_constant
 from mindread.validation.permutations import Exchanges
 from mindread.validation.scores import HeldOut, score
 
@@ -58,7 +58,7 @@ def cross_validate(
     repeats: how often a number of folds is drawn; by default 5, falling to 2 from 500 rows.
     groups: rows that are never split between training and test, such as one person's, run's or site's.
     strata: labels are permuted only within these, and each gets its own scores.
-    blocks: rows of one label that are permuted as a whole.
+    blocks: rows of one label that are permuted as a whole. In groups that are plainly time series, they are found.
     confounds: a table of what to regress out of X. `categorical` names those of its columns that are codes.
     recalibrate: sharpen a linear classifier's probabilities where features are many, from its training rows.
     permutations: how many times to repeat it all on permuted labels, for p-values.
@@ -68,6 +68,8 @@ def cross_validate(
     truth, classes = (inputs.read_targets(y), []) if regression else inputs.read_labels(y, positive)
     modalities = inputs.read_modalities(X, len(truth), kernel == "precomputed")
     layout = inputs.read_layout(truth, groups, blocks, strata)
+    if blocks is None and (groups is not None or (strata is None and confounds is None)):
+        layout = inputs.heed_time_series(layout, truth, modalities.values())
     if permutations and not Exchanges.of(truth, layout).possible:
         raise MindreadError(
             "Each stratum has one label, so none can be permuted. The label cannot be told from strata."
@@ -86,13 +88,14 @@ def cross_validate(
         "rbf" if kernel == "rbf" else "linear",
         standardise,
         recalibrate,
-        layout.cases(truth),
+        cases := layout.cases(truth),
+        independent_shares(cases, truth),
     )
     procedures = _procedures(own, modalities, int(folds.train.sum(1).min()))
     plan = Plan(tuple(procedures.values()), truth, layout, cv, repeats, folds, seed)
     validated, permuted = validate(plan, n_jobs), permute(plan, permutations, n_jobs)
 
-    held, *others = (held_out(truth, len(classes), folds, values) for values in validated.values)
+    held, *others = (held_out(truth, len(classes), folds, predicted) for predicted in validated.predicted)
     scores, names = score(held), list(modalities)
     shares = np.mean(
         [_shares(p.signal_variances * validated.final["kernel_sizes"]) for p in validated.posteriors], axis=0

@@ -12,7 +12,7 @@ from mindread.gp.link import UNCALIBRATED, class_signs, probabilities
 from mindread.gp.posterior import Posterior, fit
 from mindread.gp.projection import training_basis
 from mindread.gp.recalibration import recalibrate
-from mindread.runtime.parallel import stop_if_interrupted
+from mindread.runtime.parallel import Arrays, stop_if_interrupted
 from mindread.validation.folds import Folds
 from mindread.validation.scores import HeldOut
 
@@ -29,6 +29,7 @@ class Procedure:
     standardise: bool
     recalibrate: bool
     cases: np.ndarray  # (row,) the rows that recalibration leaves out together
+    weights: np.ndarray  # (row,) each one's share of an independent observation
 
     def seconds(self) -> float:
         """Roughly what one fold costs, by which work is cut into units."""
@@ -55,7 +56,7 @@ def fit_fold(procedure: Procedure, y: np.ndarray, train: np.ndarray, test: np.nd
     targets = class_signs(y[train], procedure.n_classes) if procedure.n_classes else [y[train]]
     posteriors = [fit(kernels.train, target, probit=procedure.n_classes > 0) for target in targets]
     calibration = [
-        recalibrate(posterior, kernels.train, target, basis, procedure.cases[train])
+        recalibrate(posterior, kernels.train, target, basis, procedure.cases[train], procedure.weights[train])
         if procedure.recalibrate
         else UNCALIBRATED
         for posterior, target in zip(posteriors, targets, strict=True)
@@ -67,23 +68,25 @@ def fit_folds(procedure: Procedure, y: np.ndarray, folds: Folds) -> Iterable[Fol
     return (fit_fold(procedure, y, train.nonzero()[0], test.nonzero()[0]) for train, test in zip(*folds, strict=True))
 
 
-def predict(procedure: Procedure, fits: Iterable[FoldFit]) -> np.ndarray:
-    """The `HeldOut.values` of the folds' test rows, fold by fold."""
-    latents, extras = [], []
+def predict(procedure: Procedure, fits: Iterable[FoldFit]) -> Arrays:
+    """The `values` and `margins` of a `HeldOut`, for the folds' test rows, fold by fold."""
+    latents, calibrations, constants = [], [], []
     for fold in fits:
-        latents.append([posterior.predict(fold.kernels.test) for posterior in fold.posteriors])
-        first = fold.posteriors[0]
-        extras.append(fold.calibration if procedure.n_classes else (first.noise_variance, first.centre))
-    mean, variance = np.concatenate(latents_by_fold := [np.array(latent) for latent in latents], axis=2).transpose(
-        1, 2, 0
-    )
-    extra = np.repeat(extras, [latent.shape[2] for latent in latents_by_fold], axis=0)
+        latents.append(np.array([posterior.predict(fold.kernels.test) for posterior in fold.posteriors]))
+        calibrations.append(fold.calibration)
+        constants.append([(p.intercept, p.strength, p.noise_variance, p.centre) for p in fold.posteriors])
+    sizes = [latent.shape[2] for latent in latents]
+    mean, variance = np.concatenate(latents, axis=2).transpose(1, 2, 0)
+    intercept, strength, noise, centre = np.repeat(constants, sizes, axis=0).transpose(2, 0, 1)
     if procedure.n_classes:
-        return probabilities(mean, variance, extra)
-    return np.column_stack([mean, variance[:, 0] + extra[:, 0], extra[:, 1]])
+        values = probabilities(mean, variance, np.repeat(calibrations, sizes, axis=0))
+    else:
+        values = np.hstack([mean, variance + noise, centre])
+    return {"values": values, "margins": (mean - intercept) / np.sqrt(1 + variance) / strength}
 
 
-def held_out(y: np.ndarray, n_classes: int, folds: Folds, values: np.ndarray) -> HeldOut:
+def held_out(y: np.ndarray, n_classes: int, folds: Folds, predicted: Arrays) -> HeldOut:
     fold, rows = np.nonzero(folds.test)
     counts = np.bincount(y, folds.train.sum(0), n_classes) if n_classes else None
-    return HeldOut(y, rows, fold, values, None if counts is None else counts / counts.sum())
+    prevalence = None if counts is None else counts / counts.sum()
+    return HeldOut(y, rows, fold, predicted["values"], prevalence, predicted["margins"])

@@ -1,16 +1,20 @@
 """The arguments of a study, checked and turned into arrays."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mindread.decoding.modalities import Gram, Modality, check_kernel_size
+from mindread.decoding.modalities import Gram, Modality, check_kernel_size, distances_between
 from mindread.files.cells import key
-from mindread.runtime.errors import MindreadError
+from mindread.runtime.errors import MindreadError, MindreadWarning
 from mindread.validation.layout import Layout, crossed, is_constant
+from mindread.validation.serial import neighbours_are_alike, stretches
 
 MAX_CLASSES = 100
 KERNELS = ("linear", "rbf", "precomputed")
@@ -124,6 +128,25 @@ def read_layout(y: np.ndarray, groups: Any, blocks: Any, strata: Any) -> Layout:
         raise MindreadError(
             f"The block of row {row + 1} has more than one label. Give each stretch of a label its own."
         )
+    return layout
+
+
+def heed_time_series(layout: Layout, y: np.ndarray, modalities: Iterable[Modality]) -> Layout:
+    """Where rows follow each other in time, make each stretch of one label a block, or warn if there are no groups."""
+    grouped = layout.groups.max() + 1 < len(y)
+    if grouped and is_constant(y, layout.groups).all():
+        return layout
+    stretch = stretches(y, layout.groups if grouped else 0 * layout.groups)
+    if not any(neighbours_are_alike(stretch, partial(distances_between, modality)) for modality in modalities):
+        return layout
+    if grouped:
+        return replace(layout, blocks=stretch)
+    warnings.warn(
+        "Neighbouring rows are more alike than others of their label. If they share a run or a person, give groups, "
+        "or the scores will be too good. If they share a site, give strata or confounds.",
+        MindreadWarning,
+        stacklevel=3,
+    )
     return layout
 
 

@@ -90,5 +90,12 @@ def relate(rows: np.ndarray, training: np.ndarray, radial: bool) -> tuple[np.nda
     return products, lengths
 
 
+def distances_between(modality: Modality, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The squared distance of each row of `a` from its partner in `b`."""
+    if isinstance(modality, Gram):
+        return modality.matrix[a, a] + modality.matrix[b, b] - 2 * modality.matrix[a, b]
+    return np.array([np.square(modality[i] - modality[j]).sum() for i, j in zip(a, b, strict=True)])
+
+
 def _distances(products: np.ndarray, lengths: np.ndarray, training_lengths: np.ndarray) -> np.ndarray:
     return np.maximum(lengths[:, None] + training_lengths - 2 * products, 0.0)

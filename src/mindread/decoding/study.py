@@ -166,13 +166,6 @@ class Study:
 def score_cohort(
     truth: np.ndarray, predictions: np.ndarray, reference: Any, regression: bool = False, seed: int = 0
 ) -> tuple[dict[str, float], dict[str, tuple[float, float]]]:
-    """Scores and 95% intervals of one model on new people.
-
-    Give class indices, (row, class) probabilities and the training prevalence; or values, (row, 2) means and standard
-    deviations, and the training mean.
-    """
-    rows = np.arange(len(truth))
-    if regression:
-        predictions = np.column_stack([predictions[:, 0], predictions[:, 1] ** 2, np.full(len(rows), reference)])
-    held = HeldOut(np.asarray(truth), rows, 0 * rows, predictions, None if regression else np.asarray(reference))
-    return score(held), intervals(held, rows, INDEPENDENT, generator(seed, "intervals"))
+    """Scores and 95% intervals of one model on new people. The arguments are those of `HeldOut.of_one_model`."""
+    held = HeldOut.of_one_model(truth, predictions, reference, regression)
+    return score(held), intervals(held, held.rows, INDEPENDENT, generator(seed, "intervals"))

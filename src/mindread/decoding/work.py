@@ -34,7 +34,7 @@ class Plan:
 
 
 class Validated(NamedTuple):
-    values: list[np.ndarray]  # `HeldOut.values` for each procedure
+    predicted: list[Arrays]  # by each procedure
     fold_duals: list[Arrays]
     final: Arrays  # its duals, its calibration and its kernels' sizes
     posteriors: list[Posterior]
@@ -52,7 +52,8 @@ def validate(plan: Plan, n_jobs: int | None) -> Validated:
         Posterior(**{field.name: final[f"{field.name}_{output}"][()] for field in fields(Posterior)})
         for output in range(len(final["calibration"]))
     ]
-    return Validated([np.concatenate([r["values"] for r in part]) for part in parts], parts[0], final, posteriors)
+    predicted = [{name: np.concatenate([r[name] for r in part]) for name in ("values", "margins")} for part in parts]
+    return Validated(predicted, parts[0], final, posteriors)
 
 
 def permute(plan: Plan, permutations: int, n_jobs: int | None) -> list[Arrays]:
@@ -79,7 +80,7 @@ def _validate_unit(plan: Plan, unit: tuple[int, range] | None, _: np.random.Gene
                 duals.append(dual_arrays(fold, len(plan.y)))
             yield fold
 
-    return {"values": predict(procedure, noting_duals()), **_join(duals)}
+    return predict(procedure, noting_duals()) | _join(duals)
 
 
 def _final(plan: Plan) -> Arrays:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mindread.gp.ep import dot, precision
+from mindread.gp.ep import Conditioned, dot, precision
 from mindread.gp.kernels import Stack, covariance
 from mindread.gp.tuning import tune
 from mindread.runtime.errors import MindreadError, MindreadWarning
@@ -32,6 +32,7 @@ class Posterior:
     logs: np.ndarray  # the hyperparameters
     n_kernels: int
     log_evidence: float
+    strength: float  # the size of the fitted signal: its margins are (mean − intercept)/√(1 + variance) over this
     alpha: np.ndarray  # (m,) the latent mean is k*·alpha + centre
     centre: float  # the mean target of a regression
     site_precision: np.ndarray  # (m,)
@@ -105,13 +106,31 @@ def fit(stack: Stack, targets: np.ndarray, probit: bool, fixed: Hyperparameters 
         message = "A Gaussian-process fit stopped before it converged. Standardise the features, or fix the variances."
         warnings.warn(message, MindreadWarning, stacklevel=2)
     root = covariance(stack, tuned) if len(stack.owners) else stack.features
-    return Posterior(tuned, k, log_evidence, state.alpha, centre, tau, state.cavity_variance, state.inverse, root)
+    strength = _strength(stack, tuned, state)
+    return Posterior(
+        tuned, k, log_evidence, strength, state.alpha, centre, tau, state.cavity_variance, state.inverse, root
+    )
 
 
 def _first_length(distances: np.ndarray) -> float:
     """A length that reaches a tenth of the rows. Structure shows from too short a one, but not from too long."""
     apart = distances[distances > 1e-12 * distances.max()]
     return math.sqrt(np.partition(apart, len(apart) // 10)[len(apart) // 10] / 2) if len(apart) else 1.0
+
+
+@jit
+def _strength(stack: Stack, logs: np.ndarray, state: Conditioned) -> float:
+    """The length of the weights, √(αᵀKα) without the bias, times that of a typical row, over √(1 + its variance)."""
+    k, m = stack.diagonals.shape
+    squared = total = variance = size = 0.0
+    for i in range(m):
+        squared += state.alpha[i] * (state.cavity_mean[i] + state.cavity_variance[i] * state.alpha[i])
+        total += state.alpha[i]
+        variance += state.cavity_variance[i] / m
+        for j in range(k):
+            size += math.exp(logs[j]) * stack.diagonals[j, i] / m
+    squared = (squared - math.exp(logs[k]) * total * total) * size / (1 + variance)
+    return math.sqrt(squared) if squared > 0 else math.inf
 
 
 @jit

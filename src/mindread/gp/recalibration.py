@@ -17,20 +17,21 @@ from mindread.gp.link import log_probit
 from mindread.gp.posterior import Posterior
 from mindread.runtime.jit import jit
 
-# Slopes per standard deviation of the held-out signal, equally likely beforehand.
+# Beforehand the GP's own slope of 1 is as likely as all of these, which are per standard deviation of the signal.
 _SLOPES = np.geomspace(0.01, 6.0, 20)
 # Each pair of rows informs two held-out predictions, so chance agreement with the labels has twice the usual variance.
 _TEMPER = 0.5
 
 
 def recalibrate(
-    posterior: Posterior, stack: Stack, signs: np.ndarray, basis: np.ndarray, groups: np.ndarray
+    posterior: Posterior, stack: Stack, signs: np.ndarray, basis: np.ndarray, groups: np.ndarray, weights: np.ndarray
 ) -> tuple[float, float, float]:
-    """The base, slope and shift of `link.probit_scores`. Rows with the same entry in `groups` are left out together."""
+    """The base, slope and shift of `link.probit_scores`.
+
+    Rows with the same entry in `groups` are left out together, and each counts as `weights` of an independent one.
+    """
     order = np.argsort(groups, kind="stable")
-    signal, weights = held_out_signal(
-        stack, posterior.logs, posterior.inverse, posterior.alpha, basis, groups, order, signs
-    )
+    signal = held_out_signal(stack, posterior.logs, posterior.inverse, posterior.alpha, basis, groups, order)
     base = float(ndtri(min(max(np.count_nonzero(signs > 0), 0.5), len(signs) - 0.5) / len(signs)))
     slope, shift = _probit_line(signal, posterior.cavity_variance, signs, weights, base)
     return base, slope, shift - slope * posterior.intercept
@@ -45,9 +46,8 @@ def held_out_signal(
     basis: np.ndarray,
     groups: np.ndarray,
     order: np.ndarray,
-    signs: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's x·w, with the weights w learned without its group's sites, and how much of a case the row counts as.
+) -> np.ndarray:
+    """Each row's x·w, with the weights w learned without its group's sites.
 
     Plain cavities would give the label away: centred rows sum to zero, so the others betray the one left out. Here the
     mean and the confounds Q are first given flat priors, R⊥ = R − RQ·(QᵀRQ)⁻¹·QᵀR, which makes the weights free of
@@ -72,11 +72,10 @@ def held_out_signal(
         for c in range(m):
             free[i, c] = precision[i, c] - free[i, c]
 
-    signal, weights, start = np.empty(m), np.ones(m), 0
+    signal, start = np.empty(m), 0
     while start < m:
-        n, alike = 1, True
+        n = 1
         while start + n < m and groups[order[start + n]] == groups[order[start]]:
-            alike = alike and signs[order[start + n]] == signs[order[start]]
             n += 1
         rows, block, own, rest = order[start : start + n], np.empty((n, n)), np.empty(n), free_alpha.copy()
         for a in range(n):
@@ -90,9 +89,9 @@ def held_out_signal(
             for c in range(m):
                 rest[c] -= share * free[rows[a], c]
         for i in rows:
-            signal[i], weights[i] = dot(kernel[i], rest), 1 / n if alike else 1.0
+            signal[i] = dot(kernel[i], rest)
         start += n
-    return signal, weights
+    return signal
 
 
 @jit
@@ -101,7 +100,7 @@ def _probit_line(
 ) -> tuple[float, float]:
     """The posterior mean slope and shift of Φ(base + (slope·signal + shift)/√(1 + variance)), over a grid of slopes.
 
-    The slope stays positive, so that the ranking is kept, and near zero unless the labels ask for more.
+    The slope stays positive, so that the ranking is kept, and near the GP's own unless the labels ask for another.
     """
     m = len(signs)
     scaled, reach = np.empty(m), np.empty(m)
@@ -112,8 +111,11 @@ def _probit_line(
     if not spread > 1e-14:
         return 0.0, 0.0
     best, total, mean_slope, mean_shift, shift, drift, previous = -math.inf, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    own = 0  # where the GP's slope comes among the others
     for size in _SLOPES:
-        slope = size / spread
+        own += size < spread
+    for place in range(len(_SLOPES) + 1):
+        slope = 1.0 if place == own else _SLOPES[place - (place > own)] / spread
         shift += drift * (slope - previous)
         log_likelihood = gradient = mixed = 0.0
         curvature = 0.01 * dot(reach, reach) / m
@@ -125,8 +127,8 @@ def _probit_line(
             mixed += second * reach[i] * scaled[i]
         shift += gradient / curvature  # the best shift moves little between slopes, so one Newton step follows it
         drift, previous = -mixed / curvature, slope
-        log_weight = _TEMPER * log_likelihood
-        if log_weight < best - 12:
+        log_weight = _TEMPER * log_likelihood + (math.log(len(_SLOPES)) if place == own else 0.0)
+        if log_weight < best - 15:
             break
         old, new = math.exp(min(best - log_weight, 0.0)), math.exp(min(log_weight - best, 0.0))
         total, best = old * total + new, max(best, log_weight)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mindread.validation.layout import is_constant
 from mindread.validation.scores import HeldOut, score, weighted_scores
 
 # In cross-validation each person also trains the models that judge the others. Each pair of people then counts twice,
@@ -16,11 +17,12 @@ def intervals(
     """By the Bayesian bootstrap: the rows of each case share a Gamma(`worth`) weight. Rates get Jeffreys' prior."""
     n_draws = min(max(_MOST_WEIGHTS // len(held.values), _FEWEST_DRAWS), _DRAWS)
     batch, n_cases = max(_BATCH_WEIGHTS // len(held.values), 1), cases.max() + 1
+    whole = len(cases) / n_cases if is_constant(held.truth, cases).all() else 1.0  # the rows that can fail as one
     draws = []
     for start in range(0, n_draws, batch):
         size = min(batch, n_draws - start)
         weights = rng.standard_gamma(worth, (size, n_cases))[:, cases]
-        doubt = rng.standard_gamma(0.5, (held.values.shape[1], 2, size)) * len(cases) / n_cases
+        doubt = rng.standard_gamma(0.5, (held.values.shape[1], 2, size)) * whole
         draws.append(weighted_scores(held, weights, doubt))
     result = {}
     for name, value in score(held).items():

@@ -22,6 +22,12 @@ class Layout:
         return self.blocks
 
 
+def independent_shares(cases: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """What each row is worth, if the rows of one case and one label are together worth one."""
+    pairs = crossed(cases, np.unique(y, return_inverse=True)[1])
+    return (np.bincount(cases[first_rows(pairs)]) / np.bincount(cases))[cases]
+
+
 def crossed(*codes: np.ndarray) -> np.ndarray:
     """One code for each combination that occurs."""
     return np.unique(np.ravel_multi_index(codes, [code.max() + 1 for code in codes]), return_inverse=True)[1]

@@ -1,9 +1,10 @@
 """Scores of held-out predictions. Each takes (draw, row) weights, so that one definition also serves the intervals."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import entr, ndtri
 
 LOWER_IS_BETTER = frozenset({"log_loss", "brier", "rmse", "mae"})
 Z95 = float(ndtri(0.975))
@@ -18,6 +19,15 @@ class HeldOut:
     folds: np.ndarray  # (prediction,)
     values: np.ndarray  # (prediction, class) probabilities, or (prediction, 3): mean, variance, the training mean
     prevalence: np.ndarray | None  # (class,) in the training rows; None for a regression
+    margins: np.ndarray | None = None  # (prediction, output) the signal on a scale that all folds share
+
+    @classmethod
+    def of_one_model(cls, truth: np.ndarray, predictions: np.ndarray, reference: Any, regression: bool) -> "HeldOut":
+        """From probabilities and the training prevalence, or from (row, 2) means and SDs and the training mean."""
+        rows = np.arange(len(truth))
+        if regression:
+            predictions = np.column_stack([predictions[:, 0], predictions[:, 1] ** 2, np.full(len(rows), reference)])
+        return cls(np.asarray(truth), rows, 0 * rows, predictions, None if regression else np.asarray(reference))
 
     def averaged(self) -> np.ndarray:
         """Each row's mean prediction; NaN if it was never tested."""
@@ -41,7 +51,7 @@ def weighted_scores(held: HeldOut, weights: np.ndarray, doubt: np.ndarray | None
     """Every score for each draw of `weights`.
 
     `doubt` (class, 2, draw) is the weight of one imagined success and one failure in each class. It keeps the interval
-    of a perfect rate from shrinking to a point.
+    of a perfect score, or of predictions that are all alike, from shrinking to a point.
     """
     values = held.averaged()
     tested = ~np.isnan(values[:, 0])
@@ -61,16 +71,19 @@ def _classes(
     hits, sizes = (weights @ (member * (decide(p, prevalence) == truth)[:, None])).T, (weights @ member).T
     recalls, total = _rate(hits, sizes, doubt.transpose(1, 0, 2)), sizes.sum(0)
     surprise = -np.log(np.maximum(p[member], 1e-300))
-    squares = np.square(p - member).sum(1)
-    binary = len(prevalence) == 2
+    binary, entropy, blunder = len(prevalence) == 2, entr(prevalence).sum(), np.log(len(prevalence) * len(truth))
+
+    def mean(values: np.ndarray, success: float, failure: float) -> np.ndarray:
+        return (weights @ values + doubt[0, 0] * success + doubt[0, 1] * failure) / (total + doubt[0].sum(0))
+
     return {
         "balanced_accuracy": recalls.mean(0),
         **({"sensitivity": recalls[1], "specificity": recalls[0]} if binary else {}),
         "accuracy": _rate(hits.sum(0), total, doubt[0]),
         "auc": auc,
-        "log_loss": weights @ surprise / total,
-        "brier": weights @ squares / total / (2 if binary else 1),
-        "bits": weights @ (-np.log(prevalence[truth]) - surprise) / total / np.log(2),
+        "log_loss": mean(surprise, 0.0, blunder),
+        "brier": mean(np.square(p - member).sum(1), 0.0, 2.0) / (2 if binary else 1),
+        "bits": mean(-np.log(prevalence[truth]) - surprise, entropy, entropy - blunder) / np.log(2),
     }
 
 
@@ -98,6 +111,8 @@ def _auc(held: HeldOut, label: int, weights: np.ndarray, doubt: np.ndarray) -> n
     """The share of pairs of a member of `label` and another row that are ranked rightly, with ties as half.
 
     Pairs come from one fold, since folds differ in scale, unless most folds test one class only, as leave-one-out does.
+    Then they are ranked by margin: leaving out a row that goes against the trend makes its fold's model bolder, which
+    put the AUC of pooled probabilities at 0.44 on noise.
     """
     is_member = held.truth == label
     present = weights[0, held.rows] > 0
@@ -107,9 +122,10 @@ def _auc(held: HeldOut, label: int, weights: np.ndarray, doubt: np.ndarray) -> n
     members, counts = np.bincount(folds, is_member[rows]), np.bincount(folds)
     if 2 * counts[(members > 0) & (members < counts)].sum() < len(rows):
         folds = np.zeros_like(folds)
+        values = values if held.margins is None else held.margins[present, min(label, held.margins.shape[1] - 1)]
     order = np.lexsort((values, folds))
     rows, folds, values = rows[order], folds[order], values[order]
-    ties = np.flatnonzero((np.diff(folds, prepend=-1) != 0) | (np.diff(values, prepend=-1.0) != 0))
+    ties = np.flatnonzero((np.diff(folds, prepend=-1) != 0) | (np.diff(values, prepend=np.inf) != 0))
     starts = np.flatnonzero(np.diff(folds[ties], prepend=-1))
     ours, others = (np.add.reduceat(weights[:, rows] * side[rows], ties, axis=1) for side in (is_member, ~is_member))
     below = others.cumsum(1) - others

@@ -7,16 +7,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mindread.api import demo as demo
+    from mindread.api import load as load
     from mindread.brain.result import BrainResult as BrainResult
     from mindread.brain.simulate import simulate_cohort as simulate_cohort
     from mindread.brain.study import classify as classify
     from mindread.brain.study import regress as regress
+    from mindread.choices.comparison import compare as compare
+    from mindread.choices.comparison import divergence as divergence
     from mindread.choices.fitting import fit as fit
+    from mindread.choices.live import Live as Live
+    from mindread.choices.planning import plan as plan
     from mindread.choices.reading import read_trials as read_trials
     from mindread.choices.result import Fit as Fit
     from mindread.choices.simulation import Observer as Observer
     from mindread.choices.simulation import random_trials as random_trials
     from mindread.choices.simulation import simulate as simulate
+    from mindread.choices.study_file import read_study as read_study
     from mindread.choices.trials import Trials as Trials
     from mindread.decoding.cross_validation import cross_validate as cross_validate
     from mindread.decoding.estimators import GPClassifier as GPClassifier
@@ -35,12 +42,37 @@ if TYPE_CHECKING:
     from mindread.report.brain_figures import plot_regions as plot_regions
     from mindread.report.brain_figures import plot_scores as plot_scores
     from mindread.report.brain_figures import plot_sites as plot_sites
+    from mindread.report.choices import choices_report as choices_report
+    from mindread.report.choices_curves import plot_decision_curve as plot_decision_curve
+    from mindread.report.choices_curves import plot_people as plot_people
+    from mindread.report.choices_density import plot_density as plot_density
+    from mindread.report.choices_density import plot_prior as plot_prior
+    from mindread.report.choices_figures import plot_comparison as plot_comparison
+    from mindread.report.choices_figures import plot_parameters as plot_parameters
+    from mindread.report.choices_figures import plot_plan as plot_plan
+    from mindread.report.choices_figures import plot_predictive_check as plot_predictive_check
     from mindread.runtime.checkpoints import checkpoints as checkpoints
     from mindread.runtime.errors import MindreadError as MindreadError
     from mindread.runtime.errors import MindreadWarning as MindreadWarning
     from mindread.runtime.progress import show_progress as show_progress
 
 _HOMES = {
+    "plot_plan": "report.choices_figures",
+    "plot_comparison": "report.choices_figures",
+    "plot_predictive_check": "report.choices_figures",
+    "plot_parameters": "report.choices_figures",
+    "plot_decision_curve": "report.choices_curves",
+    "plot_people": "report.choices_curves",
+    "plot_prior": "report.choices_density",
+    "plot_density": "report.choices_density",
+    "choices_report": "report.choices",
+    "demo": "api",
+    "load": "api",
+    "read_study": "choices.study_file",
+    "plan": "choices.planning",
+    "Live": "choices.live",
+    "divergence": "choices.comparison",
+    "compare": "choices.comparison",
     "BrainResult": "brain.result",
     "classify": "brain.study",
     "regress": "brain.study",

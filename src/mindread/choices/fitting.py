@@ -14,7 +14,6 @@ from mindread.choices.result import Fit
 from mindread.choices.roster import Roster
 from mindread.choices.setup import Setup
 from mindread.choices.trials import Trials
-from mindread.observer import hierarchy
 from mindread.observer.design import arrange
 from mindread.observer.target import StudyTarget, observers
 from mindread.runtime.errors import MindreadError, MindreadWarning
@@ -60,6 +59,24 @@ def fit(
         seed: The same seed gives the same draws, whatever `n_jobs`.
         n_jobs: Cores to use. The default is all.
     """
+    result = fit_quietly(trials, bounds, priors, log_scale, pooling, min_ess, max_steps, seed, n_jobs)
+    if not result.converged:
+        warnings.warn(result.convergence, MindreadWarning, stacklevel=2)
+    return result
+
+
+def fit_quietly(
+    trials: Trials | Sequence[Trials],
+    bounds: Any = None,
+    priors: Any = None,
+    log_scale: str | Sequence[str] = (),
+    pooling: str = "partial",
+    min_ess: int = MIN_ESS,
+    max_steps: int = MAX_STEPS,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> Fit:
+    """`fit` for callers that look at `converged` themselves."""
     sets = _checked(trials)
     if pooling not in POOLINGS:
         raise MindreadError(f'pooling is "{pooling}". Choose one of: {", ".join(POOLINGS)}.')
@@ -79,18 +96,14 @@ def fit(
     job = _Job(setup, pooling, min_ess, max_steps)
     runs = parallel_map(_run, job, jobs, seed=seed, n_jobs=n_jobs, label="Participants")
     settings = {"pooling": pooling, "seed": seed, "min_ess": min_ess, "max_steps": max_steps}
-    result = Fit(setup, sets, _groups(setup, roster, runs), settings)
-    if not result.converged:
-        warnings.warn(result.convergence, MindreadWarning, stacklevel=2)
-    return result
+    return Fit(setup, sets, _groups(setup, roster, runs), settings)
 
 
 def study_target(setup: Setup, roster: Roster, sets: Sequence[Trials], pooling: str) -> StudyTarget:
     person, condition = roster.units
     batches = [batch for trials in sets for _, batch in setup.batches(trials, roster.unit_of(trials))]
     design, _ = arrange(setup.layout, sorted(batches, key=lambda batch: batch.unit), len(person))
-    structure = hierarchy.build(setup.layout, setup.prior_table, person, condition, pooling != "complete")
-    return StudyTarget(setup.layout, design, structure)
+    return StudyTarget(setup.layout, design, setup.structure(person, condition, pooling))
 
 
 def _checked(trials: Any) -> list[Trials]:

@@ -58,12 +58,12 @@ class Quantities:
                 self.crossings += [
                     (level, sign[at + 1], self.grid[at, 0]) for at in np.flatnonzero(sign[1:] * sign[:-1] < 0)
                 ]
-        self.names = list(self._named(fit.observers(fit.members(None, None)[0], 1)))
+        self.names = list(self.named(fit.observers(fit.members(None, None)[0], 1)))
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return np.transpose(list(self._named(x).values()))
+        return np.transpose(list(self.named(x).values()))
 
-    def _named(self, x: np.ndarray) -> dict[str, np.ndarray]:
+    def named(self, x: np.ndarray) -> dict[str, np.ndarray]:
         setup, layout, features = self.setup, self.setup.layout, self.setup.space.features
         found = self._boundaries(x)
         for mixture, name in enumerate(setup.distributions):
@@ -111,11 +111,18 @@ def summary(fit: "Fit", participant: Any, condition: Any) -> pd.DataFrame:
     prior = _quantiles(quantities(fit.setup.draw_from_prior(generator(0, "prior"), _N_DRAWS)), [0.05, 0.95])
     columns = ["median", "lower", "upper", "prior_lower", "prior_upper"]
     table = pd.DataFrame(np.vstack([posterior, prior]).T, pd.Index(quantities.names, name="quantity"), columns)
+    spread = posterior[1:]
+    if participant is None and fit.population is None and len(fit.participants) > 1:
+        # An average of people is narrow even if each is the prior, so judge by one person's interval.
+        members = fit.members(None, None)
+        each = [
+            _quantiles(quantities(fit.observers(it, _N_DRAWS_A_PERSON)), [0.05, 0.95])
+            for it in members[:: len(members) // 20 + 1]
+        ]
+        spread = np.array([_quantiles(ends, [0.5])[0] for ends in np.swapaxes(each, 0, 1)])
     with np.errstate(invalid="ignore", divide="ignore"):
         is_positive = table.index.str.match("inverse_temperature|noise_sd|sd")
-        widths = [
-            np.where(is_positive, np.log(pair[1] / pair[0]), pair[1] - pair[0]) for pair in (posterior[1:], prior)
-        ]
+        widths = [np.where(is_positive, np.log(pair[1] / pair[0]), pair[1] - pair[0]) for pair in (spread, prior)]
         ratio = widths[0] / widths[1]
     source = np.select([~(widths[1] > 1e-9), ratio < 0.5, ratio < 0.8], ["fixed", "data", "both"], "prior").astype(
         object
@@ -123,6 +130,16 @@ def summary(fit: "Fit", participant: Any, condition: Any) -> pd.DataFrame:
     for name in undetermined(fit.setup):
         source[table.index.str.match(rf"{name}\b") & (source == "data")] = "both"
     return table.assign(set_by=source)
+
+
+def of_observer(fit: "Fit", setup: Setup, x: np.ndarray) -> pd.Series:
+    """The fit's quantities for one stated observer, who has a set-up of their own."""
+    quantities = Quantities(fit)
+    quantities.setup, quantities.crossings = (
+        setup,
+        quantities.crossings * (setup.noise_levels == fit.setup.noise_levels),
+    )
+    return pd.Series({name: values[0] for name, values in quantities.named(x).items()})
 
 
 def undetermined(setup: Setup) -> dict[str, str]:
@@ -166,11 +183,17 @@ def by_participant(fit: "Fit") -> pd.DataFrame:
     return pd.concat([pd.DataFrame(labels | {"n_trials": roster.counts[person, condition]}), values], axis=1)
 
 
+def has_contrasts(fit: "Fit") -> bool:
+    """People fitted apart show how people vary only if each condition has several."""
+    is_apart = fit.population is None and len(fit.participants) > 1
+    return len(fit.conditions) > 1 and not (is_apart and (fit.roster.counts > 0).sum(axis=0).min() < 2)
+
+
 def contrasts(fit: "Fit") -> pd.DataFrame:
     if len(fit.conditions) < 2:
         raise MindreadError("Contrasts need two or more conditions. Name their column with condition= (--condition).")
     people = (fit.roster.counts > 0).sum(axis=0)
-    if fit.population is None and len(fit.participants) > 1 and people.min() < 2:
+    if not has_contrasts(fit):
         raise MindreadError(
             f'Condition "{fit.conditions[people.argmin()]}" has one participant, so with pooling "none" nothing shows '
             'how people vary in it. Use pooling "partial".'

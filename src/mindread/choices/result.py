@@ -1,7 +1,7 @@
 """A fit, and the questions that it answers."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,7 @@ class Fit:
     trials: list[Trials]
     groups: dict[str, xr.Dataset]
     settings: dict[str, Any]
+    _tables: dict[tuple, pd.DataFrame] = field(default_factory=dict, init=False)
 
     @property
     def posterior(self) -> xr.Dataset:
@@ -150,15 +151,15 @@ class Fit:
 
     def summary(self, participant: Any = None, condition: Any = None) -> pd.DataFrame:
         """Each quantity's median and 90% interval, beside the prior's, and whether the data or the prior set it."""
-        return quantities.summary(self, participant, condition)
+        return self._table(quantities.summary, participant, condition)
 
     def by_participant(self) -> pd.DataFrame:
         """A row of posterior medians for each person, or for each person in each of their conditions."""
-        return quantities.by_participant(self)
+        return self._table(quantities.by_participant)
 
     def contrasts(self) -> pd.DataFrame:
         """For each pair of conditions and each quantity, the population's difference with its 95% interval."""
-        return quantities.contrasts(self)
+        return self._table(quantities.contrasts)
 
     def to_tree(self) -> xr.DataTree:
         """The groups that a saved fit holds, named as ArviZ expects."""
@@ -189,6 +190,14 @@ class Fit:
         """(draw, coordinate), evenly thinned to at most `n_draws`."""
         return coordinates(self.setup, self.groups[member[0]], member[1], n_draws)
 
+    def locate(self, participant: Any, condition: Any) -> tuple[int | None, int | None]:
+        roster = self.roster
+        person = None if participant is None else roster.participants.position(participant, "participant")
+        level = None if condition is None else roster.conditions.position(condition, "condition")
+        if person is not None and level is not None and not (roster.is_crossed or roster.counts[person, level]):
+            raise MindreadError(f'Participant "{participant}" was not in condition "{condition}".')
+        return person, level
+
     def members(self, person: int | None, condition: int | None, group: str = "population") -> list[Member]:
         """The stored observers whose average answers for this person and condition. Someone else comes from `group`."""
         roster = self.roster
@@ -204,11 +213,7 @@ class Fit:
         self, function: Callable[[np.ndarray], np.ndarray], participant: Any, condition: Any, n_draws: int | None = None
     ) -> np.ndarray:
         """Draws (draw, value) of a function of observers. People fitted apart are weighted by a Bayesian bootstrap."""
-        roster = self.roster
-        person = None if participant is None else roster.participants.position(participant, "participant")
-        level = None if condition is None else roster.conditions.position(condition, "condition")
-        if person is not None and level is not None and not (roster.is_crossed or roster.counts[person, level]):
-            raise MindreadError(f'Participant "{participant}" was not in condition "{condition}".')
+        person, level = self.locate(participant, condition)
         total, weight, members = 0.0, 0.0, self.members(person, level)
         for member in members:
             stop_if_interrupted()
@@ -264,6 +269,11 @@ class Fit:
         for at, member in enumerate(members[1 : len(x)], 1):
             x[at :: len(members)] = self.observers(member, n_draws)[at :: len(members)]
         return x
+
+    def _table(self, make: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFrame:
+        if (make, *arguments) not in self._tables:
+            self._tables[make, *arguments] = make(self, *arguments)
+        return self._tables[make, *arguments].copy()
 
     def _over_points(self, values: np.ndarray, points: np.ndarray, name: str) -> xr.DataArray:
         coords = {axis: self.posterior[axis] for axis in ("chain", "draw")}

@@ -10,6 +10,7 @@ import numpy as np
 from mindread.choices.labels import Labels, groups_of
 from mindread.choices.trials import Trials
 from mindread.files.cells import key
+from mindread.observer import hierarchy
 from mindread.observer.design import Batch
 from mindread.observer.evaluate import log_densities, probabilities
 from mindread.observer.layout import Layout
@@ -69,6 +70,12 @@ class Setup:
 
     def draw_from_prior(self, rng: np.random.Generator, n: int) -> np.ndarray:
         return draw_from_priors(self.prior_table, rng, n)
+
+    def structure(self, person: np.ndarray, condition: np.ndarray, pooling: str) -> hierarchy.Structure:
+        """The hierarchy over these units. Noise varies only where choices can tell it from a distribution's width."""
+        shows_noise = any(task.shares_sources for task in self.tasks) or len(self.noise_levels) > 1
+        noise_varies = shows_noise or all(name in self.priors.known for name in self.distributions)
+        return hierarchy.build(self.layout, self.prior_table, person, condition, pooling != "complete", noise_varies)
 
     def mixture(self, name: Any) -> int:
         """The number of the distribution of this name, which may be left out if there is only one."""

@@ -12,7 +12,6 @@ from mindread.choices.result import Fit
 from mindread.choices.roster import Roster
 from mindread.choices.setup import Setup
 from mindread.choices.trials import Trials
-from mindread.observer import hierarchy
 from mindread.observer.priors import Mixture, Priors
 from mindread.observer.space import Space
 from mindread.observer.target import draw_from_priors, observers
@@ -49,16 +48,17 @@ class Observer:
 
     def density(self, points: Any, of: Any = None, *, renormalise: bool = True) -> np.ndarray:
         """A distribution's density at each point, as `Fit.density` gives it."""
-        setup, x = self._model(())
+        setup, x = self.model(())
         return setup.density(x, setup.space.points(points), setup.mixture(of), renormalise)[0]
 
     def predict(self, trials: Trials) -> np.ndarray:
         """The probability (trial, response) of each response."""
-        setup, x = self._model((trials.task,))
+        setup, x = self.model((trials.task,))
         probabilities = setup.probabilities(x, trials)[0].astype(float)
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
-    def _model(self, tasks: tuple[Task, ...]) -> tuple[Setup, np.ndarray]:
+    def model(self, tasks: tuple[Task, ...]) -> tuple[Setup, np.ndarray]:
+        """This observer as the model holds it in these tasks: a set-up, and coordinates (1, coordinate)."""
         space, noises = self.space, self.noise if isinstance(self.noise, Mapping) else {"": self.noise}
         even = [1 / task.n_responses for task in tasks for _ in task.hypotheses]
         behaviour = {name: float(getattr(self, name)) for name in ("inverse_temperature", "attention")}
@@ -125,13 +125,7 @@ def simulate(
     """
     rng = generator(seed, "responses")
     if not isinstance(trials, Trials):
-        space = observer.setup.space if isinstance(observer, Fit) else getattr(observer, "space", None)
-        if bounds is None and space is None:
-            raise MindreadError("To simulate from priors, give bounds: a (low, high) pair for each feature.")
-        names = list(getattr(observer, "distributions", ())) if trials in ("categorisation", "categorization") else ()
-        features = {"features": space.features, "log_scale": space.log_scale} if space else {}
-        bounds = space.bounds if space and bounds is None else bounds
-        trials = random_trials(trials, n_trials, bounds, responses=names, seed=seed, **features)
+        trials = trials_for(observer, trials, n_trials, bounds, seed)
     if isinstance(observer, Observer):
         probabilities, truth = observer.predict(trials), observer
     else:
@@ -148,6 +142,20 @@ def simulate(
         truth = truths if len(truths) > 1 else next(iter(truths.values()))
     response = (rng.random((len(trials), 1)) > probabilities.cumsum(axis=1)[:, :-1]).sum(axis=1)
     return replace(trials, response=response, truth=truth)
+
+
+def trials_for(
+    observer: Any, task: str | Task, n_trials: int, bounds: Any, seed: int, participants: int | None = None
+) -> Trials:
+    """Random trials over the observer's own features and, in categorisation, its own categories."""
+    space = observer.setup.space if isinstance(observer, Fit) else getattr(observer, "space", None)
+    if bounds is None and space is None:
+        raise MindreadError("To simulate from priors, give bounds: a (low, high) pair for each feature.")
+    options: dict[str, Any] = {"features": space.features, "log_scale": space.log_scale} if space else {}
+    if isinstance(task, str) and resolve_task(task).name == "categorisation":
+        options["responses"] = list(getattr(observer, "distributions", ()))
+    bounds = space.bounds if space and bounds is None else bounds
+    return random_trials(task, n_trials, bounds, participants=participants, seed=seed, **options)
 
 
 def stated(setup: Setup, x: np.ndarray, task: Task) -> Observer:
@@ -182,7 +190,7 @@ Parts = list[tuple[np.ndarray, np.ndarray]]
 
 def _from_prior(priors: Any, trials: Trials, bounds: Any, rng: np.random.Generator) -> tuple[Setup, Parts]:
     setup, roster = Setup.of([trials], bounds, (), priors), Roster.of([trials])
-    structure = hierarchy.build(setup.layout, setup.prior_table, *roster.units, partial=True)
+    structure = setup.structure(*roster.units, "partial")
     theta, conditions = draw_from_priors(structure.priors, rng, 1), roster.units[1]
     units = groups_of(roster.unit_of(trials))
     return setup, [(observers(setup.layout, structure, theta, conditions[unit], unit)[0], rows) for unit, rows in units]

@@ -53,14 +53,23 @@ class Trials:
         """A row for each trial, with a column such as `size_2` for each feature of each stimulus."""
         labels = {name: getattr(self, name) for name in ("participant", "condition", "noise_level")}
         columns = {name: column for name, column in labels.items() if column is not None}
-        for at in range(self.task.n_stimuli):
-            suffix = f"_{at + 1}" * (self.task.n_stimuli > 1)
-            columns |= {
-                f"{name}{suffix}": column for name, column in zip(self.features, self.stimuli[:, at].T, strict=True)
-            }
+        for at, names in enumerate(self._columns()):
+            columns |= dict(zip(names, self.stimuli[:, at].T, strict=True))
         if self.response is not None:
             columns["response"] = np.array(self.responses, object)[self.response]
         return pd.DataFrame(columns)
+
+    def frame_reading(self) -> dict[str, Any]:
+        """The options with which `read_trials` reads what `to_frame` writes."""
+        labels = {"participant": "participant", "condition": "condition", "noise_by": "noise_level"}
+        task = {"name": self.task.name, "hypotheses": self.task.hypotheses}
+        options = {"task": task, "stimuli": self._columns(), "features": self.features}
+        options |= {"response": "response", "responses": self.responses}
+        return options | {name: column for name, column in labels.items() if getattr(self, column) is not None}
+
+    def _columns(self) -> list[list[str]]:
+        n = self.task.n_stimuli
+        return [[name + f"_{at + 1}" * (n > 1) for name in self.features] for at in range(n)]
 
     def __repr__(self) -> str:
         people = "" if self.participant is None else f" from {len(set(self.participant))} participants"

@@ -10,6 +10,8 @@ import typer
 import mindread
 from mindread.cli import options
 from mindread.cli.brain import classify, regress
+from mindread.cli.choices import fit, plan
+from mindread.cli.demo import demo
 from mindread.cli.predict import predict
 from mindread.runtime.errors import MindreadError, MindreadWarning
 
@@ -40,7 +42,7 @@ def _root(
     """Infer mental distributions from choices, and groups from brain images, with honest probabilities."""
 
 
-for command in (classify, regress, predict):
+for command in (demo, fit, classify, regress, predict, plan):
     app.command()(command)
 
 

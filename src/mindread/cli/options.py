@@ -6,12 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from mindread.files.output import WORK, output_folder
 from mindread.files.where import split as split
+
+
+def option(metavar: str, text: str, **more: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, **more)
+
 
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
 OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="The table to write.")]

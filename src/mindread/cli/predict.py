@@ -1,12 +1,13 @@
 """`mindread predict`, for a saved result of either analysis."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from mindread.cli.brain import Explain, Images, Join, Participant, predict_brain
-from mindread.cli.options import NJobs, OutFile, Overwrite, Where
+from mindread.cli.choices import predict_choices
+from mindread.cli.options import NJobs, OutFile, Overwrite, Where, option
 from mindread.runtime.errors import MindreadError
 
 
@@ -15,6 +16,10 @@ def predict(
     table: Annotated[str, typer.Argument(metavar="TABLE", help="New people or trials, with the same columns.")],
     out: OutFile,
     where: Where = None,
+    task: Annotated[str | None, option("TASK", "For choices: another task than the first fitted one.")] = None,
+    stimulus: Annotated[list[str] | None, option("COLS", "For choices: as in fit.  [default: as fitted]")] = None,
+    response: Annotated[str | None, option("COL", "For choices: as in fit.  [default: as fitted]")] = None,
+    responses: Annotated[str | None, option("A,B", "For choices: as in fit.  [default: as fitted]")] = None,
     images: Images = None,
     join: Join = None,
     participant: Participant = None,
@@ -23,10 +28,20 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Apply a saved result to new people or trials, and score it if the answers are there."""
+    from mindread.api import restore
     from mindread.files.store import read_result
 
     stored = read_result(result)
-    if stored.kind != "brain":
+    own = {
+        "brain": {"images": images, "join": join, "explain": explain},
+        "choices": {"task": task, "stimulus": stimulus, "response": response, "responses": responses},
+    }
+    if stored.kind not in own:
         raise MindreadError(f'{result} holds a result of kind "{stored.kind}", which has no model to predict with.')
-    options = {"images": images, "join": join, "participant": participant, "where": where, "n_jobs": n_jobs}
-    predict_brain(stored, table, out, overwrite, explain, **options)
+    options: dict[str, Any] = own.pop(stored.kind)
+    if misplaced := [name for others in own.values() for name, value in others.items() if value is not None]:
+        raise MindreadError(f"--{misplaced[0]} does not apply to {result}, which is an analysis of {stored.kind}.")
+    if stored.kind == "brain":
+        predict_brain(stored, table, out, overwrite, participant=participant, where=where, n_jobs=n_jobs, **options)
+    else:
+        predict_choices(restore(stored, result), table, out, overwrite, where, participant=participant, **options)

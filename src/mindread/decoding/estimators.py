@@ -146,6 +146,14 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         """(row, class). With a precomputed kernel, `diagonal` is each row's with itself, else estimated."""
         return probabilities(*self._latent(X, diagonal))
 
+    def predict_proba_left_out(self, X: Any) -> np.ndarray:
+        """For the training rows X, each one's probabilities given all the others, from EP's cavities."""
+        mean, _ = self._latent(X, None)
+        variance = np.transpose([posterior.cavity_variance for posterior in self._posteriors])
+        if mean.shape != variance.shape:
+            raise MindreadError("predict_proba_left_out takes the rows that the model was fitted to, in their order.")
+        return probabilities(mean - variance * np.transpose([p.alpha for p in self._posteriors]), variance)
+
     def predict(self, X: Any, diagonal: Any = None) -> np.ndarray:
         """The most probable class."""
         z = self.decision_function(X, diagonal)

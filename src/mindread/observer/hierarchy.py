@@ -52,7 +52,9 @@ class Structure(NamedTuple):
     """Whether each coordinate of θ belongs to people, so that redrawing these gives a new person."""
 
 
-def build(layout: Layout, priors: np.ndarray, person: np.ndarray, condition: np.ndarray, partial: bool) -> Structure:
+def build(
+    layout: Layout, priors: np.ndarray, person: np.ndarray, condition: np.ndarray, partial: bool, noise_varies: bool
+) -> Structure:
     """The hierarchy of units sorted by condition. Unless pooling is `partial`, people share their distributions."""
     n_people, n_conditions, n_units = person.max() + 1, condition.max() + 1, len(person)
     pools = np.arange(layout.size)
@@ -71,7 +73,7 @@ def build(layout: Layout, priors: np.ndarray, person: np.ndarray, condition: np.
         factors.append((partial, labels.max() + 1, True))
 
     sizes = np.sqrt(moments(priors)[1])
-    departures = [_departures(layout, sizes, distributions_vary) for distributions_vary, _, _ in factors]
+    departures = [_departures(layout, sizes, distributions_vary, noise_varies) for distributions_vary, _, _ in factors]
     kinds = list(dict.fromkeys((factor, kind) for factor, each in enumerate(departures) for kind, _, _ in each))
     learned, fixed = (LOG_GAMMA, 0.5, 0.5 / PERSON_SPREAD**2), (FIXED, 2 * np.log(CONDITION_SPREAD), 0)
     spreads = np.array([learned if factors[factor][2] else fixed for factor, _ in kinds], PRIOR)
@@ -108,21 +110,24 @@ def build(layout: Layout, priors: np.ndarray, person: np.ndarray, condition: np.
     return Structure(hierarchy, np.concatenate([priors, spreads, standard]), pools, names, np.concatenate(own))
 
 
-def _departures(layout: Layout, sizes: np.ndarray, distributions_vary: bool) -> list[tuple[str, np.ndarray, float]]:
-    """(kind, coordinates moved, size) of each z in a block. A distribution shifts and stretches, and so does each part."""
+def _departures(
+    layout: Layout, sizes: np.ndarray, distributions_vary: bool, noise_varies: bool
+) -> list[tuple[str, np.ndarray, float]]:
+    """(kind, coordinates moved, size) of each z in a block. Each coordinate has one, and a distribution also shifts."""
     found: list[tuple[str, np.ndarray, float]] = []
 
     def each_of(kind: str, coordinates: np.ndarray | int) -> None:
         found.extend((kind, np.array([at]), sizes[at]) for at in np.ravel(coordinates) if sizes[at])
 
-    for mixture in range(0 if distributions_vary else len(layout.components), len(layout.mixtures)):
-        at, part = layout.fields(mixture), "component" if mixture < len(layout.components) else "noise"
-        for name in ("weight", "mean", "variance", "correlation"):
+    n_distributions = len(layout.components)
+    for mixture in range(
+        0 if distributions_vary else n_distributions, n_distributions + noise_varies * layout.n_noise_levels
+    ):
+        at, part = layout.fields(mixture), "component" if mixture < n_distributions else "noise"
+        for name in at._fields:
             each_of(f"{part} {name}", getattr(at, name))
         if at.weight.size > 1:
             found += [("shift", row, sizes[row[0]]) for row in at.mean if sizes[row[0]]]
-        if at.variance.size > 1 and (size := np.hypot(sizes[at.scale[0, 0]], sizes[at.variance[0, 0]])):
-            found.append((f"{part} stretch", at.scale[0] if sizes[at.scale[0, 0]] else at.variance.ravel(), size))
     for task in range(len(layout.responses)):
         for name, coordinates in layout.behaviour(task)._asdict().items():
             each_of(f"{name.replace('_', ' ')} in task {task + 1}", coordinates)

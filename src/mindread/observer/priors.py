@@ -76,8 +76,8 @@ class Priors:
     list with one entry a feature. Left at None, they follow from the bounds.
     """
 
-    components: int = 4
-    weights: str = "dirichlet(1)"
+    components: int = 8
+    weights: str = "dirichlet(0.4)"
     """`dirichlet(concentration)`, or `equal`."""
     mean: Prior | Sequence[Prior] | None = None
     """Of a component: `normal(mean, sd)`."""

@@ -38,10 +38,10 @@ class StudyTarget:
         self.signature = layout.n_features
         self.n_observations = round(float(design.counts.sum(dtype=float)))
         evaluations = design.surfaces["n_vectors"] @ layout.mixtures["size"][design.surfaces["mixture"]]
-        per_surface = 0.2e-6 + 4e-9 * layout.n_features**3
+        per_surface = 0.1e-6 + 2e-9 * layout.n_features**3
         self.seconds_per_gradient = float(
-            1e-6
-            + 2e-9 * evaluations * (design.features.shape[1] + 8)
+            0.3e-6
+            + 1e-9 * evaluations * (design.features.shape[1] + 8)
             + per_surface * (len(design.surfaces) + len(design.blocks))
         )
 

@@ -39,6 +39,12 @@ class Chain(NamedTuple):
     record: np.ndarray
     """(rung, 5) the current LOG_LIKELIHOOD, and counts."""
 
+    @classmethod
+    def start(
+        cls, position: np.ndarray, power: np.ndarray, step: np.ndarray, n_steps: np.ndarray, scale: np.ndarray
+    ) -> "Chain":
+        return cls(position, power, step, n_steps, scale, np.zeros((len(position), 3, 0)), np.zeros((len(position), 5)))
+
 
 @kernel
 def advance(

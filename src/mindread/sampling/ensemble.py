@@ -11,7 +11,7 @@ from mindread.runtime.parallel import Arrays, parallel_map, stop_if_interrupted
 from mindread.sampling.chain import GRADIENT_SQUARE, POSITION, SQUARE, STEPS, Chain, advance
 from mindread.sampling.target import Target
 
-MAX_TRAJECTORY = 400
+MAX_TRAJECTORY = 1500
 _CHUNK_SECONDS = 0.1  # between looks for Ctrl-C
 _ROUND_SECONDS = 5.0  # between checkpoints
 
@@ -43,25 +43,15 @@ class Ensemble:
         return self._run(n_draws, thinning, 0.0)[:2]
 
     def tune(self, n_iterations: int, rate: float, length: float | None) -> np.ndarray:
-        """Adapt the step and, given the `length` of a trajectory in posterior SDs, the masses. Return log likelihoods.
-
-        The inverse mass var(θ)^¼ / var(∇)^¾ leans towards the stiffest of a pool, since that one limits the step.
-        """
+        """Adapt the step and, given a trajectory's `length` in posterior SDs, the masses. Return log likelihoods."""
         before = self.step
         _, log_likelihood, sums = self._run(n_iterations, 1, rate)
         if length is None:
             self.trajectory = np.minimum(self.trajectory * before / self.step, MAX_TRAJECTORY)
             return log_likelihood
-        pools, is_free = self.target.pools, self.target.variance > 0
         for rung, means in enumerate(sums / (n_iterations * len(self.positions))):
-            pooled = np.array([np.bincount(pools, mean) / np.bincount(pools) for mean in means])[:, pools[is_free]]
-            variance = np.maximum(pooled[SQUARE] - pooled[POSITION] ** 2, 1e-6 * self.target.variance[is_free])
-            stiffness = pooled[GRADIENT_SQUARE] + 1e-3 / self.target.variance[is_free]
-            scale = variance**0.125 / stiffness**0.375
-            self.step[rung] *= np.sqrt((self.scale[rung, is_free] ** 2 @ stiffness) / (scale**2 @ stiffness))
-            self.scale[rung, is_free] = scale
-            share = 1 / np.bincount(pools)[pools[is_free]]  # each pool counts once, however many people there are
-            crossing = np.exp(np.average(np.log(np.sqrt(variance) / scale), weights=share))
+            self.scale[rung], growth, crossing = masses(self.target, means, self.scale[rung])
+            self.step[rung] *= growth
             self.trajectory[rung] = min(length * crossing / self.step[rung], MAX_TRAJECTORY)
         return log_likelihood
 
@@ -76,11 +66,12 @@ class Ensemble:
         draws, log_likelihoods, sums = [], [], np.zeros((len(self.power), 3, len(self.target.variance)))
         for size in _portions(n_draws, _ROUND_SECONDS / (thinning * _seconds(self.target, self.trajectory))):
             self.n_rounds += 1
+            settings = self.power, self.step, self.trajectory, self.scale
             rounds = {
-                (self.n_rounds, number): Round(self._chain(position), size, thinning, rate)
+                (self.n_rounds, number): Round(Chain.start(position, *settings), size, thinning, rate)
                 for number, position in enumerate(self.positions)
             }
-            results = parallel_map(_play, self.target, rounds, seed=self.seed, n_jobs=self.n_jobs)
+            results = parallel_map(play, self.target, rounds, seed=self.seed, n_jobs=self.n_jobs)
             self.positions = [result["position"] for result in results]
             self.n_steps += int(np.mean([result["record"][:, STEPS].sum() for result in results]))
             if rate:
@@ -90,12 +81,27 @@ class Ensemble:
             log_likelihoods.append(np.stack([result["log_likelihood"] for result in results]))
         return np.concatenate(draws, axis=1), np.concatenate(log_likelihoods, axis=1), sums
 
-    def _chain(self, position: np.ndarray) -> Chain:
-        counts = np.zeros((len(position), 3, 0)), np.zeros((len(position), 5))
-        return Chain(position, self.power, self.step, self.trajectory, self.scale, *counts)
+
+def masses(target: Target, means: np.ndarray, old_scale: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """From a chain's mean sums: the new `scale`, the factor on the step that suits it, and the time to cross one SD.
+
+    The inverse mass var(θ)^¼ / var(∇)^¾ leans towards the stiffest of a pool, since that one limits the step.
+    """
+    is_free, sizes = target.variance > 0, np.bincount(target.pools)
+    if not is_free.any():
+        return old_scale, 1.0, 0.0
+    pools, prior_variance, scale = target.pools[is_free], target.variance[is_free], np.zeros_like(old_scale)
+    pooled = np.array([np.bincount(target.pools, mean) / sizes for mean in means])[:, pools]
+    variance = np.maximum(pooled[SQUARE] - pooled[POSITION] ** 2, 1e-6 * prior_variance)
+    stiffness = pooled[GRADIENT_SQUARE] + 1e-3 / prior_variance
+    scale[is_free] = variance**0.125 / stiffness**0.375
+    growth = np.sqrt((old_scale[is_free] ** 2 @ stiffness) / (scale[is_free] ** 2 @ stiffness))
+    # Each pool counts once, however many people there are.
+    return scale, growth, np.exp(np.average(np.log(np.sqrt(variance) / scale[is_free]), weights=1 / sizes[pools]))
 
 
-def _play(target: Target, work: Round, rng: np.random.Generator) -> Arrays:
+def play(target: Target, work: Round, rng: np.random.Generator) -> Arrays:
+    """Advance a copy of the chain, and return its new state with its draws."""
     n_rungs, size = work.chain.position.shape
     chain = Chain(*(part.copy() for part in work.chain))
     chain = chain._replace(sums=np.zeros((n_rungs, 3, size if work.tuning_rate else 0)))
@@ -105,7 +111,7 @@ def _play(target: Target, work: Round, rng: np.random.Generator) -> Arrays:
         np.empty(work.n_draws),
         np.empty((4, size)),
     )
-    n_jumps = int(np.clip(chain.n_steps[0] / 4, 6, 24))
+    n_jumps = int(np.clip(chain.n_steps[0] / 5, 6, 60))
     settings = (model, chain, rng, n_jumps, work.tuning_rate)
     compiled = _compiled(*functions, target.signature)
     if not compiled:

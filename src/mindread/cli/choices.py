@@ -1,0 +1,179 @@
+"""`mindread fit`, `mindread plan`, and `mindread predict` for a fit."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from mindread.cli.options import NJobs, Out, Overwrite, Scheduler, Seed, Where, analysis, command_line, option, split
+from mindread.runtime.errors import MindreadError
+
+_TASKS = "discrimination, one-back, preference, preference-inferred-q, membership, categorisation, odd-one-out or match-to-sample"
+Bounds = Annotated[
+    list[str] | None, option("LOW,HIGH", "A feature's range. Repeat for each.  [default: the stimuli's]")
+]
+PriorsName = Annotated[str | None, option("NAME|FILE", "fish, cube or a TOML file.  [default: from the bounds]")]
+_FIT_OPTIONS = ("bounds", "priors", "pooling", "log_scale", "min_ess", "max_steps", "seed", "n_jobs")
+
+
+def fit(
+    table: Annotated[
+        str, typer.Argument(metavar="TABLE", help="Trials (a file, folder or glob), or a TOML study file.")
+    ],
+    out: Out,
+    task: Annotated[str | None, option("TASK", f"One of {_TASKS}.")] = None,
+    stimulus: Annotated[
+        list[str] | None, option("COLS", "A stimulus's columns, one a feature. Repeat for each.")
+    ] = None,
+    response: Annotated[str | None, option("COL", "The column of responses.")] = None,
+    responses: Annotated[str | None, option("A,B", "Its values, in the order of the task's hypotheses.")] = None,
+    participant: Annotated[str | None, option("COL", "The column of IDs.")] = None,
+    condition: Annotated[str | None, option("COL", "Conditions to contrast.")] = None,
+    noise_by: Annotated[str | None, option("COL", "Give each level of this its own noise.")] = None,
+    block: Annotated[str | None, option("COL", "For one-back: pair stimuli only within these.")] = None,
+    trial: Annotated[
+        str | None, option("COL", "For one-back: neighbouring rows that agree here are one trial.")
+    ] = None,
+    where: Where = None,
+    winner: Annotated[str | None, option("COLS", "The chosen stimulus, in place of --stimulus and --response.")] = None,
+    loser: Annotated[str | None, option("COLS", "The stimulus that was not chosen.")] = None,
+    stimulus_table: Annotated[str | None, option("TABLE", "The features of stimuli that are given by name.")] = None,
+    features: Annotated[str | None, option("NAMES", "Names for the features, or that table's columns.")] = None,
+    bounds: Bounds = None,
+    log_scale: Annotated[str | None, option("NAMES", "Features to model by their logarithm.")] = None,
+    priors: PriorsName = None,
+    pooling: Annotated[
+        str | None, option("HOW", "Of participants: none, partial or complete.  [default: partial]")
+    ] = None,
+    min_ess: Annotated[int | None, option("N", "Sample until this effective sample size.  [default: 400]")] = None,
+    max_steps: Annotated[int | None, option("N", "Give up after this many steps a chain.  [default: 5000000]")] = None,
+    seed: Annotated[int | None, option("N", "The same seed gives the same result.  [default: 0]", min=0)] = None,
+    n_jobs: NJobs = None,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Infer the distribution that each person holds in mind, from their choices."""
+    given = {name: value for name, value in locals().items() if value is not None}
+    with analysis(out, overwrite, scheduler) as folder:
+        from mindread.choices import fitting
+        from mindread.report.choices import write_choices
+
+        result = fitting.fit(**_fit_arguments(given))
+        write_choices(result, folder, command_line(), n_jobs)
+    print(f"{result}\nReport: {out / 'report.html'}")
+
+
+def plan(
+    out: Out,
+    task: Annotated[str, option("TASK", f"One of {_TASKS}.")],
+    bounds: Annotated[list[str] | None, option("LOW,HIGH", "A feature's range. Repeat for each.")] = None,
+    priors: PriorsName = None,
+    pilot: Annotated[Path | None, option("DIR", "Simulate people like those of this fit, not from the priors.")] = None,
+    n_trials: Annotated[str, option("N,N", "The numbers of trials a person to try.")] = "50,100,200,400,800",
+    participants: Annotated[str, option("N,N", "The numbers of people to try.")] = "1",
+    repeats: Annotated[int, option("N", "Simulated studies of each size.", min=1)] = 10,
+    seed: Seed = 0,
+    n_jobs: NJobs = None,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find how many trials and people a study needs, by simulating and fitting it."""
+    with analysis(out, overwrite, scheduler) as folder:
+        from mindread.api import load
+        from mindread.choices import planning
+        from mindread.choices.result import Fit
+        from mindread.report.choices_plan import mean_errors, write_plan
+
+        observer = load(pilot) if pilot else _priors(priors or "default")
+        if pilot and (priors or not isinstance(observer, Fit)):
+            raise MindreadError("--pilot takes the folder of a fit to choices, whose own priors are used.")
+        counts = _numbers("--n-trials", n_trials, int), _numbers("--participants", participants, int)
+        table = planning.plan(
+            observer, task, *counts, bounds=_bounds(bounds), repeats=repeats, seed=seed, n_jobs=n_jobs
+        )
+        write_plan(table, folder, command_line())
+    print(f"{mean_errors(table).to_string(index=False, float_format='{:.3f}'.format)}\nReport: {out / 'report.html'}")
+
+
+def predict_choices(result: Any, table: str, out: Path, overwrite: bool, where: list[str] | None, **given: Any) -> None:
+    """Write each trial's row with its probabilities. Options that are given replace those of the fitted trials."""
+    import numpy as np
+
+    from mindread.choices.reading import read_like
+    from mindread.files.output import output_file
+    from mindread.files.writers import write_tsv
+
+    given = _reading({name: value for name, value in given.items() if value is not None})
+    fitted = next((it for it in result.trials if it.task.name == given.get("task")), result.trials[0])
+    reading = fitted.reading or fitted.frame_reading()
+    if "task" in given and given["task"] != fitted.task.name:
+        reading = {name: reading[name] for name in ("participant", "condition", "noise_by") if name in reading}
+    elif "stimuli" in given:
+        reading = {name: value for name, value in reading.items() if name not in ("winner", "loser")}
+    if "stimuli" not in reading | given and "winner" not in reading:
+        raise MindreadError("For a task that was not fitted, name its stimuli with --stimulus.")
+    with output_file(out, overwrite) as file:
+        trials, rows = read_like(table, reading | given, where)
+        probabilities = result.predict(trials)
+        columns = dict(zip(trials.responses, probabilities.T, strict=True))
+        if "winner" in trials.reading:
+            columns = {"winner": np.exp(trials.log_probability(probabilities))}
+        write_tsv(file, rows.assign(**{f"probability_{name}": column for name, column in columns.items()}))
+    score = (
+        ""
+        if trials.response is None
+        else f" Log loss: {-trials.log_probability(probabilities).mean():.4f} nats a trial."
+    )
+    print(f"Predicted {trials!r}.{score}\nPredictions: {out}")
+    if not result.converged:
+        typer.echo(f"Warning: {result.convergence}", err=True)
+
+
+def _fit_arguments(given: dict[str, Any]) -> dict[str, Any]:
+    from mindread.choices.reading import read_trials
+    from mindread.choices.study_file import read_study
+
+    table, convert = given["table"], {"bounds": _bounds, "priors": _priors, "log_scale": split}
+    options = {name: convert.get(name, lambda it: it)(given[name]) for name in _FIT_OPTIONS if name in given}
+    reading = {name: given[name] for name in given.keys() - {*_FIT_OPTIONS, "table", "out", "scheduler", "overwrite"}}
+    if table.lower().endswith(".toml"):
+        if reading:
+            raise MindreadError(f"--{min(reading).replace('_', '-')} belongs in a [[trials]] section of {table}.")
+        return read_study(table) | options
+    if "task" not in reading:
+        raise MindreadError(f"Name the task with --task: {_TASKS}.")
+    return {"trials": read_trials(table, **_reading(reading))} | options
+
+
+def _reading(given: dict[str, Any]) -> dict[str, Any]:
+    """Flags as the options of `read_trials`."""
+    options = {
+        name: split(value) if name in ("responses", "winner", "loser", "features") else value
+        for name, value in given.items()
+    }
+    if "stimulus" in options:
+        options["stimuli"] = [split(columns) for columns in options.pop("stimulus")]
+    return options
+
+
+def _priors(priors: str) -> Any:
+    from mindread.choices.study_file import read_toml
+    from mindread.observer.priors import Priors
+
+    if not priors.lower().endswith(".toml"):
+        return Priors.of(priors)
+    settings = read_toml(Path(priors))
+    return Priors.of(settings.get("priors", settings))
+
+
+def _bounds(bounds: list[str] | None) -> list[list[float]] | None:
+    return [_numbers("--bounds", pair, float) for pair in bounds] if bounds else None
+
+
+def _numbers(flag: str, text: str, kind: type) -> list[Any]:
+    try:
+        return [kind(part) for part in text.split(",")]
+    except ValueError:
+        raise MindreadError(
+            f'{flag} is "{text}". Give {"whole " * (kind is int)}numbers with commas between them.'
+        ) from None

@@ -1,0 +1,42 @@
+"""A posterior that follows its data one observation at a time (resample-move; Gilks and Berzuini 2001)."""
+
+import numpy as np
+
+from mindread.runtime.parallel import generator, thread_map
+from mindread.sampling.chain import ACCEPTED, TARGET_ACCEPTANCE, Chain
+from mindread.sampling.ensemble import Round, masses, play
+from mindread.sampling.target import Target
+
+N_PARTICLES = 400
+_N_GROUPS = 8
+_TRAJECTORY = 16.0
+
+
+class Particles:
+    """Equally weighted draws, which start from the prior."""
+
+    def __init__(self, target: Target, seed: int, n_jobs: int | None) -> None:
+        self.seed, self.n_jobs, self.n_updates = seed, n_jobs, 0
+        self.positions = target.draw_from_prior(generator(seed, "particles"), N_PARTICLES)
+        self.step, self.scale = 0.3, np.sqrt(target.variance)
+
+    def update(self, target: Target, likelihoods: np.ndarray) -> None:
+        """Resample by each particle's likelihood of the new data, then move each once under `target`, which has them."""
+        self.n_updates += 1
+        ticks = (np.arange(N_PARTICLES) + generator(self.seed, self.n_updates).random()) / N_PARTICLES
+        chosen = np.searchsorted(np.cumsum(likelihoods, dtype=float)[:-1] / likelihoods.sum(dtype=float), ticks)
+        groups = np.split(self.positions[chosen], _N_GROUPS)
+
+        def move(number: int) -> dict[str, np.ndarray]:
+            n = len(groups[number])  # a chain whose rungs all have power 1 is a set of particles
+            settings = np.ones(n), np.full(n, self.step), np.full(n, _TRAJECTORY), np.tile(self.scale, (n, 1))
+            chain = Chain.start(groups[number], *settings)
+            return play(target, Round(chain, 1, 1, 1e-9), generator(self.seed, self.n_updates, number))
+
+        results = thread_map(move, range(_N_GROUPS), self.n_jobs)
+        self.positions, record, sums = (
+            np.concatenate([it[name] for it in results]) for name in ("position", "record", "sums")
+        )
+        self.step *= np.exp(record[:, ACCEPTED].mean() - TARGET_ACCEPTANCE)
+        self.scale, growth, _ = masses(target, sums.mean(axis=0), self.scale)
+        self.step *= growth

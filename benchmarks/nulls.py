@@ -181,9 +181,8 @@ def main() -> None:
                 }
             )
         publish("nulls", rows)
-        print(
-            f"A true rate of 5% stays at or below {binom.ppf(0.975, options.draws, 0.05) / options.draws:.1%} 39 times in 40.\n"
-        )
+        limit = binom.ppf(0.975, options.draws, 0.05) / options.draws
+        print(f"A true rate of 5% stays at or below {limit:.1%} 39 times in 40.\n")
     if "coverage" in options.parts:
         found = {name: coverage(name, options.draws, options.n_jobs) for name in EFFECTS}
         cells = {

@@ -12,7 +12,7 @@ from mindread.decoding import inputs
 from mindread.decoding.confounds import Confounds
 from mindread.decoding.fits import Duals, Fits
 from mindread.decoding.fold_loop import Procedure, held_out
-from mindread.decoding.modalities import Gram, Modality, check_kernel_size, uses_features
+from mindread.decoding.modalities import Modality, as_gram, check_kernel_size, uses_features
 from mindread.decoding.scheme import describe
 from mindread.decoding.study import Study
 from mindread.decoding.work import Plan, permute, validate
@@ -25,6 +25,7 @@ from mindread.validation.permutations import Exchanges
 from mindread.validation.scores import HeldOut, score
 
 MAX_PERMUTATIONS, MAX_REPEATS, MAX_FOLDS_TIMES_ROWS = 1_000_000, 1000, 100_000_000
+_ROWS_A_SITE = 5
 
 
 def cross_validate(
@@ -65,6 +66,7 @@ def cross_validate(
     """
     inputs.check_kernel(kernel)
     permutations = inputs.check_count("permutations", permutations, 0, MAX_PERMUTATIONS)
+    seed = inputs.check_count("seed", seed, 0, 2**64)
     truth, classes = (inputs.read_targets(y), []) if regression else inputs.read_labels(y, positive)
     modalities = inputs.read_modalities(X, len(truth), kernel == "precomputed")
     layout = inputs.read_layout(truth, groups, blocks, strata)
@@ -86,7 +88,7 @@ def cross_validate(
         coding.design(table, len(truth)),
         len(classes),
         "rbf" if kernel == "rbf" else "linear",
-        standardise,
+        bool(standardise),
         recalibrate,
         cases := layout.cases(truth),
         independent_shares(cases, truth),
@@ -177,15 +179,15 @@ def _procedures(own: Procedure, modalities: dict[str, Modality], n_train: int) -
         if linear and uses_features(chosen, n_train):
             return replace(procedure, modalities=chosen, form="weights", recalibrate=False)
         check_kernel_size(n_rows)
-        if not procedure.standardise and linear:  # no fold then needs to touch a feature
-            chosen = tuple(m if isinstance(m, Gram) else Gram((centred := m - m[0]) @ centred.T) for m in chosen)
+        if not procedure.standardise:  # no fold then needs to touch a feature
+            chosen = tuple(as_gram(modality) for modality in chosen)
         many = procedure.recalibrate and procedure.n_classes > 0 and linear
         return replace(procedure, modalities=chosen, recalibrate=many)
 
     procedures = {"": using(own, *modalities.values())}
     if own.confounds.columns:
         bare = replace(own, confounds=Confounds(), design=own.design[:, :1].copy(), form="linear", standardise=True)
-        procedures["confounds only"] = using(bare, own.design[:, 1:])
+        procedures["confounds only"] = using(bare, own.design[:, 1:].copy())
     if len(modalities) > 1:
         procedures |= {f"{name} alone": using(own, modality) for name, modality in modalities.items()}
     return procedures
@@ -196,11 +198,14 @@ def _shares(variances: np.ndarray) -> np.ndarray:
 
 
 def _site_scores(held: HeldOut, sites: Any, are_strata: bool) -> pd.DataFrame | None:
-    """Scores for each stratum or, failing strata, for each group if labels vary inside groups."""
+    """Scores for each stratum or, failing strata, for each group if groups are large and of mixed labels."""
     if sites is None:
         return None
     codes, labels = inputs.read_codes("sites", sites, len(held.truth))
-    if not are_strata and is_constant(held.truth, codes).all():
+    if not are_strata and (is_constant(held.truth, codes).all() or len(codes) < _ROWS_A_SITE * len(labels)):
         return None
-    rows = [{"n_samples": np.count_nonzero(codes == code), **score(held, codes == code)} for code in range(len(labels))]
+    rows = [
+        {"n_samples": np.count_nonzero(codes == code), **score(held.among(codes == code))}
+        for code in range(len(labels))
+    ]
     return pd.DataFrame(rows, labels.rename("site"))

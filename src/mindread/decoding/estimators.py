@@ -1,5 +1,6 @@
 """Gaussian-process classification and regression as scikit-learn estimators."""
 
+from contextlib import nullcontext
 from dataclasses import fields
 from numbers import Real
 from typing import Any, Self
@@ -15,7 +16,9 @@ from mindread.decoding.training_rows import Features, Precomputed
 from mindread.gp.link import class_signs, probabilities, probit_scores
 from mindread.gp.posterior import Hyperparameters, fit
 from mindread.runtime.errors import MindreadError
+from mindread.runtime.threads import one_blas_thread
 
+_THREADED_FROM = 600  # rows, below which BLAS's threads cost more than they save
 _BATCH = 4_000_000  # entries of the kernel between new and training rows that are held at once
 
 
@@ -26,6 +29,7 @@ def _is_clean(X: Any, y: Any) -> bool:
 
 class _GaussianProcess(BaseEstimator):
     kernel: str
+    _rows: Features | Precomputed
 
     def _fit(self, X: np.ndarray, targets: list[np.ndarray], probit: bool) -> None:
         check_kernel(self.kernel)
@@ -39,7 +43,8 @@ class _GaussianProcess(BaseEstimator):
         self._rows, stack = (
             Precomputed.learn(X) if self.kernel == "precomputed" else Features.learn(X, self.kernel == "rbf")
         )
-        self._posteriors = [fit(stack, target, probit, Hyperparameters(**fixed)) for target in targets]
+        with one_blas_thread() if len(X) < _THREADED_FROM else nullcontext():
+            self._posteriors = [fit(stack, target, probit, Hyperparameters(**fixed)) for target in targets]
         self.log_evidence_ = float(sum(posterior.log_evidence for posterior in self._posteriors))
 
     def _each(self, values: list[Any]) -> Any:
@@ -107,7 +112,7 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
     def fit(self, X: Any, y: Any) -> Self:
         if _is_clean(X, y):  # scikit-learn's checks take longer than fitting 80 people
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             X, y = validate_data(self, X, y, dtype=np.float64)
             check_classification_targets(y)
@@ -147,12 +152,18 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         return probabilities(*self._latent(X, diagonal))
 
     def predict_proba_left_out(self, X: Any) -> np.ndarray:
-        """For the training rows X, each one's probabilities given all the others, from EP's cavities."""
-        mean, _ = self._latent(X, None)
-        variance = np.transpose([posterior.cavity_variance for posterior in self._posteriors])
-        if mean.shape != variance.shape:
-            raise MindreadError("predict_proba_left_out takes the rows that the model was fitted to, in their order.")
-        return probabilities(mean - variance * np.transpose([p.alpha for p in self._posteriors]), variance)
+        """(row, class) for the training rows X, each as if it had been left out, from EP's cavities.
+
+        The hyperparameters stay those of all rows. It is for rbf only: centring would betray the label left out.
+        """
+        check_is_fitted(self)
+        if self.kernel != "rbf" or not isinstance(self._rows, Features):
+            raise MindreadError("Left-out probabilities are for the rbf kernel. Use cross_validate for another.")
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        if not np.array_equal(X - self._rows.mean, self._rows.centred):
+            raise MindreadError("X is not the training rows. Use predict_proba for new ones.")
+        mean, variance = np.array([(p.cavity_mean, p.cavity_variance) for p in self._posteriors]).transpose(1, 2, 0)
+        return probabilities(mean, variance)
 
     def predict(self, X: Any, diagonal: Any = None) -> np.ndarray:
         """The most probable class."""

@@ -46,7 +46,7 @@ def check_symmetric(name: str, matrix: np.ndarray) -> None:
 
 def _modality(name: str, value: Any, n_rows: int, precomputed: bool) -> Modality:
     try:
-        array = np.ascontiguousarray(value.matrix if isinstance(value, Gram) else value, dtype=float)
+        array = np.require(value.matrix if isinstance(value, Gram) else value, float, ["C", "W", "E"])
     except (TypeError, ValueError) as error:
         raise MindreadError(f"{name} is not a dense table of numbers ({error}). Leave out what is not.") from error
     if array.ndim != 2 or len(array) != n_rows or not array.size:

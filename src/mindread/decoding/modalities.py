@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from mindread.gp.kernels import Stack, feature_stack, features_are_few, matrix_stack
-from mindread.gp.projection import project_features, project_gram, training_scales
+from mindread.gp.projection import project_features, project_gram
 from mindread.runtime.errors import MindreadError
 
 MAX_KERNEL_ROWS = 20_000
@@ -28,13 +28,17 @@ Modality = Gram | np.ndarray
 class FoldKernels(NamedTuple):
     train: Stack
     test: Stack
-    scales: list[np.ndarray | None]  # what each table's columns were divided by, if they were
+    scales: dict[int, np.ndarray]  # what each table's columns were divided by
 
 
 def uses_features(modalities: Sequence[Modality], n_rows: int) -> bool:
     """Whether the fit is on the weights, so that no m×m matrix is needed."""
     tables = [modality for modality in modalities if not isinstance(modality, Gram)]
     return len(tables) == len(modalities) and features_are_few(sum(t.shape[1] for t in tables), n_rows)
+
+
+def as_gram(modality: Modality) -> Gram:
+    return modality if isinstance(modality, Gram) else Gram((shifted := modality - modality[0]) @ shifted.T)
 
 
 def check_kernel_size(n_rows: int) -> None:
@@ -52,23 +56,20 @@ def fold_kernels(
 
     `form` is "weights" for linear kernels on few features, and otherwise the kernel's name.
     """
-    radial = form == "rbf"
-    scales = [training_scales(m, train) if standardise and not isinstance(m, Gram) else None for m in modalities]
-    clean = [
-        m if isinstance(m, Gram) else project_features(m if scale is None else m / scale, basis, train)
-        for m, scale in zip(modalities, scales, strict=True)
-    ]
-    tables = [table for table in clean if not isinstance(table, Gram)]
-    if form == "weights" and sum(table.shape[1] for table in tables) + 1 < len(train):
-        features = np.hstack(tables)
-        owners = np.repeat(np.arange(len(tables)), [table.shape[1] for table in tables])
-        return FoldKernels(feature_stack(features[train], owners), feature_stack(features[test], owners), scales)
-
-    m, rows = len(train), np.concatenate([train, test])
-    matrices, diagonals = np.empty((len(clean), len(rows), m)), np.empty((len(clean), len(rows)))
-    for j, modality in enumerate(clean):
+    m, rows, radial = len(train), np.concatenate([train, test]), form == "rbf"
+    tables, scales = {}, {}
+    for j, modality in enumerate(modalities):
         if not isinstance(modality, Gram):
-            matrices[j], diagonals[j] = relate(modality[rows], modality[train], radial)
+            tables[j], scales[j] = project_features(modality, basis, rows, m, standardise)
+    if form == "weights" and sum(map(len, scales.values())) + 1 < m:
+        features = np.hstack(list(tables.values()))
+        owners = np.repeat(list(scales), list(map(len, scales.values())))
+        return FoldKernels(feature_stack(features[:m], owners), feature_stack(features[m:], owners), scales)
+
+    matrices, diagonals = np.empty((len(modalities), len(rows), m)), np.empty((len(modalities), len(rows)))
+    for j, modality in enumerate(modalities):
+        if not isinstance(modality, Gram):
+            matrices[j], diagonals[j] = relate(tables[j], tables[j][:m], radial)
             continue
         project_gram(modality.matrix, basis, train, rows, matrices[j], diagonals[j])
         if radial:

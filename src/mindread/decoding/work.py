@@ -49,7 +49,7 @@ def validate(plan: Plan, n_jobs: int | None) -> Validated:
     owners = [unit[0] for unit in units.values() if unit]
     parts = [[r for r, owner in zip(results, owners, strict=True) if owner == i] for i in range(len(plan.procedures))]
     posteriors = [
-        Posterior(**{field.name: final[f"{field.name}_{output}"][()] for field in fields(Posterior)})
+        Posterior(**{field.name: _plain(final[f"{field.name}_{output}"]) for field in fields(Posterior)})
         for output in range(len(final["calibration"]))
     ]
     predicted = [{name: np.concatenate([r[name] for r in part]) for name in ("values", "margins")} for part in parts]
@@ -77,7 +77,7 @@ def _validate_unit(plan: Plan, unit: tuple[int, range] | None, _: np.random.Gene
     def noting_duals() -> Iterator[FoldFit]:
         for fold in fit_folds(procedure, plan.y, Folds(plan.folds.train[part], plan.folds.test[part])):
             if index == 0 and procedure.form != "rbf":
-                duals.append(dual_arrays(fold, len(plan.y)))
+                duals.append(dual_arrays(fold, len(plan.y), procedure.standardise))
             yield fold
 
     return predict(procedure, noting_duals()) | _join(duals)
@@ -85,7 +85,7 @@ def _validate_unit(plan: Plan, unit: tuple[int, range] | None, _: np.random.Gene
 
 def _final(plan: Plan) -> Arrays:
     fold = fit_fold(plan.procedures[0], plan.y, np.arange(len(plan.y)), _NO_ROWS)
-    arrays = {} if plan.procedures[0].form == "rbf" else dual_arrays(fold, len(plan.y))
+    arrays = {} if plan.procedures[0].form == "rbf" else dual_arrays(fold, len(plan.y), with_scales=True)
     for output, posterior in enumerate(fold.posteriors):
         arrays |= {f"{field.name}_{output}": np.asarray(getattr(posterior, field.name)) for field in fields(Posterior)}
     return {**arrays, "calibration": fold.calibration, "kernel_sizes": fold.kernels.train.diagonals.mean(1)}
@@ -102,6 +102,10 @@ def _permute_unit(plan: Plan, part: range, _: np.random.Generator) -> Arrays:
         if procedure.form != "rbf":
             results[-1] |= dual_arrays(fit_fold(procedure, y, np.arange(len(y)), _NO_ROWS), len(y), with_scales=False)
     return _join(results)
+
+
+def _plain(array: np.ndarray) -> Any:
+    return array if array.ndim else array.item()
 
 
 def _join(parts: Sequence[Arrays]) -> Arrays:

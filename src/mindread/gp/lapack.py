@@ -1,6 +1,7 @@
 """The inverse of a positive-definite matrix, from compiled code, through the LAPACK that SciPy ships."""
 
 import math
+from typing import Any
 
 import numpy as np
 from llvmlite.binding import add_symbol
@@ -10,7 +11,7 @@ from numba.extending import get_cython_function_address
 from mindread.runtime.jit import jit
 
 
-def _routine(name: str) -> types.ExternalFunction:
+def _routine(name: str) -> Any:
     """A routine of (uplo, n, a, lda, info), linked by name, since an address would keep its callers from caching."""
     add_symbol(f"mindread_{name}", get_cython_function_address("scipy.linalg.cython_lapack", name))
     return types.ExternalFunction(f"mindread_{name}", types.void(*[types.uintp] * 5))

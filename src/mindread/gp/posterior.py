@@ -12,7 +12,7 @@ from mindread.gp.tuning import tune
 from mindread.runtime.errors import MindreadError, MindreadWarning
 from mindread.runtime.jit import jit
 
-_LONG_FIT = 500  # rows
+_LONG_FIT = 500**3  # operations in one sweep
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Posterior:
     alpha: np.ndarray  # (m,) the latent mean is k*·alpha + centre
     centre: float  # the mean target of a regression
     site_precision: np.ndarray  # (m,)
+    cavity_mean: np.ndarray  # (m,) each training row's latent value, given the others
     cavity_variance: np.ndarray  # (m,)
     inverse: np.ndarray  # R (m, m), or P⁻¹ (d + 1, d + 1) if the stack held features
     root: np.ndarray  # Φ (m, d + 1) if it did, and otherwise (m, 0)
@@ -95,7 +96,7 @@ def fit(stack: Stack, targets: np.ndarray, probit: bool, fixed: Hyperparameters 
         logs += [math.log(fixed.length_scale or _first_length(distances)) for distances in stack.matrices]
         free += [fixed.length_scale is None] * k
 
-    run = tune.py_func if m >= _LONG_FIT and not len(stack.owners) else tune
+    run = tune.py_func if m * (len(stack.owners) or m) ** 2 >= _LONG_FIT else tune
     tuned, tau, state, log_evidence, converged = run(stack, targets, probit, np.array([logs, free]))
     if math.isnan(log_evidence):
         raise MindreadError(
@@ -108,7 +109,17 @@ def fit(stack: Stack, targets: np.ndarray, probit: bool, fixed: Hyperparameters 
     root = covariance(stack, tuned) if len(stack.owners) else stack.features
     strength = _strength(stack, tuned, state)
     return Posterior(
-        tuned, k, log_evidence, strength, state.alpha, centre, tau, state.cavity_variance, state.inverse, root
+        tuned,
+        k,
+        log_evidence,
+        strength,
+        state.alpha,
+        centre,
+        tau,
+        centre + state.cavity_mean,
+        state.cavity_variance,
+        state.inverse,
+        root,
     )
 
 

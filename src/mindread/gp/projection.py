@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mindread.gp.ep import dot
-from mindread.runtime.jit import jit
+from mindread.runtime.jit import inline, jit
 
 
 def training_basis(design: np.ndarray, train: np.ndarray) -> np.ndarray:
@@ -53,15 +53,44 @@ def project_gram(
             out[a, b] = kept * (gram[i, train[b]] - removed[a, b])
 
 
-def project_features(features: np.ndarray, basis: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """The residuals (row, d) of `features`. A feature of which only rounding error is left becomes zero."""
-    inside = features[train]
-    residuals = features - basis @ (basis[train].T @ inside)
-    residuals *= np.square(residuals[train]).sum(0) > 1e-24 * np.square(inside).sum(0)
-    return residuals
+@jit
+def project_features(
+    features: np.ndarray, basis: np.ndarray, rows: np.ndarray, m: int, standardise: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The residuals (n, d) of `rows`, whose first `m` are the training rows, and what each feature was divided by.
+
+    To standardise, that is its training SD, or infinity if it has none. A feature of which only rounding error is left
+    becomes zero.
+    """
+    d, q = features.shape[1], basis.shape[1]
+    residuals, coefficients = np.empty((len(rows), d)), np.zeros((q, d))
+    totals, before, after, origin = np.zeros(d), np.zeros(d), np.zeros(d), features[rows[0]]
+    for a, i in enumerate(rows):
+        for c in range(d):
+            residuals[a, c] = features[i, c] - origin[c]
+        if a < m:
+            _add(totals, 1.0, residuals[a])
+            for j in range(q):
+                _add(coefficients[j], basis[i, j], residuals[a])
+            for c in range(d):
+                before[c] += residuals[a, c] * residuals[a, c]
+    for a, i in enumerate(rows):
+        for j in range(q):
+            _add(residuals[a], -basis[i, j], coefficients[j])
+        for c in range(d if a < m else 0):
+            after[c] += residuals[a, c] * residuals[a, c]
+    scales, factors = np.ones(d), np.empty(d)
+    for c in range(d):
+        if standardise:
+            scales[c] = math.sqrt(before[c] / m - (totals[c] / m) ** 2) if before[c] > 0 else math.inf
+        factors[c] = 1 / scales[c] if after[c] > 1e-24 * before[c] else 0.0
+    for a in range(len(rows)):
+        for c in range(d):
+            residuals[a, c] *= factors[c]
+    return residuals, scales
 
 
-def training_scales(features: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """Each feature's standard deviation in the training rows; infinite if it is constant there, to drop it."""
-    inside = features[train]
-    return np.where(np.ptp(inside, axis=0) > 0, inside.std(0), np.inf)
+@inline
+def _add(total: np.ndarray, factor: float, row: np.ndarray) -> None:
+    for c in range(len(row)):
+        total[c] += factor * row[c]

@@ -32,7 +32,8 @@ def recalibrate(
     """
     order = np.argsort(groups, kind="stable")
     signal = held_out_signal(stack, posterior.logs, posterior.inverse, posterior.alpha, basis, groups, order)
-    base = float(ndtri(min(max(np.count_nonzero(signs > 0), 0.5), len(signs) - 0.5) / len(signs)))
+    members = float(np.count_nonzero(signs > 0))
+    base = float(ndtri(min(max(members, 0.5), len(signs) - 0.5) / len(signs)))
     slope, shift = _probit_line(signal, posterior.cavity_variance, signs, weights, base)
     return base, slope, shift - slope * posterior.intercept
 

@@ -54,8 +54,8 @@ def balance(train: np.ndarray, y: np.ndarray, n_classes: int, rng: np.random.Gen
 def _deal(y: np.ndarray, n_classes: int, layout: Layout, k: int, rng: np.random.Generator) -> np.ndarray:
     """Each row's fold. Groups are sorted by label and stratum, shuffled among equals, and dealt round like cards."""
     level = np.bincount(layout.groups, y) / np.bincount(layout.groups)
-    if not n_classes:  # a score is stratified by its rank, k groups at a time
-        level = np.argsort(np.lexsort((rng.random(len(level)), level))) // k
+    if not n_classes or (level % 1).any():  # a score, or a mix of labels, is stratified by rank, k groups at a time
+        level = np.floor(np.argsort(np.lexsort((rng.random(len(level)), level))) / k)
     order = np.lexsort((rng.random(len(level)), layout.strata[first_rows(layout.groups)], level))
     return (np.argsort(order) % k)[layout.groups]
 

@@ -29,6 +29,12 @@ class HeldOut:
             predictions = np.column_stack([predictions[:, 0], predictions[:, 1] ** 2, np.full(len(rows), reference)])
         return cls(np.asarray(truth), rows, 0 * rows, predictions, None if regression else np.asarray(reference))
 
+    def among(self, mask: np.ndarray) -> "HeldOut":
+        """The predictions of some of the rows."""
+        kept = np.flatnonzero(mask[self.rows])
+        rows, margins = (mask.cumsum() - 1)[self.rows[kept]], None if self.margins is None else self.margins[kept]
+        return HeldOut(self.truth[mask], rows, self.folds[kept], self.values[kept], self.prevalence, margins)
+
     def averaged(self) -> np.ndarray:
         """Each row's mean prediction; NaN if it was never tested."""
         totals = np.column_stack([np.bincount(self.rows, column, len(self.truth)) for column in self.values.T])
@@ -41,10 +47,9 @@ def decide(probabilities: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
     return np.argmax(probabilities / np.maximum(prevalence, 1e-12), axis=1)
 
 
-def score(held: HeldOut, among: np.ndarray | None = None) -> dict[str, float]:
-    """Every score, over all rows or over those of the mask `among`. One that these rows cannot give is NaN."""
-    weights = np.ones((1, len(held.truth))) if among is None else among[None].astype(float)
-    return {name: float(value[0]) for name, value in weighted_scores(held, weights).items()}
+def score(held: HeldOut) -> dict[str, float]:
+    """Every score. One that these rows cannot give is NaN."""
+    return {name: float(value[0]) for name, value in weighted_scores(held, np.ones((1, len(held.truth)))).items()}
 
 
 def weighted_scores(held: HeldOut, weights: np.ndarray, doubt: np.ndarray | None = None) -> dict[str, np.ndarray]:
@@ -71,7 +76,11 @@ def _classes(
     hits, sizes = (weights @ (member * (decide(p, prevalence) == truth)[:, None])).T, (weights @ member).T
     recalls, total = _rate(hits, sizes, doubt.transpose(1, 0, 2)), sizes.sum(0)
     surprise = -np.log(np.maximum(p[member], 1e-300))
-    binary, entropy, blunder = len(prevalence) == 2, entr(prevalence).sum(), np.log(len(prevalence) * len(truth))
+    binary, entropy, blunder = (
+        len(prevalence) == 2,
+        entr(prevalence).sum(),
+        np.log(len(prevalence) * max(len(truth), 1)),
+    )
 
     def mean(values: np.ndarray, success: float, failure: float) -> np.ndarray:
         return (weights @ values + doubt[0, 0] * success + doubt[0, 1] * failure) / (total + doubt[0].sum(0))
@@ -115,14 +124,13 @@ def _auc(held: HeldOut, label: int, weights: np.ndarray, doubt: np.ndarray) -> n
     put the AUC of pooled probabilities at 0.44 on noise.
     """
     is_member = held.truth == label
-    present = weights[0, held.rows] > 0
-    rows, folds, values = held.rows[present], held.folds[present], held.values[present, label]
+    rows, folds, values = held.rows, held.folds, held.values[:, label]
     if not len(rows):
         return np.full(len(weights), np.nan)
     members, counts = np.bincount(folds, is_member[rows]), np.bincount(folds)
     if 2 * counts[(members > 0) & (members < counts)].sum() < len(rows):
         folds = np.zeros_like(folds)
-        values = values if held.margins is None else held.margins[present, min(label, held.margins.shape[1] - 1)]
+        values = values if held.margins is None else held.margins[:, min(label, held.margins.shape[1] - 1)]
     order = np.lexsort((values, folds))
     rows, folds, values = rows[order], folds[order], values[order]
     ties = np.flatnonzero((np.diff(folds, prepend=-1) != 0) | (np.diff(values, prepend=np.inf) != 0))

@@ -6,7 +6,7 @@ import numpy as np
 
 _SURE = 4.0  # standard errors
 _PLAIN = 1 / 3  # two rows in three; the order in which a study recruits people gives less, and fMRI gives more
-_FEWEST_PAIRS = 20
+_FEWEST_PAIRS, _MOST_PAIRS = 20, 1000
 
 
 def stretches(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -23,8 +23,9 @@ def neighbours_are_alike(stretch: np.ndarray, distance: Callable[[np.ndarray, np
     length = np.bincount(stretch)[stretch]
     first = np.searchsorted(stretch, stretch)
     far = first + (rows - first + np.maximum(length // 2, 2)) % length
-    usable = (rows + 1 < first + length) & (np.abs(far - rows) > 1)
-    if usable.sum() < _FEWEST_PAIRS:
+    usable = np.flatnonzero((rows + 1 < first + length) & (np.abs(far - rows) > 1))
+    usable = usable[:: len(usable) // _MOST_PAIRS + 1]
+    if len(usable) < _FEWEST_PAIRS:
         return False
-    signs = np.sign(distance(rows[usable], far[usable]) - distance(rows[usable], rows[usable] + 1))
+    signs = np.sign(distance(usable, far[usable]) - distance(usable, usable + 1))
     return bool(signs.sum() > _SURE * np.sqrt(np.count_nonzero(signs)) and signs.mean() > _PLAIN)

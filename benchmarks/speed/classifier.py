@@ -9,6 +9,7 @@ roughly. It takes no kernel matrix, so it gets the fewest features that make the
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from threadpoolctl import threadpool_limits
 import mindread as mr
 from benchmarks.real_sets import publish
 from benchmarks.speed.peers import run_peer
+from mindread.gp.kernels import matrix_stack
+from mindread.gp.posterior import Hyperparameters, fit
 from mindread.runtime.parallel import worker_count
 
 GPY = ["GPy==1.13.2", "matplotlib"]
@@ -64,14 +67,18 @@ def correlation(ours: np.ndarray, theirs: np.ndarray, least: float = 0.95) -> st
 
 def one_ep_fit() -> Iterator[dict]:
     kernel, y = cohort(80)
+    stack = matrix_stack(kernel[None], kernel.diagonal().copy()[None])
     for signal in (1.0, 10.0):
         given = {"kernel": signal * kernel + 1, "labels": y, "repeats": 25}
         theirs = run_peer(GPY, Path(__file__).with_name("gpy_peer.py"), given, {"OPENBLAS_NUM_THREADS": "1"})
         seconds, model = timed(lambda s=signal: mr.GPClassifier("precomputed", s, 1.0).fit(kernel, y), 200)
         gap = np.abs(model.predict_proba(kernel, kernel.diagonal())[:, 1] - theirs["probability"]).max()
         assert gap < 1e-3 and abs(model.log_evidence_ - theirs["log_evidence"]) < 1e-3
-        work = f"one EP fit, 80 people, signal variance {signal:g}"
-        yield row(work, f"GPy {theirs['version']}", theirs["seconds"], seconds, f"probabilities within {gap:.0e}")
+        work, peer = f"one EP fit, 80 people, signal variance {signal:g}", f"GPy {theirs['version']}"
+        with threadpool_limits(1):
+            alone, _ = timed(partial(fit, stack, 2.0 * y - 1, True, Hyperparameters(signal, 1.0)), 200)
+        yield row(work, peer, theirs["seconds"], alone, f"probabilities within {gap:.0e}")
+        yield row("the same through GPClassifier", peer, theirs["seconds"], seconds, "")
 
 
 def leave_one_out() -> Iterator[dict]:

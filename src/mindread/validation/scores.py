@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import entr, ndtri
 
+from mindread.runtime.jit import jit
+
 LOWER_IS_BETTER = frozenset({"log_loss", "brier", "rmse", "mae"})
 Z95 = float(ndtri(0.975))
 
@@ -27,7 +29,13 @@ class HeldOut:
         rows = np.arange(len(truth))
         if regression:
             predictions = np.column_stack([predictions[:, 0], predictions[:, 1] ** 2, np.full(len(rows), reference)])
-        return cls(np.asarray(truth), rows, 0 * rows, predictions, None if regression else np.asarray(reference))
+        return cls(
+            np.asarray(truth),
+            rows,
+            0 * rows,
+            np.asarray(predictions, float),
+            None if regression else np.asarray(reference),
+        )
 
     def among(self, mask: np.ndarray) -> "HeldOut":
         """The predictions of some of the rows."""
@@ -60,13 +68,14 @@ def weighted_scores(held: HeldOut, weights: np.ndarray, doubt: np.ndarray | None
     """
     values = held.averaged()
     tested = ~np.isnan(values[:, 0])
+    theirs = weights if tested.all() else weights[:, tested]
     doubt = np.zeros((values.shape[1], 2, 1)) if doubt is None else doubt
     with np.errstate(invalid="ignore", divide="ignore"):
         if held.prevalence is None:
-            return _regression(held.truth[tested], values[tested], weights[:, tested], doubt)
+            return _regression(held.truth[tested], values[tested], theirs, doubt)
         ranked = range(values.shape[1]) if values.shape[1] > 2 else [1]
         auc = np.mean([_auc(held, label, weights, doubt[label]) for label in ranked], axis=0)
-        return _classes(held.truth[tested], values[tested], held.prevalence, weights[:, tested], doubt, auc)
+        return _classes(held.truth[tested], values[tested], held.prevalence, theirs, doubt, auc)
 
 
 def _classes(
@@ -132,15 +141,31 @@ def _auc(held: HeldOut, label: int, weights: np.ndarray, doubt: np.ndarray) -> n
         folds = np.zeros_like(folds)
         values = values if held.margins is None else held.margins[:, min(label, held.margins.shape[1] - 1)]
     order = np.lexsort((values, folds))
-    rows, folds, values = rows[order], folds[order], values[order]
-    ties = np.flatnonzero((np.diff(folds, prepend=-1) != 0) | (np.diff(values, prepend=np.inf) != 0))
-    starts = np.flatnonzero(np.diff(folds[ties], prepend=-1))
-    ours, others = (np.add.reduceat(weights[:, rows] * side[rows], ties, axis=1) for side in (is_member, ~is_member))
-    below = others.cumsum(1) - others
-    ours_by_fold, others_by_fold = (np.add.reduceat(side, starts, axis=1) for side in (ours, others))
-    won = (ours * (below + others / 2)).sum(1) - (ours_by_fold * below[:, starts]).sum(1)
+    won = _share_won(weights, rows[order], is_member[rows[order]], folds[order], values[order])
     size = np.minimum(weights @ is_member, weights @ ~is_member)
-    return _rate(size * won / (ours_by_fold * others_by_fold).sum(1), size, doubt)
+    return _rate(size * won, size, doubt)
+
+
+@jit
+def _share_won(
+    weights: np.ndarray, rows: np.ndarray, is_member: np.ndarray, folds: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    """For each draw, from predictions sorted by fold and then by value."""
+    shares = np.empty(len(weights))
+    for draw in range(len(weights)):
+        won = pairs = members = others = tied_members = tied_others = 0.0
+        for i in range(len(rows)):
+            weight = weights[draw, rows[i]]
+            tied_members += weight * is_member[i]
+            tied_others += weight * (1 - is_member[i])
+            ends_fold = i + 1 == len(rows) or folds[i + 1] != folds[i]
+            if ends_fold or values[i + 1] != values[i]:
+                won += tied_members * (others + tied_others / 2)
+                members, others, tied_members, tied_others = members + tied_members, others + tied_others, 0.0, 0.0
+            if ends_fold:
+                pairs, members, others = pairs + members * others, 0.0, 0.0
+        shares[draw] = won / pairs
+    return shares
 
 
 def _rate(hits: np.ndarray, total: np.ndarray, doubt: np.ndarray) -> np.ndarray:

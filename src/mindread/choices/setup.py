@@ -40,6 +40,11 @@ class Setup:
         features = sets[0].features
         points = np.concatenate([stimuli_in(features, trials).reshape(-1, len(features)) for trials in sets])
         space, priors = Space.around(features, points, bounds, log_scale), Priors.of(priors)
+        for name, outside in zip(features, (np.abs(space.to_model(points)) > 0.501).mean(axis=0), strict=True):
+            if outside > 0.5:
+                raise MindreadError(
+                    f'{outside:.0%} of the values of "{name}" lie outside the bounds. Check their units.'
+                )
         tasks: list[Task] = []
         for trials in sets:
             if _match(tasks, trials.task) is None:

@@ -24,6 +24,7 @@ MEMBERSHIP = np.dtype([("z", np.uint32), ("effect", np.uint32), ("effect_stop", 
 FACTOR = np.dtype([(name, np.int64) for name in ("z", "block_size", "effect", "effect_stop", "n_blocks")])
 CONDITION_SPREAD = 0.4
 PERSON_SPREAD = 0.4  # the scale of the half-normal prior on τ
+_LARGEST_SIZE = 2.5  # the SDs of log weights and of logit κ come from long tails, in which nothing changes
 
 
 class Hierarchy(NamedTuple):
@@ -72,7 +73,7 @@ def build(
             owners[n_conditions + unit].append((len(factors), level, 1.0))
         factors.append((partial, labels.max() + 1, True))
 
-    sizes = np.sqrt(moments(priors)[1])
+    sizes = np.minimum(np.sqrt(moments(priors)[1]), _LARGEST_SIZE)
     departures = [_departures(layout, sizes, distributions_vary, noise_varies) for distributions_vary, _, _ in factors]
     kinds = list(dict.fromkeys((factor, kind) for factor, each in enumerate(departures) for kind, _, _ in each))
     learned, fixed = (LOG_GAMMA, 0.5, 0.5 / PERSON_SPREAD**2), (FIXED, 2 * np.log(CONDITION_SPREAD), 0)

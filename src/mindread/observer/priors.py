@@ -17,9 +17,9 @@ from mindread.runtime.errors import MindreadError
 MAX_COMPONENTS = 32
 Prior = str | float
 
-# The defaults, in units of each feature's range. `benchmarks/default_priors.py` compares them with others.
+# The defaults, in units of each feature's range. `benchmarks/observer/default_priors.py` compares them with others.
 DEFAULT_MEAN_SD = 0.3
-DEFAULT_WIDTH = (0.15, 0.7)
+DEFAULT_WIDTH = (0.07, 0.9)
 DEFAULT_NOISE = (0.04, 0.8)
 _SHARED_SPREAD = 0.85  # of the SD of a log width, the part that features share, which makes round components likely
 _LKJ_SHAPE = 2.0
@@ -77,7 +77,7 @@ class Priors:
     """
 
     components: int = 8
-    weights: str = "dirichlet(0.4)"
+    weights: str = "dirichlet(0.1)"
     """`dirichlet(concentration)`, or `equal`."""
     mean: Prior | Sequence[Prior] | None = None
     """Of a component: `normal(mean, sd)`."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from mindread.runtime.progress import track
 from mindread.sampling.diagnostics import diagnose
-from mindread.sampling.ensemble import Ensemble
+from mindread.sampling.ensemble import MAX_TRAJECTORY, Ensemble
 from mindread.sampling.target import Target
 
 MAX_RHAT = 1.01
@@ -21,9 +21,9 @@ MAX_STEPS = 5_000_000
 N_CHAINS = 4
 _N_SCOUTS = 8
 _EASY_OBSERVATIONS = 30  # so few leave one broad mode
-_LENGTHS = (2.0, 4.0, 8.0, 16.0)  # of a trajectory, in posterior SDs
+_SHORTEST, _LONGEST = 2.0, 16.0  # of a trajectory, in posterior SDs
 _PILOT_DRAWS = 100
-_BRISK, _STUCK = 0.15, 0.005  # effective draws a draw
+_BRISK, _STUCK = 0.25, 0.005  # effective draws a draw
 _N_RUNGS = 6
 
 
@@ -46,7 +46,7 @@ def sample(
     n_kept = max(500, int(1.25 * min_ess))
     with track("Warming up", None):
         ensemble = scout(target, seed, n_jobs)
-        draws, log_likelihood = _pilot(ensemble, max_steps / n_kept)
+        draws, log_likelihood = _pilot(ensemble, max_steps / (2 * n_kept))
     n_more, thinning, shown = n_kept - _PILOT_DRAWS, 1, 0.0
     with track("Sampling", 1.0) as advance:
         while True:
@@ -83,24 +83,29 @@ def scout(target: Target, seed: int, n_jobs: int | None) -> Ensemble:
     score, gap = log_likelihood.mean(axis=1), 10 + 5 * np.median(log_likelihood.std(axis=1))
     order, n_plausible = np.argsort(-score), max(N_CHAINS, int((score >= score.max() - gap).sum()))
     ensemble.positions = [ensemble.positions[order[round(at)]] for at in np.linspace(0, n_plausible - 1, N_CHAINS)]
-    ensemble.tune(20, 0.3, _LENGTHS[0])
+    ensemble.tune(20, 0.3, _SHORTEST)
     return ensemble
 
 
 def _pilot(ensemble: Ensemble, most_steps: float) -> tuple[np.ndarray, np.ndarray]:
-    """Tune for ever longer trajectories, until the slow quantities move briskly. Return the last trial's draws."""
-    for length in _LENGTHS:
-        ensemble.tune(40, 0.2, length)
-        ensemble.tune(25, 0.1, None)
+    """Lengthen trajectories until the slow quantities move briskly, and return the draws of the last trial run."""
+    length = _SHORTEST
+    ensemble.tune(40, 0.2, length)
+    while True:
+        ensemble.tune(20, 0.1, None)
         draws, log_likelihood = ensemble.run(_PILOT_DRAWS)
         monitored = next(ensemble.target.monitor(draws.reshape(-1, draws.shape[2])))
         sizes = diagnose(monitored.reshape(*draws.shape[:2], -1))[1]
-        if (
-            np.quantile(sizes, 0.05, method="lower") >= _BRISK * log_likelihood.size
-            or 4 * ensemble.trajectory[0] > most_steps
-        ):
-            break
-    return draws, log_likelihood
+        rate = max(np.quantile(sizes, 0.05, method="lower"), 1) / log_likelihood.size
+        # While a chain diffuses, its rate grows with the square of the length.
+        growth = min(
+            np.sqrt(_BRISK / rate), _LONGEST / length, min(most_steps, MAX_TRAJECTORY) / max(ensemble.trajectory[0], 1)
+        )
+        if growth < 1.4:
+            return draws, log_likelihood
+        length *= growth
+        ensemble.tune(30, 0.1, length / growth)
+        ensemble.trajectory = np.minimum(ensemble.trajectory * growth, MAX_TRAJECTORY)
 
 
 def _temper(ensemble: Ensemble, log_likelihood: np.ndarray) -> bool:
@@ -112,7 +117,7 @@ def _temper(ensemble: Ensemble, log_likelihood: np.ndarray) -> bool:
     if len(ensemble.power) > 1 or spacing * (_N_RUNGS - 1) < 0.5:
         return False
     ensemble.set_ladder(np.exp(-spacing * np.arange(_N_RUNGS)))
-    for n_iterations, rate, length in ((30, 0.2, _LENGTHS[1]), (150, 0.05, _LENGTHS[1]), (100, 0.03, None)):
+    for n_iterations, rate, length in ((30, 0.2, 2 * _SHORTEST), (150, 0.05, 2 * _SHORTEST), (100, 0.03, None)):
         ensemble.tune(n_iterations, rate, length)
     return True
 

@@ -1,0 +1,65 @@
+"""Pooling, and contrasts between conditions that do not differ.
+
+python -m benchmarks.observer.groups [pooling] [nulls]
+"""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+
+import mindread as mr
+from benchmarks.observer.common import FISH, excess_loss, run_all, show
+from mindread.choices.fitting import POOLINGS, fit_quietly
+
+
+def similar_people(n_people, n_trials, seed):
+    """People with two peaks, which differ by 0.25 cm in place, 20% in width and a little in weight, β, π and κ."""
+    rng, design = (
+        np.random.default_rng(seed),
+        mr.random_trials("preference", n_trials, FISH, participants=n_people, seed=seed),
+    )
+    observers = {
+        name: mr.Observer(
+            mr.Mixture(rng.normal([3, 5.6], 0.25), rng.lognormal(np.log(0.5), 0.2, 2), rng.dirichlet([10, 10])),
+            bounds=FISH,
+            noise=0.15,
+            prior_bias=rng.beta(30, 30),
+            inverse_temperature=rng.lognormal(0, 0.2),
+            attention=rng.beta(38, 2),
+        )
+        for name in dict.fromkeys(design.participant)
+    }
+    return replace(
+        design, response=(rng.random(len(design)) > true_probabilities(observers, design)[:, 0]).astype(int)
+    ), observers
+
+
+def true_probabilities(observers, trials):
+    return np.concatenate(
+        [observer.predict(trials[trials.participant == name]) for name, observer in observers.items()]
+    )
+
+
+def pooling(seed, n_people=24, **effort):
+    trials, observers = similar_people(n_people, 50, seed)
+    test = mr.random_trials("preference", 300, FISH, participants=n_people, seed=10_000 + seed)
+    truth = true_probabilities(observers, test)
+    return {how: excess_loss(truth, fit_quietly(trials, FISH, pooling=how, **effort).predict(test)) for how in POOLINGS}
+
+
+def null_contrast(seed, n_people=12):
+    trials, _ = similar_people(n_people, 50, seed)
+    trials = replace(trials, condition=np.repeat(np.array(["a", "b"], object), len(trials) // 2))
+    table = fit_quietly(trials, FISH, max_steps=1).contrasts().set_index("quantity")  # one round of 2,000 draws
+    return ((table["lower"] > 0) | (table["upper"] < 0)).to_dict()
+
+
+if __name__ == "__main__":
+    if "pooling" in (sys.argv[1:] or ["pooling"]):
+        losses = run_all(pooling, [(seed,) for seed in range(6)], ["seed"])[list(POOLINGS)].mean()
+        table = losses.to_frame("excess log loss").assign(**{"partial is lower by": 1 - losses["partial"] / losses})
+        show(table.rename_axis("pooling"))
+    if "nulls" in (sys.argv[1:] or ["nulls"]):
+        runs = run_all(null_contrast, [(seed,) for seed in range(200)], ["seed"]).drop(columns="seed")
+        show(runs.mean().to_frame().T, f"Share of {len(runs)} studies whose 95% interval excludes 0")

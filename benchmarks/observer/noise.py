@@ -1,0 +1,60 @@
+"""Noise by condition on real data, each person apart. Differences in log loss leave out one trial at a time."""
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.observer.common import bounds_of, heading, orientation, people, run_all, show
+from mindread.choices.comparison import left_out_loss
+from mindread.choices.fitting import fit_quietly
+
+DATA = {
+    "orientation A": (orientation, {"where": "task=A"}, "reliability_level"),
+    "orientation B": (orientation, {"where": "task=B"}, "reliability_level"),
+    "heading": (heading, {"where": None}, "visual_noise_level"),
+}
+
+
+def person(name, number):
+    read, options, column = DATA[name]
+    fits = [
+        fit_quietly(people(trials)[number], bounds_of(trials), min_ess=100, max_steps=60_000)
+        for trials in (read(**options), read(**options, noise_by=column))
+    ]
+    medians = fits[1].summary()["median"].filter(regex="noise_sd|boundary")
+    gain = left_out_loss(fits[0]) - left_out_loss(fits[1])
+    return {"gain": gain, "names": list(medians.index), "medians": medians.values, "rhat": fits[1].max_rhat}
+
+
+def boundary(row, level, side):
+    """The person's only boundary (side 0), or their nearest below or above 0."""
+    values = np.array(
+        [
+            value
+            for name, value in zip(row["names"], row["medians"], strict=True)
+            if "boundary" in name and f"[{level}]" in name
+        ]
+    )
+    values = values[np.sign(values) == side] if side else values
+    return values[np.abs(values).argmin()] if len(values) else np.nan
+
+
+def main():
+    for name, (read, options, _) in DATA.items():
+        runs = run_all(person, [(name, at) for at in range(len(people(read(**options))))], ["data", "person"])
+        noise = pd.DataFrame(
+            [pd.Series(row["medians"], row["names"]).filter(like="noise") for _, row in runs.iterrows()]
+        )
+        table = noise.median().rename(lambda name: name[9:-1]).to_frame("noise SD").rename_axis("level")
+        for column, side in {"orientation A": {"boundary": 0}, "orientation B": {"lower": -1, "upper": 1}}.get(
+            name, {}
+        ).items():
+            table[column] = [
+                np.nanmedian([boundary(row, level, side) for _, row in runs.iterrows()]) for level in table.index
+            ]
+        gain, better = np.concatenate(list(runs["gain"])), sum(each.mean() > 0 for each in runs["gain"])
+        title = f"{name}: log loss falls by {gain.mean():.4f} ± {gain.std() / len(gain) ** 0.5:.4f}, and in {better} of {len(runs)} people"
+        show(table, f"{title}; largest R-hat {runs['rhat'].max():.3f}", 2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""The observer beside a flat observer and an rbf Gaussian process, on simulated and real trials."""
+
+import sys
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+import mindread as mr
+from benchmarks.observer.common import FISH, REAL, bounds_of, excess_loss, people, run_all, show
+from mindread.choices.fitting import fit_quietly
+
+N_PEOPLE = {"voice-onset": 30}
+
+
+def simulated(task, seed):
+    """Excess log loss on new trials, after 100 from an observer drawn from the paper's prior."""
+    trials = mr.simulate("fish", task, 100, bounds=FISH, seed=seed)
+    test = mr.random_trials(task, 2000, FISH, seed=10_000 + seed)
+    truth, found = trials.truth.predict(test), {}
+    found["observer"] = excess_loss(truth, fit_quietly(trials, FISH, seed=seed).predict(test))
+    if len(set(trials.response)) == 1:
+        guess = np.tile((np.bincount(trials.response, minlength=2) + 0.5) / 101, (2000, 1))
+    else:
+        guess = (
+            mr.GPClassifier("rbf").fit(trials.stimuli[:, :, 0], trials.response).predict_proba(test.stimuli[:, :, 0])
+        )
+    return found | {"rbf GP": excess_loss(truth, guess)}
+
+
+def real(name, size, person):
+    """With 100 trials the rest are held out, and with all of them each is left out in turn."""
+    everyone = REAL[name]()
+    trials = people(everyone)[person if name != "gait" else 0]
+    trials = trials[np.random.default_rng(person).permutation(len(trials))]
+    train, test = (trials[:100], trials[100:]) if size == "100" else (trials, None)
+    table = mr.compare(fit_quietly(train, bounds_of(everyone), min_ess=100, max_steps=40_000), test, gp_trials=2500)
+    return {"table": table.values, "n": len(trials) - 100 * (size == "100")}
+
+
+def pooled(runs):
+    tables, share = np.array(list(runs["table"])), (runs["n"] / runs["n"].sum()).values[:, None]
+    loss, error = (share * tables[:, :, 0]).sum(axis=0), np.sqrt(((share * tables[:, :, 3]) ** 2).sum(axis=0))
+    if runs.name[0] == "gait":  # splits of one person's trials are not independent
+        error = tables[:, :, 3].mean(axis=0)
+    rivals = {name: f"{loss[at] - loss[0]:+.3f} ± {error[at]:.3f}" for at, name in ((1, "flat"), (2, "rbf GP"))}
+    return pd.Series({"fits": len(runs), "observer": loss[0]} | rivals)
+
+
+def main(repeats=30):
+    runs = run_all(simulated, product(["preference", "discrimination", "membership"], range(repeats)), ["task", "seed"])
+    table = runs.groupby("task")[["observer", "rbf GP"]].mean()
+    show(table.assign(ratio=table["observer"] / table["rbf GP"]), "Excess log loss after 100 simulated trials")
+    counts = {name: len(people(read(), N_PEOPLE.get(name))) for name, read in REAL.items()}
+    cases = [
+        (name, size, person)
+        for name, size in product(REAL, ["100", "all"])
+        for person in range(5 if (name, size) == ("gait", "100") else counts[name])
+    ]
+    runs = run_all(real, cases, ["data", "trials", "person"])
+    show(runs.groupby(["data", "trials"], sort=False).apply(pooled), "Held-out log loss, and each rival's excess")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,26 @@
+"""Partial pooling of listeners in five exposure conditions: the b/p boundary in each, and the time against their number.
+
+python -m benchmarks.observer.voice_onset [N_PEOPLE]...
+"""
+
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+
+import mindread as mr
+from benchmarks.observer.common import RESULTS, show, voice_onset
+
+if __name__ == "__main__":
+    everyone = voice_onset(condition="b_mean_ms")
+    mr.fit(everyone[:20])  # compiles, or loads what was compiled
+    for n_people in map(int, sys.argv[1:] or [371]):
+        start = time.perf_counter()
+        fit = mr.fit(everyone[np.isin(everyone.participant, sorted(set(everyone.participant))[:n_people])])
+        seconds, steps = time.perf_counter() - start, int(fit.groups["diagnostics"]["n_steps"][0])
+        table = pd.DataFrame({name: fit.summary(condition=name).loc["boundary"][:3] for name in fit.conditions}).T
+        title = f"{len(fit.participants)} people in {seconds:.0f} s and {steps:,} steps a chain. {fit.convergence}"
+        show(table.rename_axis("mean of /b/ heard (ms)"), title, 1)
+        RESULTS.mkdir(exist_ok=True)
+        fit.save(RESULTS / "voice-onset.nc")

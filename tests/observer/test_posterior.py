@@ -1,0 +1,73 @@
+"""The posterior of a study: its gradient through the hierarchy, and moves that must leave it invariant."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import mindread as mr
+from benchmarks.observer import calibration
+from mindread.choices.fitting import study_target
+from mindread.choices.roster import Roster
+from mindread.choices.setup import Setup
+
+
+def study(pooling, crossed):
+    sets = []
+    for task in ("discrimination", "membership"):
+        trials = mr.random_trials(task, 12, [(0, 1)], participants=4)
+        labels = np.array(["a", "b", "c"], object)[np.arange(48) % 3 if crossed else np.arange(48) // 12 % 3]
+        sets.append(mr.simulate("default", replace(trials, condition=labels, noise_level=np.resize(["x", "y"], 48))))
+    return study_target(Setup.of(sets, None, (), {"components": 2}), Roster.of(sets), sets, pooling)
+
+
+@pytest.mark.parametrize(("pooling", "crossed"), [("partial", False), ("partial", True), ("complete", True)])
+def test_gradient_through_the_hierarchy_matches_finite_differences(pooling, crossed):
+    target, rng = study(pooling, crossed), np.random.default_rng(0)
+    log_density, _, _, model = target.compiled()
+    theta = target.draw_from_prior(rng, 20).mean(axis=0)
+    gradient = np.empty_like(theta)
+    log_density(model, theta, 0.7, gradient)
+
+    def value(theta):
+        return np.dot(log_density(model, theta, 0.7, gradient[:0]), [1, 0.7])
+
+    for pool in np.unique(target.pools):
+        step = 3e-3 * np.sqrt(target.variance) * (target.pools == pool) * rng.normal(size=len(theta))
+        assert gradient @ step == pytest.approx((value(theta + step) - value(theta - step)) / 2, rel=0.01, abs=3e-5)
+
+
+def test_recentring_keeps_the_prior_and_moves_no_person():
+    target, rng = study("partial", True), np.random.default_rng(0)
+    log_density, _, recentre, model = target.compiled()
+    thetas, fresh = target.draw_from_prior(rng, 3000), target.draw_from_prior(rng, 3000)
+    before = thetas.copy()
+    for theta in thetas:
+        for _ in range(5):
+            recentre(model, theta, rng)
+    likelihoods = [[log_density(model, theta, 1.0, theta[:0])[1] for theta in each[:20]] for each in (before, thetas)]
+    np.testing.assert_allclose(*likelihoods, rtol=1e-4)
+    assert (thetas != before).mean() > 0.5
+    assert stats.ks_2samp(thetas, fresh).pvalue.min() > 1e-5
+
+
+def test_ranks_of_the_truth_are_uniform():
+    cases = [
+        (task, n, priors)
+        for task in ("preference", "discrimination")
+        for n, priors in ((1, "preset"), (1, "default"), (3, "default"))
+    ]
+    ranks = [
+        calibration.ranks(*case, 10 * at + seed, n_trials=40)["ranks"]
+        for at, case in enumerate(cases)
+        for seed in range(10)
+    ]
+    assert calibration.uniformity(ranks)["p"] > 0.005
+
+
+def test_calibration_fails_when_the_proposal_ratio_is_dropped():
+    ranks = [
+        calibration.ranks("preference", 1, "preset", seed, broken=True, n_trials=10)["ranks"] for seed in range(60)
+    ]
+    assert calibration.uniformity(ranks)["p"] < 0.005

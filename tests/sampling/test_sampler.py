@@ -1,0 +1,72 @@
+"""The sampler on posteriors that are known exactly, and that have nothing to do with observers."""
+
+import math
+
+import numpy as np
+import pytest
+
+from mindread.runtime.jit import kernel
+from mindread.sampling import sampler
+
+
+@kernel
+def two_modes(model, theta, power, gradient):
+    """A standard normal prior, and a likelihood of two narrow bumps, one at each of ±1 on the first coordinate."""
+    width, log_height = model[0], model[1]
+    left, right = -0.5 * ((theta[0] + 1) / width) ** 2, log_height - 0.5 * ((theta[0] - 1) / width) ** 2
+    likelihood = max(left, right) + math.log1p(math.exp(-abs(left - right)))
+    if len(gradient):
+        gradient[0] = -theta[0] + power * (2 * math.exp(right - likelihood) - 1 - theta[0]) / width**2
+        gradient[1] = -theta[1]
+    return -0.5 * (theta[0] ** 2 + theta[1] ** 2), likelihood
+
+
+@kernel
+def reflect(model, theta, rng):
+    theta[0] = -theta[0]
+    return 0.0 if model[2] else -math.inf
+
+
+@kernel
+def stay(model, theta, rng):
+    pass
+
+
+class TwoModes:
+    variance, pools, signature, n_observations, seconds_per_gradient = np.ones(2), np.arange(2), "toy", 1, 1e-7
+
+    def __init__(self, width, height, can_jump, starts=None):
+        self.model, self.starts = np.array([width, np.log(height), can_jump]), starts
+
+    def compiled(self):
+        return two_modes, reflect, stay, self.model
+
+    def draw_from_prior(self, rng, n):
+        return rng.normal(size=(n, 2)) if self.starts is None else np.column_stack([self.starts, np.zeros(n)])
+
+    def monitor(self, draws):
+        yield draws
+
+
+def test_jumps_weigh_the_modes_rightly():
+    samples = sampler.sample(TwoModes(0.05, 3, True), 0, None, min_ess=2000)
+    draws = samples.draws.reshape(-1, 2)
+    assert samples.converged
+    assert (draws[:, 0] > 0).mean() == pytest.approx(0.75, abs=0.03)
+    assert np.abs(draws[:, 0]).std() == pytest.approx(0.05, rel=0.06)
+    assert draws[:, 1].std() == pytest.approx(1, rel=0.06)
+
+
+def test_chains_that_stay_apart_get_a_ladder_which_weighs_the_modes_rightly():
+    samples = sampler.sample(TwoModes(0.12, 3, False, [-1.0, 1.0] * 4), 0, None)
+    assert samples.converged
+    assert samples.n_rungs > 1
+    assert (samples.draws[..., 0] > 0).mean() == pytest.approx(0.75, abs=0.06)
+
+
+@pytest.mark.parametrize("lucky", range(8))
+def test_a_better_mode_that_one_scout_finds_stops_the_others_from_passing(lucky):
+    starts = np.where(np.arange(8) == lucky, 1.0, -1.0)
+    samples = sampler.sample(TwoModes(0.01, 1e3, False, starts), 0, None, max_steps=20_000)
+    assert not samples.converged
+    assert samples.max_rhat > 1.3

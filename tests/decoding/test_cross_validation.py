@@ -89,7 +89,7 @@ def test_results_depend_on_the_seed_and_not_on_the_cores():
     )
     assert one.predictions.equals(two.predictions)
     assert one.null.equals(two.null)
-    assert np.array_equal(one.fits.permuted.latent, two.fits.permuted.latent)
+    assert np.array_equal(one.fits.permuted_y, two.fits.permuted_y)
     assert one.intervals == two.intervals != other.intervals
     assert one.p_values.keys() == one.scores.keys()
     assert one.p_values["auc"] == one.p_values["log_loss"] == 0.05
@@ -166,10 +166,9 @@ def test_duals_give_the_maps_that_made_the_predictions(d, n_classes):
     for output, posterior in enumerate(fits.posteriors):
         mean = posterior.cavity_mean + posterior.cavity_variance * posterior.alpha
         assert signal[:, output] + posterior.intercept == pytest.approx(mean, abs=1e-6 * np.abs(mean).max())
-    target = (y == n_classes - 1) - fits.design @ fits.regressor @ (y == n_classes - 1)
-    assert fits.final.agreement[0, -1] == pytest.approx(np.corrcoef(target, signal[:, -1])[0, 1])
     assert fits.folds.alpha.shape[1] == 10
-    assert fits.permuted.latent.shape == (60, 2, len(fits.posteriors))
+    assert (np.sort(fits.permuted_y) == np.sort([y, y])).all()
+    assert (fits.permuted_y != y).mean() > 0.3
     assert np.einsum("rq,rfo->qfo", fits.design, fits.folds.alpha) == pytest.approx(0, abs=1e-9)
     assert probabilities(signal, 0 * signal, fits.calibration).shape == (60, n_classes)
 

@@ -104,12 +104,13 @@ def cross_validate(
     )
     fits = None
     if kernel != "rbf":
-        parts = [validated.final], validated.fold_duals, permuted
-        final, by_fold, by_permutation = (Duals.gather(modalities, plan.procedures[0], part) for part in parts)
+        parts = [validated.final], validated.fold_duals
+        final, by_fold = (Duals.gather(modalities, plan.procedures[0], part) for part in parts)
         prevalence = np.bincount(truth) / len(truth) if classes else np.empty(0)
+        permuted_y = np.vstack([np.empty((0, len(truth)), truth.dtype), *(part["y"] for part in permuted)])
         calibration = validated.final["calibration"]
         fits = Fits(
-            names, final, by_fold, by_permutation, coding, own.design, validated.posteriors, calibration, prevalence
+            names, final, by_fold, permuted_y, coding, own.design, validated.posteriors, calibration, prevalence
         )
     return Study(
         classes=classes,

@@ -22,7 +22,6 @@ class Duals:
 
     alpha: np.ndarray
     latent: np.ndarray  # the fitted latent mean less the intercept; the activation pattern is Xᵀ·latent/(n − 1)
-    agreement: np.ndarray  # (fit, output) the correlation of `latent` with the fit's own labels, less confounds
     signal_variances: dict[str, np.ndarray]  # (fit, output) by modality
     scales: dict[str, np.ndarray]  # (fit, feature) by table; infinite for a feature that was constant
 
@@ -47,17 +46,17 @@ class Duals:
                 ones = np.broadcast_to(1.0, (len(variances), table.shape[1]))
                 scales[name] = join(f"scales_{j}", table.shape[1]) if procedure.standardise else ones
         by_modality = dict(zip(modalities, variances.transpose(2, 0, 1), strict=True))
-        return cls(alpha, latent, join("agreement", n_outputs), by_modality, scales)
+        return cls(alpha, latent, by_modality, scales)
 
 
 @dataclass(frozen=True)
 class Fits:
-    """The model of all rows, of each fold, and of all rows under each permutation."""
+    """The model of all rows and of each fold, and the labels of each permutation."""
 
     names: list[str]  # the modalities
     final: Duals
     folds: Duals
-    permuted: Duals  # its scales are those of `final`
+    permuted_y: np.ndarray  # (permutation, row) class indices, or values
     confounds: Confounds
     design: np.ndarray  # (row, q)
     posteriors: list[Posterior]  # the final model's, one an output
@@ -73,12 +72,9 @@ class Fits:
 def dual_arrays(fold: FoldFit, n_rows: int, with_scales: bool) -> Arrays:
     """One linear fit's share of a `Duals`, with a leading axis of length 1."""
     alpha, latent = np.zeros((2, 1, len(fold.posteriors), n_rows))
-    agreement = np.zeros((1, len(fold.posteriors)))
-    for output, (posterior, given) in enumerate(zip(fold.posteriors, fold.targets, strict=True)):
-        alpha[0, output, fold.train], target = (v - fold.basis @ (v @ fold.basis) for v in (posterior.alpha, given))
-        latent[0, output, fold.train] = signal = posterior.signal(fold.kernels.train)
-        if size := np.sqrt((signal @ signal) * (target @ target)):
-            agreement[0, output] = signal @ target / size
+    for output, posterior in enumerate(fold.posteriors):
+        alpha[0, output, fold.train] = posterior.alpha - fold.basis @ (posterior.alpha @ fold.basis)
+        latent[0, output, fold.train] = posterior.signal(fold.kernels.train)
     scales = {f"scales_{j}": scale[None] for j, scale in fold.kernels.scales.items() if with_scales}
     variances = np.array([[posterior.signal_variances for posterior in fold.posteriors]])
-    return {"alpha": alpha, "latent": latent, "agreement": agreement, "signal_variances": variances, **scales}
+    return {"alpha": alpha, "latent": latent, "signal_variances": variances, **scales}

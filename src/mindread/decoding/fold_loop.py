@@ -43,8 +43,7 @@ class FoldFit(NamedTuple):
     train: np.ndarray
     basis: np.ndarray  # (training row, q), orthonormal
     kernels: FoldKernels
-    targets: list[np.ndarray]  # one an output
-    posteriors: list[Posterior]
+    posteriors: list[Posterior]  # one an output
     calibration: np.ndarray  # (output, 3)
 
 
@@ -62,7 +61,7 @@ def fit_fold(procedure: Procedure, y: np.ndarray, train: np.ndarray, test: np.nd
         else UNCALIBRATED
         for posterior, target in zip(posteriors, targets, strict=True)
     ]
-    return FoldFit(train, basis, kernels, targets, posteriors, np.array(calibration))
+    return FoldFit(train, basis, kernels, posteriors, np.array(calibration))
 
 
 def fit_folds(procedure: Procedure, y: np.ndarray, folds: Folds) -> Iterable[FoldFit]:

@@ -17,7 +17,6 @@ from mindread.validation.permutations import Exchanges
 from mindread.validation.scores import score
 
 _UNIT_SECONDS = 0.15
-_NO_ROWS = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -57,8 +56,8 @@ def validate(plan: Plan, n_jobs: int | None) -> Validated:
 
 
 def permute(plan: Plan, permutations: int, n_jobs: int | None) -> list[Arrays]:
-    """Repeat the whole study on permuted labels: new folds, new tuning, and a new final model."""
-    seconds = plan.procedures[0].seconds() * (len(plan.folds.test) + 1)
+    """Repeat the whole study on permuted labels, with new folds and new tuning."""
+    seconds = plan.procedures[0].seconds() * len(plan.folds.test)
     units = {("permutations", part.start): part for part in _cut(permutations, seconds)}
     return parallel_map(_permute_unit, plan, units, seed=plan.seed, n_jobs=n_jobs, label="Permuting") if units else []
 
@@ -84,8 +83,8 @@ def _validate_unit(plan: Plan, unit: tuple[int, range] | None, _: np.random.Gene
 
 
 def _final(plan: Plan) -> Arrays:
-    fold = fit_fold(plan.procedures[0], plan.y, np.arange(len(plan.y)), _NO_ROWS)
-    arrays = {} if plan.procedures[0].form == "rbf" else dual_arrays(fold, len(plan.y), with_scales=True)
+    fold = fit_fold(plan.procedures[0], plan.y, np.arange(len(plan.y)), np.arange(0))
+    arrays = {} if plan.procedures[0].form == "rbf" else dual_arrays(fold, len(plan.y), plan.procedures[0].standardise)
     for output, posterior in enumerate(fold.posteriors):
         arrays |= {f"{field.name}_{output}": np.asarray(getattr(posterior, field.name)) for field in fields(Posterior)}
     return {**arrays, "calibration": fold.calibration, "kernel_sizes": fold.kernels.train.diagonals.mean(1)}
@@ -98,9 +97,7 @@ def _permute_unit(plan: Plan, part: range, _: np.random.Generator) -> Arrays:
         y = exchanges.draw(rng)
         folds = make_folds(y, procedure.n_classes, plan.layout, plan.cv, plan.repeats, rng)
         scores = score(held_out(y, procedure.n_classes, folds, predict(procedure, fit_folds(procedure, y, folds))))
-        results.append({"scores": np.array([list(scores.values())])})
-        if procedure.form != "rbf":
-            results[-1] |= dual_arrays(fit_fold(procedure, y, np.arange(len(y)), _NO_ROWS), len(y), with_scales=False)
+        results.append({"scores": np.array([list(scores.values())]), "y": y[None]})
     return _join(results)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-_SURE = 4.0  # standard errors
+_SURE = 5.0  # standard errors
 _PLAIN = 1 / 3  # two rows in three; the order in which a study recruits people gives less, and fMRI gives more
 _FEWEST_PAIRS, _MOST_PAIRS = 20, 1000
 

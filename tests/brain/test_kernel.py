@@ -75,27 +75,27 @@ def test_maps_equal_their_definitions(tmp_path, sparse):
     data = lesions(n, (40, 36, 20), rng) if sparse else data + np.float32(1000)
     design = np.column_stack([np.ones(n), table.age])
     residual = np.eye(n) - design @ np.linalg.pinv(design)
-    weights, latent, folds, permuted = (
-        np.tensordot(residual, rng.normal(size=(n, *shape)), 1) for shape in ([2], [2], [5, 2], [300, 2])
-    )
-    extra = rng.normal(size=(n, 3))
+    weights, latent, folds = (np.tensordot(residual, rng.normal(size=(n, *shape)), 1) for shape in ([2], [2], [5, 2]))
+    extra, labels = rng.normal(size=(n, 3)), rng.normal(size=(n, 301, 2))
     with tiles_of(write(tmp_path, data, table)) as tiles:
         mask = gram(tiles).mask
-        found = multiply(tiles, mask, Coefficients(weights, latent, folds, permuted, design, extra))
+        found = multiply(tiles, mask, Coefficients(weights, latent, folds, labels, design, extra))
 
     x = flat(data)[:, mask]
     z = residual @ x / np.linalg.norm(residual @ x, axis=0)
+    labels = np.tensordot(residual, labels, 1)
+    correlations = np.tensordot(labels / np.linalg.norm(labels, axis=0), z, (0, 0))
     np.testing.assert_allclose(found.weights, weights.T @ x, atol=1e-5)
     np.testing.assert_allclose(found.extra, extra.T @ x, rtol=1e-5, atol=1e-5)
     for output in range(2):
         f = latent[:, output]
         covariances = [np.cov(voxel, f)[0, 1] for voxel in x.T[:50]]
         np.testing.assert_allclose(found.pattern[output, :50], covariances / f.std(ddof=1), atol=1e-5)
-        np.testing.assert_allclose(found.correlation[output], np.abs(f @ z) / np.linalg.norm(f), atol=1e-5)
+        signed = np.sign(f @ z) * correlations[0, output]
+        np.testing.assert_allclose(found.correlation[output], signed, atol=1e-5)
         agree = np.sign(folds[:, :, output].T @ x) == np.sign(weights[:, output] @ x)
         np.testing.assert_allclose(found.stability[output], agree.mean(axis=0), atol=1e-6)
-    null = np.abs(np.tensordot(permuted / np.linalg.norm(permuted, axis=0), z, (0, 0))).max(axis=(1, 2))
-    np.testing.assert_allclose(found.null, null, atol=1e-5)
+    np.testing.assert_allclose(found.null, np.abs(correlations[1:]).max(axis=(1, 2)), atol=1e-5)
 
 
 def test_ties_count_against_a_voxel_and_the_least_p_passes_its_threshold():

@@ -54,7 +54,8 @@ def read_design(table: Source, options: Options) -> Design:
     people.tables()  # every join must match, whether or not it is used
     if len(people) > MAX_ROWS:
         raise MindreadError(
-            f"{people.table.name} has {len(people):,} usable rows, and the limit is {MAX_ROWS:,}. Choose some with --where."
+            f"{people.table.name} has {len(people):,} usable rows, and the limit is {MAX_ROWS:,}. "
+            "Choose some with --where."
         )
 
     y = people.having(label).numbers(label) if options.regression else people.labels(label)
@@ -66,8 +67,8 @@ def read_design(table: Source, options: Options) -> Design:
     series = next((s.scans[: len(y)] for s in images if any(scan.volume is not None for scan in s.scans)), None)
     if series and not options.groups:
         raise MindreadError(
-            f"{next(scan.path for scan in series if scan.volume is not None)} is a 4-D file, whose neighbouring volumes "
-            "are alike. Give --groups the column of runs, or of participants if each volume is a different person."
+            f"{next(scan.path for scan in series if scan.volume is not None)} is a 4-D file, whose neighbouring "
+            "volumes are alike. Give --groups the column of runs, or of participants if each volume is another person."
         )
     groups = _groups(people, options, y)
     strata, blocks = (people.labels(name) if name else None for name in (options.strata, options.blocks))

@@ -8,21 +8,26 @@ from mindread.brain import summarise
 from mindread.brain.maps import Coefficients, corrected_p, multiply
 from mindread.brain.modality import Columns, Modality, Values
 from mindread.brain.model import Linear, Model
-from mindread.decoding.fits import Fits
+from mindread.decoding.study import Study
 
 
 def finish(
-    fits: Fits,
+    study: Study,
+    permuted: np.ndarray,
     modalities: Sequence[Modality],
     values: Sequence[Values],
     kernels: Sequence[np.ndarray | None],
-    reference: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[Model, list[dict[str, np.ndarray]], np.ndarray]:
     """Return the model, each modality's maps of shape (output, position), and each row's distance from the others.
 
-    A table's kernel is given as None.
+    `permuted` holds each permutation's labels, (permutation, row). A table's kernel is given as None.
     """
+    fits, n_classes = study.fits, len(study.classes)
+    assert fits is not None
+    labels = np.vstack([study.truth, permuted]).T[:, :, None]
+    labels = labels == np.arange(n_classes) if n_classes > 2 else labels
+    reference = fits.prevalence if n_classes else np.array([study.truth.mean()])
     design, regressor = fits.design, fits.regressor
     anonymous = summarise.anonymous_regressor(design)
     priors = [summarise.Prior(p.signal_variances, p.bias_variance, p.site_precision) for p in fits.posteriors]
@@ -51,7 +56,7 @@ def finish(
             weights=fits.final.weights(modality.name)[:, 0],
             latent=fits.final.latent[:, 0],
             folds=fits.folds.weights(modality.name),
-            permuted=fits.permuted.latent,
+            labels=labels,
             design=design,
             extra=np.hstack([anonymous.T, directions]),
         )
@@ -85,7 +90,7 @@ def finish(
 
 
 def _in_bytes(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row as whole multiples of a step. The rounding averages out over voxels, and the file is a quarter the size."""
+    """Each row as whole multiples of a step. That quarters the file, and the rounding averages out over voxels."""
     steps = np.array([np.abs(vector).max() / 127 for vector in vectors], np.float32)
     multiples = np.empty(vectors.shape, np.int8)
     for row, vector in enumerate(vectors):

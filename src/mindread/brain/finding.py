@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -77,8 +78,8 @@ def _entries(people: People, images: str) -> list[tuple[Path, str]]:
     """For each row, the folder to start from and a glob. It is empty where a cell could lead out of that folder."""
     if not is_pattern(images):
         table = people.having(images)
-        cells = (text.replace("\\", "/") for text in table.text(images))
-        return [(table.folder(at), glob.escape(text)) for at, text in enumerate(cells)]
+        paths = (text.replace("\\", "/") for text in table.text(images))
+        return [(table.folder(at), glob.escape(text)) for at, text in enumerate(paths)]
     columns = {name: people.having(name).labels(name) for name in columns_named(images)}
     typed = {name: people.having(name).text(name) for name in columns}
     entries = []
@@ -134,5 +135,5 @@ def stretches(scans: list[Scan], *columns: np.ndarray) -> np.ndarray:
     order = sorted(range(len(scans)), key=lambda row: (scans[row].path, scans[row].volume or 0))
     keys = [(scans[row].path, *(column[row] for column in columns)) for row in order]
     numbers = np.empty(len(scans), int)
-    numbers[order] = np.cumsum([True, *(a != b for a, b in zip(keys, keys[1:], strict=False))])
+    numbers[order] = np.cumsum([True, *(a != b for a, b in pairwise(keys))])
     return numbers

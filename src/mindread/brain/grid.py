@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,7 +30,8 @@ class Grid:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Grid":
-        return cls(**saved | {"shape": tuple(saved["shape"]), "affine": tuple(map(tuple, saved["affine"]))})
+        affine = tuple(map(tuple, saved["affine"]))
+        return cls(saved["kind"], tuple(saved["shape"]), affine, saved["space"], saved["anatomy"])
 
     @property
     def size(self) -> int:
@@ -116,8 +118,9 @@ def grid_of(image: Any) -> tuple[Grid, int]:
         models = image.header.get_axis(1)
         if len(image.shape) != 2 or not isinstance(models, nib.cifti2.BrainModelAxis):
             raise ValueError("only dense CIFTI files are read, such as .dscalar.nii")
+        # The list is half a megabyte, so everyone shares one copy.
         bare = nib.Cifti2Header.from_axes((nib.cifti2.ScalarAxis([""]), models))
-        return Grid("cifti", (len(models),), anatomy=bare.to_xml().decode()), image.shape[0]
+        return Grid("cifti", (len(models),), anatomy=sys.intern(bare.to_xml().decode())), image.shape[0]
     shape = tuple(map(int, (*image.shape, 1, 1)[:3]))
     if image.get_data_dtype().kind not in "iuf" or min(image.shape) < 1:
         raise ValueError("it does not hold one real number for each voxel")

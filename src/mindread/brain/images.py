@@ -54,14 +54,14 @@ class ImageFile:
             if self.proxy is None:
                 yield from _read_whole(nib.load(self.path), self.grid)
                 return
-            # Going round nibabel's own reader gains zlib-ng, which is 3 to 20 times faster, and spares a copy in floats.
+            # Going round nibabel's reader gains zlib-ng, which inflates far faster, and spares a copy in floats.
             source = Path(self.proxy.file_like)
             packed = source.suffix.lower() in (".gz", ".mgz")
             with gzip_ng.open(source) if packed else nib.openers.ImageOpener(str(source)) as stream:
                 stream.read(self.proxy.offset)
                 for _ in range(self.n_volumes):
                     values = np.empty(self.grid.size, self.proxy.dtype)
-                    if stream.readinto(values.view(np.uint8)) != values.nbytes:
+                    if stream.readinto(values.view(np.uint8).data) != values.nbytes:
                         raise EOFError("it is cut short")
                     yield values.astype(values.dtype.newbyteorder("="), copy=False)
                 stream.read(1)  # reaching the end checks gzip's checksum

@@ -4,7 +4,11 @@ weights    Xᵀα: what the model multiplies each voxel by
 pattern    cov(voxel, latent mean) / sd(latent mean): what differs with the prediction (Haufe et al. 2014, equation 6,
            with the latent mean scaled to unit variance, so that the map is in the images' own units)
 stability  the share of folds whose weight has the sign of the final one
-pattern_p  how often a model refitted to permuted labels has any voxel that correlates as strongly with its latent mean
+pattern_p  how often permuted labels correlate with any voxel as strongly as the real ones do with this one, in the
+           direction of its pattern
+
+The test is of the labels, not of a refitted model's latent mean. A model of noise follows the first principal component
+while a model of an effect does not, so their maxima cannot be compared: effects are missed, or bystanders flagged.
 """
 
 from dataclasses import dataclass
@@ -21,12 +25,12 @@ _TIE = 1e-5  # the null is computed in single precision
 
 
 class Coefficients(NamedTuple):
-    """Vectors over people. All but `design` and `extra` are orthogonal to the design's columns."""
+    """Vectors over people. The first three are orthogonal to the design's columns."""
 
     weights: np.ndarray  # (row, output)
     latent: np.ndarray  # (row, output)
     folds: np.ndarray  # (row, fold, output), as `weights`
-    permuted: np.ndarray  # (row, permutation, output), as `latent`
+    labels: np.ndarray  # (row, 1 + permutation, output): the real ones, then each permutation's
     design: np.ndarray  # (row, q): 1 and the confounds
     extra: np.ndarray  # (row, any), whose products the caller wants
 
@@ -45,22 +49,24 @@ class Products:
 
 def multiply(values: Values, positions: np.ndarray, coefficients: Coefficients) -> Products:
     """Make the maps at `positions`, which are in ascending order."""
-    weights, latent, folds, permuted, design, extra = coefficients
+    weights, latent, folds, labels, design, extra = coefficients
     n, n_outputs = weights.shape
     vectors, lengths, _ = np.linalg.svd(design, full_matrices=False)
     basis = vectors[:, lengths > 1e-10 * lengths[0]]
-    blocks = [weights, _unit(latent), folds.reshape(n, -1), basis, extra]
+    labels = labels.reshape(n, -1)
+    real, shuffled = np.split(_unit(labels - basis @ (basis.T @ labels)), [n_outputs], axis=1)
+    blocks = [weights, _unit(latent), real, folds.reshape(n, -1), basis, extra]
     edges = np.cumsum([block.shape[1] for block in blocks])[:-1]
-    null_latent = _unit(permuted.reshape(n, -1)).astype(np.float32)
-    work = partial(_multiply_tile, positions, np.hstack(blocks), edges, null_latent)
+    work = partial(_multiply_tile, positions, np.hstack(blocks), edges, shuffled.astype(np.float32))
 
     maps = np.zeros((4 * n_outputs + extra.shape[1], len(positions)), np.float32)
-    null = np.zeros(null_latent.shape[1])
+    null = np.zeros(shuffled.shape[1])
     for places, products, maxima in values.map(work, "Making maps"):
         maps[:, places] = products
         np.maximum(null, maxima, out=null)
-    parts = np.split(maps, n_outputs * np.arange(1, 5))
-    return Products(*(part.copy() for part in parts[:4]), parts[4], null.reshape(-1, n_outputs).max(axis=1))  # type: ignore[call-arg]
+    *four, extras = np.split(maps, n_outputs * np.arange(1, 5))
+    weights, pattern, stability, correlation = (part.copy() for part in four)  # so that the extras can be freed
+    return Products(weights, pattern, stability, correlation, extras, null.reshape(-1, n_outputs).max(axis=1))
 
 
 def _unit(columns: np.ndarray) -> np.ndarray:
@@ -69,7 +75,7 @@ def _unit(columns: np.ndarray) -> np.ndarray:
 
 
 def _multiply_tile(
-    positions: np.ndarray, coefficients: np.ndarray, edges: np.ndarray, null_latent: np.ndarray, tile: Tile
+    positions: np.ndarray, coefficients: np.ndarray, edges: np.ndarray, shuffled: np.ndarray, tile: Tile
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     n, rows = len(coefficients), tile.rows
     places = np.minimum(np.searchsorted(positions, tile.positions), len(positions) - 1)
@@ -78,7 +84,7 @@ def _multiply_tile(
     everyone = len(rows) == n
     mean = values.mean(axis=0) if everyone else np.zeros(len(places))
     values -= mean
-    weights, covariance, folds, explained, extra = np.split(coefficients[rows].T @ values, edges)
+    weights, covariance, with_labels, folds, explained, extra = np.split(coefficients[rows].T @ values, edges)
     extra += np.outer(coefficients[:, edges[-1] :].sum(axis=0), mean)
 
     squares = np.einsum("ij,ij->j", values, values)
@@ -87,14 +93,14 @@ def _multiply_tile(
     per_length = free / np.sqrt(np.where(free, residual, 1))
     by_fold = folds.reshape(len(folds) // len(weights), *weights.shape)
     stability = (by_fold * weights > 0).mean(axis=0)
-    products = [weights, covariance / np.sqrt(n - 1), stability, np.abs(covariance) * per_length, extra]
+    products = [weights, covariance / np.sqrt(n - 1), stability, np.sign(covariance) * with_labels * per_length, extra]
 
-    maxima = np.zeros(null_latent.shape[1], np.float32)
+    maxima = np.zeros(shuffled.shape[1], np.float32)
     if maxima.size and places.size:
         scaled = (values * per_length).astype(np.float32)
         for start in range(0, len(maxima), _PERMUTATIONS_AT_ONCE):
             some = np.s_[start : start + _PERMUTATIONS_AT_ONCE]
-            correlations = null_latent[np.s_[:] if everyone else rows, some].T @ scaled
+            correlations = shuffled[np.s_[:] if everyone else rows, some].T @ scaled
             maxima[some] = np.maximum(correlations.max(axis=1), -correlations.min(axis=1))
     return places, np.concatenate(products, dtype=np.float32), maxima
 

@@ -33,6 +33,11 @@ class Modality:
         return self.grid.unit if self.grid else "features"
 
     @property
+    def size(self) -> str:
+        """In words, such as 68 features."""
+        return "1 feature" if len(self.features) == 1 else f"{len(self.positions):,} {self.unit}"
+
+    @property
     def suffix(self) -> str:
         return self.grid.suffix if self.grid else ".tsv"
 

@@ -3,7 +3,11 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from mindread.brain.finding import columns_named
 from mindread.files.where import parse_where, split
@@ -39,12 +43,14 @@ class Options:
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
         """Take one value or several wherever an option can repeat."""
-        values = {field.name: given.get(field.name) for field in fields(cls)}
+        values: dict[str, Any] = {field.name: given.get(field.name) for field in fields(cls)}
         values |= {name: list(map(str, several(values[name]))) for name in ("images", "features", "mask", "atlas")}
         values |= {name: names(values[name]) for name in ("confounds", "categorical") if values[name] is not None}
         values |= {name: str(values[name]) for name in ("positive", "negative") if values[name] is not None}
         values |= {"join": several(values["join"]), "where": list(map(str, parse_where(values["where"])))}
-        options = cls(**values | {"confounds": values["confounds"] or []})
+        values["features"] = _gathered(values["features"], values["join"])
+        values["confounds"] = values["confounds"] or []
+        options = cls(**values)
         if not (options.images or options.features):
             raise MindreadError("There is nothing to predict from. Give --images, --features or both.")
         for name in ("mask", "atlas", "standardise_within"):
@@ -70,8 +76,15 @@ class Options:
         return vars(self) | {"join": join, "cv": self.cv if isinstance(self.cv, int | str) else repr(self.cv)}
 
 
+def _gathered(features: list[str], join: list[Any]) -> list[str]:
+    """Each glob, list or joined table is a modality. Columns that are named one by one make one together."""
+    tables = {Path(table) for table in join if isinstance(table, str | os.PathLike)}
+    single = [entry for entry in features if not set(entry) & set('*?[,"') and Path(entry) not in tables]
+    return [entry for entry in features if entry not in single] + [",".join(single)] * bool(single)
+
+
 def several(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+    return [] if value is None else list(value) if isinstance(value, list | tuple | np.ndarray | pd.Index) else [value]
 
 
 def names(value: str | Iterable[str]) -> list[str]:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Prediction:
-    """`predictions` has a row for each person. `scores` and their 95% `intervals` are of the `n_scored` with a label."""
+    """`predictions` has a row for each person. `scores` and `intervals` are of the `n_scored` with a label."""
 
     predictions: pd.DataFrame
     scores: dict[str, float]
@@ -197,12 +197,12 @@ class NewCohort:
         baseline = result.model.intercepts - sum(design[0] @ part.offsets for part in result.model.parts)
         n_voxels = sum(len(modality.positions) for modality in result.modalities if modality.grid)
         maps = {}
-        for modality, part in zip(result.modalities, parts, strict=True):
+        for modality, shares in zip(result.modalities, parts, strict=True):
             if modality.grid:
-                maps[modality.name] = modality.image(part + baseline[:, None] / n_voxels, result.outputs)
+                maps[modality.name] = modality.image(shares + baseline[:, None] / n_voxels, result.outputs)
                 continue
             if not maps:
                 modality = replace(modality, features=(*modality.features, "(baseline)"))
-                part = np.column_stack([part, baseline])
-            maps[modality.name] = modality.frame({"contribution": part}, result.outputs)
+                shares = np.column_stack([shares, baseline])
+            maps[modality.name] = modality.frame({"contribution": shares}, result.outputs)
         return Explanation(maps, baseline + sum(part.sum(axis=1) for part in parts), baseline)

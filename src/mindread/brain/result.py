@@ -11,13 +11,13 @@ from mindread.brain.modality import Modality
 from mindread.brain.model import Model
 from mindread.brain.prediction import Explanation, NewCohort, Prediction
 from mindread.brain.wording import MAIN_SCORE, SCORE_NAMES, class_counts, describe, score_lines
+from mindread.decoding.confounds import Confounds
 from mindread.decoding.study import Study
 from mindread.files.cells import listed, quoted
 from mindread.files.reader import Source
 from mindread.files.where import Where, parse_where
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import worker_count
-from mindread.decoding.confounds import Confounds
 
 
 @dataclass(eq=False, repr=False)

@@ -2,8 +2,8 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -11,9 +11,9 @@ from mindread.brain.grid import Grid
 from mindread.brain.modality import Modality
 from mindread.brain.model import Linear, Model
 from mindread.brain.result import BrainResult
+from mindread.decoding.confounds import Confounds
 from mindread.decoding.study import Study
 from mindread.files.store import Stored, write_result
-from mindread.decoding.confounds import Confounds
 
 KIND = "brain"
 _LINEAR = {
@@ -74,13 +74,14 @@ def from_stored(stored: Stored) -> BrainResult:
         modalities.append(Modality(**described | rest))
         parts.append(Linear(**{name: group[name] for name in _LINEAR}))
         maps.append({name: group[name] for name in _MAPS if name in group})
+    model: dict[Any, Any] = {name: variable.to_numpy()[()] for name, variable in tree["model"].data_vars.items()}
     return BrainResult(
         Study.from_tree(tree),
         settings["options"],
         modalities,
         maps,
-        Model(parts, **{name: np.asarray(tree["model"][name])[()] for name in _MODEL}),
-        tree["model"]["distances"].to_numpy(),
+        Model(parts, **{name: model[name] for name in _MODEL}),
+        model["distances"],
         Confounds.from_dict(settings["confounds"]),
         settings["left_out"],
         pd.DataFrame(settings["regions"]),

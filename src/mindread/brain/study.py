@@ -18,10 +18,13 @@ from mindread.brain.options import Options
 from mindread.brain.regions import Atlas, read_atlas, tabulate
 from mindread.brain.result import BrainResult
 from mindread.decoding.cross_validation import cross_validate
+from mindread.decoding.inputs import heed_time_series, read_layout, read_modalities
 from mindread.decoding.modalities import Gram
+from mindread.decoding.study import Study
 from mindread.files.reader import Source
 from mindread.files.where import Where
 from mindread.runtime.parallel import generator, worker_count
+from mindread.validation.permutations import Exchanges
 
 Several: TypeAlias = str | Path | Sequence[str | Path] | None
 Names: TypeAlias = str | Sequence[str] | None
@@ -58,7 +61,7 @@ def classify(
     label: the column of classes. `positive` is the class to give the probability of, and `negative` picks the other
         from several. With neither, three or more classes are all told apart.
     images: a column of paths, or a pattern such as "{participant_id}/anat/*_gm.nii.gz". A list is several modalities.
-    features: columns or globs, such as "lh_*,rh_*", or a table named in `join`. A list is several modalities.
+    features: columns or globs, such as "lh_*,rh_*", or a table named in `join`. Each glob is a modality.
     join: further tables, matched by the ID column, which `participant` names if it is not a usual one.
     where: conditions that rows must meet, such as "age>=18".
     mask, atlas: images, one for all modalities or one for each.
@@ -137,13 +140,12 @@ def _run(table: Source, options: Options, n_jobs: int | None) -> BrainResult:
             seed=options.seed,
             n_jobs=n_jobs,
         )
-        assert study.fits is not None
-        reference = np.array([design.y.mean()]) if options.regression else study.fits.prevalence
         kernels = [inputs[modality.name].matrix if modality.grid else None for modality in modalities]
         rng = generator(options.seed, "model")
         with threadpool_limits(worker_count(n_jobs) if study.n_samples > 1000 else 1):  # small products lose by threads
-            model, maps, distances = finish(study.fits, modalities, values, kernels, reference, rng)
+            model, maps, distances = finish(study, _permuted(study, design, inputs), modalities, values, kernels, rng)
 
+    assert study.fits is not None
     people = design.people
     result = BrainResult(
         study,
@@ -159,6 +161,16 @@ def _run(table: Source, options: Options, n_jobs: int | None) -> BrainResult:
     )
     result.regions, result.clusters = tabulate(modalities, maps, atlases, result.outputs)
     return result
+
+
+def _permuted(study: Study, design: Design, inputs: dict[str, Any]) -> np.ndarray:
+    """The labels of each of the study's permutations, drawn again from its seed."""
+    y, layout = study.truth, read_layout(study.truth, design.groups, design.blocks, design.strata)
+    if len(study.null) and design.blocks is None and design.groups is not None:
+        layout = heed_time_series(layout, y, read_modalities(inputs, len(y), False).values())
+    exchanges = Exchanges.of(y, layout)
+    draws = [exchanges.draw(generator(study.seed, "permutation", at)) for at in range(len(study.null))]
+    return np.reshape(draws, (-1, len(y)))
 
 
 def _masks_and_atlases(design: Design, options: Options) -> tuple[list[np.ndarray], list[Atlas | None]]:

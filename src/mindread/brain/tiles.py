@@ -104,7 +104,7 @@ class Tiles:
         content = values[filled]
         if not np.isfinite(content).any():
             raise MindreadError(f"{self.scans[row]} is empty: every value is 0 or NaN. Replace it, or leave it out.")
-        digest = hashlib.sha256(np.packbits(filled))
+        digest = hashlib.sha256(np.packbits(filled).data)
         digest.update(content.astype(np.float32) * np.float32(file.slope) + np.float32(file.intercept))
         self.fingerprints[row] = digest.digest()
 

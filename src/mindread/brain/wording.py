@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mindread.files.cells import number
+
 if TYPE_CHECKING:
     from mindread.brain.result import BrainResult
 
@@ -19,7 +21,7 @@ SCORE_NAMES = {
     "correlation": "Correlation",
     "rmse": "Root mean square error",
     "mae": "Mean absolute error",
-    "coverage": "Coverage of 95% intervals",
+    "coverage": "Interval coverage",
     "log_loss": "Log loss",
     "brier": "Brier score",
     "bits": "Information (bits)",
@@ -35,8 +37,28 @@ def and_list(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def spoken(result: "BrainResult") -> list[str]:
+    """The names of the classes, for a sentence. A code such as 1 means nothing without its column."""
+    codes = any(number(name) is not None or name.lower() in ("true", "yes", "y") for name in result.classes)
+    return [f"{result.settings['label']} = {name}" if codes else name for name in result.classes]
+
+
+def census(result: "BrainResult") -> str:
+    """How many rows each class has, in brackets."""
+    counts = zip(spoken(result), class_counts(result).values(), strict=True)
+    parts = [f"{count:,} {'with ' * (' = ' in name)}{name}" for name, count in counts]
+    return f" ({', '.join(parts)})" if 0 < len(parts) <= 10 else ""
+
+
 def class_counts(result: "BrainResult") -> dict[str, int]:
     return dict(zip(result.classes, np.bincount(result.study.truth).tolist(), strict=True)) if result.classes else {}
+
+
+def higher(result: "BrainResult") -> str:
+    """Where a positive pattern says that values are higher."""
+    if result.kind == "binary":
+        return f"for {spoken(result)[1]}"
+    return "for that class" if result.classes else f"with higher {result.settings['label']}"
 
 
 def question(result: "BrainResult") -> str:
@@ -45,9 +67,8 @@ def question(result: "BrainResult") -> str:
 
 
 def describe(result: "BrainResult") -> str:
-    counts = [f"{count:,} {name}" for name, count in class_counts(result).items()]
-    rows = f"{result.n_samples:,} rows" + (f" ({', '.join(counts)})" if 0 < len(counts) <= 4 else "")
-    sources = and_list([f"{len(m.positions):,} {m.unit}" for m in result.modalities])
+    rows = f"{result.n_samples:,} rows{census(result)}"
+    sources = and_list([m.size for m in result.modalities])
     return f"Predicting {result.settings['label']} in {rows} from {sources}."
 
 

@@ -5,45 +5,40 @@ from typing import Annotated, Any
 
 import typer
 
-from mindread.cli.options import NJobs, Out, Overwrite, Scheduler, Seed, Where, analysis, command_line
-
-
-def _option(metavar: str, text: str, **more: Any) -> Any:
-    return typer.Option(metavar=metavar, help=text, **more)
-
+from mindread.cli.options import NJobs, Out, Overwrite, Scheduler, Seed, Where, analysis, command_line, option
 
 Table = Annotated[str, typer.Argument(metavar="TABLE", help="A table with a row for each image.")]
 Images = Annotated[
     list[str] | None,
-    _option("COL", "A column of image paths, or a pattern like '{participant_id}/anat/*_gm.nii.gz'. Can repeat."),
+    option("COL", "A column of image paths, or a pattern like '{participant_id}/anat/*_gm.nii.gz'. Can repeat."),
 ]
 Features = Annotated[
-    list[str] | None, _option("GLOB", "Columns to predict from, like 'lh_*,rh_*', or a joined table. Can repeat.")
+    list[str] | None, option("GLOB", "Columns to predict from, like 'lh_*,rh_*', or a joined table. Can repeat.")
 ]
 Join = Annotated[
-    list[str] | None, _option("TABLE", "Another table, or the folder of a fit, to match by ID. Can repeat.")
+    list[str] | None, option("TABLE", "Another table, or the folder of a fit, to match by ID. Can repeat.")
 ]
-Participant = Annotated[str | None, _option("COL", "The column of IDs.  [default: participant_id, or the like]")]
-Mask = Annotated[list[str] | None, _option("FILE", "Use only the voxels where this image is not zero.")]
-Atlas = Annotated[list[str] | None, _option("FILE", "Add a table of the maps by this atlas's regions.")]
-Confounds = Annotated[str | None, _option("COLS", "Remove these inside each fold, and score them alone.")]
-Categorical = Annotated[str | None, _option("COLS", "The numeric confounds that are codes, such as a site's number.")]
-Groups = Annotated[str | None, _option("COL", "Never split these between training and test: runs, sites, pairs.")]
-Strata = Annotated[str | None, _option("COL", "Permute labels only within these, such as sites.")]
-Blocks = Annotated[str | None, _option("COL", "Permute labels a block at a time.  [default: found in 4-D files]")]
-StandardiseWithin = Annotated[str | None, _option("COL", "Z-score each voxel within each of these, such as runs.")]
-Cv = Annotated[str, _option("K|loo", "The number of folds, or loo to leave out one row or group at a time.")]
-Repeats = Annotated[int | None, _option("N", "How often to draw the folds.  [default: 5, fewer if large]", min=1)]
-Permutations = Annotated[int, _option("N", "Shuffle the labels this often, for p-values and a corrected map.", min=0)]
-Explain = Annotated[str | None, _option("ID", "Also write a map of what makes up this person's prediction.")]
+Participant = Annotated[str | None, option("COL", "The column of IDs.  [default: participant_id, or the like]")]
+Mask = Annotated[list[str] | None, option("FILE", "Use only the voxels where this image is not zero.")]
+Atlas = Annotated[list[str] | None, option("FILE", "Add a table of the maps by this atlas's regions.")]
+Confounds = Annotated[str | None, option("COLS", "Remove these inside each fold, and score them alone.")]
+Categorical = Annotated[str | None, option("COLS", "The numeric confounds that are codes, such as a site's number.")]
+Groups = Annotated[str | None, option("COL", "Never split these between training and test: runs, sites, pairs.")]
+Strata = Annotated[str | None, option("COL", "Permute labels only within these, such as sites.")]
+Blocks = Annotated[str | None, option("COL", "Permute labels a block at a time.  [default: found in 4-D files]")]
+StandardiseWithin = Annotated[str | None, option("COL", "Z-score each voxel within each of these, such as runs.")]
+Cv = Annotated[str, option("K|loo", "The number of folds, or loo to leave out one row or group at a time.")]
+Repeats = Annotated[int | None, option("N", "How often to draw the folds.  [default: 5, fewer if large]", min=1)]
+Permutations = Annotated[int, option("N", "Shuffle the labels this often, for p-values and a corrected map.", min=0)]
+Explain = Annotated[str | None, option("ID", "Also write a map of what makes up this person's prediction.")]
 
 
 def classify(
     table: Table,
-    label: Annotated[str, _option("COL", "The column of classes.")],
+    label: Annotated[str, option("COL", "The column of classes.")],
     out: Out,
-    positive: Annotated[str | None, _option("VALUE", "The class to give the probability of, if there are two.")] = None,
-    negative: Annotated[str | None, _option("VALUE", "The class to set against it, if there are more.")] = None,
+    positive: Annotated[str | None, option("VALUE", "The class to give the probability of, if there are two.")] = None,
+    negative: Annotated[str | None, option("VALUE", "The class to set against it, if there are more.")] = None,
     images: Images = None,
     features: Features = None,
     join: Join = None,
@@ -71,7 +66,7 @@ def classify(
 
 def regress(
     table: Table,
-    target: Annotated[str, _option("COL", "The column of scores to predict.")],
+    target: Annotated[str, option("COL", "The column of scores to predict.")],
     out: Out,
     images: Images = None,
     features: Features = None,

@@ -8,11 +8,12 @@ import pandas as pd
 
 from mindread.brain.modality import Modality
 from mindread.brain.result import BrainResult
-from mindread.brain.wording import SCORE_NAMES, question
+from mindread.brain.wording import SCORE_NAMES, higher, question
 from mindread.files.writers import write_json, write_tsv
 from mindread.report import brain_figures as figures
 from mindread.report import brain_text as text
 from mindread.report.brain_anatomy import in_standard_space, plot_glass_brain, plot_slices
+from mindread.report.brain_checks import checks
 from mindread.report.page import Listing, Page, Panel
 
 _SIMULATED = (
@@ -33,7 +34,7 @@ def brain_report(result: BrainResult, command: str | None = None) -> Page:
         highlights=text.highlights(result),
         figures=maps + scores if simulated else scores + maps,
         tables=_tables(result),
-        checks=text.checks(result),
+        checks=checks(result),
         left_out=result.left_out,
         methods=text.methods(result),
         command=command or ("mindread demo" if simulated else _command(result)),
@@ -96,6 +97,8 @@ def _score_panels(result: BrainResult) -> list[Panel]:
         Panel("Each prediction", figures.plot_predictions(result), captions[0]),
         Panel("How far to trust a prediction", figures.plot_scores(result), captions[1]),
     ]
+    if not result.classes and len(result.study.calibration) < 4:
+        panels.pop()  # a line through so few points says less than the figure above it
     if result.p_values:
         caption = "The whole analysis, tuning included, was repeated with the labels shuffled."
         panels.append(Panel("What chance alone gives", figures.plot_null(result), caption))
@@ -108,13 +111,10 @@ def _score_panels(result: BrainResult) -> list[Panel]:
 
 def _map_panels(result: BrainResult, modality: Modality) -> list[Panel]:
     name, tested = modality.name, bool(result.p_values)
-    of = f": {name}" * (len(result.modalities) > 1)
-    towards = {"binary": f"in {result.outputs[0]}", "multiclass": "in that class"}.get(
-        result.kind, f"with higher {result.outputs[0]}"
-    )
+    of = f": {name}" * (len(result.modalities) > 1 and name != modality.unit)
     reading = (
-        f"The pattern shows what differs along with the prediction: positive means higher {towards}. The weights "
-        "show what the model uses, which includes cancelling noise, so they do not locate an effect."
+        f"The pattern shows what differs along with the prediction: positive means higher {higher(result)}. The "
+        "weights show what the model uses, which includes cancelling noise, so they do not locate an effect."
     )
     if modality.grid is None or modality.grid.kind != "volume":
         marks = " A star or dot marks a corrected p of 0.05 or less." * tested
@@ -123,7 +123,8 @@ def _map_panels(result: BrainResult, modality: Modality) -> list[Panel]:
             Panel(f"Which {modality.unit} say so{of}", figures.plot_features(result, name), reading + marks + surface),
             *_region_panels(result, modality, of),
         ]
-    behind = "the MNI template" if in_standard_space(modality) else "the cohort's mask and mean image"
+    standard = in_standard_space(modality, result.values[result.index(name)]["pattern"])
+    behind = "the MNI template" if standard else "the study's own mask"
     marks = " Black outlines enclose a corrected p of 0.05 or less." if tested else " Nothing here has been tested."
     caption = f"{reading}{marks} Drawn on {behind}, with the person's left (L) on the left."
     panels = [Panel(f"Which voxels say so{of}", plot_slices(result, modality=name), caption)]

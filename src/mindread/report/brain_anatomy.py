@@ -51,38 +51,39 @@ class _Volume(NamedTuple):
         return cls.upright(whole.reshape(modality.grid.shape, order="F"), modality.grid.matrix)
 
     def centres(self, axis: int) -> np.ndarray:
-        return np.linspace(*self.edges[axis], 2 * self.values.shape[axis] + 1)[1::2]
+        return np.linspace(self.edges[axis, 0], self.edges[axis, 1], 2 * self.values.shape[axis] + 1)[1::2]
 
     def cut(self, axis: int, at: float) -> np.ndarray:
         return np.moveaxis(self.values, axis, 0)[np.abs(self.centres(axis) - at).argmin()]
 
     def show(self, axes: Axes, axis: int, plane: np.ndarray, **options: Any) -> None:
         extent = tuple(np.delete(self.edges, axis, 0).ravel())
-        axes.imshow(plane.swapaxes(0, 1), origin="lower", extent=extent, **{"interpolation": "nearest"} | options)
+        axes.imshow(plane.swapaxes(0, 1), origin="lower", extent=extent, interpolation="nearest", **options)
 
     def outline(self, axes: Axes, axis: int, plane: np.ndarray, colour: str) -> None:
         """Along the edges of the voxels that are set."""
         edges = np.delete(self.edges, axis, 0)
         padded = np.pad(plane > 0, 1)
-        ticks = [np.linspace(*edge, side + 1) for edge, side in zip(edges, plane.shape, strict=True)]
+        ticks = [np.linspace(low, high, side + 1) for (low, high), side in zip(edges, plane.shape, strict=True)]
         across, up = np.nonzero(np.diff(padded[:, 1:-1], axis=0))
         axes.vlines(ticks[0][across], ticks[1][up], ticks[1][up + 1], colour, linewidth=0.7, capstyle="round")
         across, up = np.nonzero(np.diff(padded[1:-1], axis=1))
         axes.hlines(ticks[1][up], ticks[0][across], ticks[0][across + 1], colour, linewidth=0.7, capstyle="round")
 
 
-def in_standard_space(modality: Modality) -> bool:
-    """Whether the mask lies where the MNI template's brain does, so that the template may be drawn behind it."""
+def in_standard_space(modality: Modality, pattern: np.ndarray) -> bool:
+    """Whether the pattern lies where the MNI template's brain does, so that the template may be drawn behind it."""
     grid = modality.grid
     if grid is None or grid.kind != "volume" or np.abs(nib.affines.obliquity(grid.matrix)).max() > 0.01:
         return False
     if grid.space == 4:
         return True
     brain, affine = template("t1")
-    points = grid.coordinates(modality.positions[:: max(1, len(modality.positions) // 5000)])
+    some = np.s_[:: max(1, len(modality.positions) // 5000)]
+    points, sizes = grid.coordinates(modality.positions[some]), np.abs(pattern[0, some])
     voxels = np.rint(nib.affines.apply_affine(np.linalg.inv(affine), points)).astype(int)
     inside = brain[tuple(np.clip(voxels, 0, np.array(brain.shape) - 1).T)] > 0
-    return bool(grid.space != 1 and inside.mean() > 0.7 and min(grid.shape) > 8)
+    return bool(grid.space != 1 and sizes @ inside > 0.7 * sizes.sum() and min(grid.shape) > 8)
 
 
 def _choose(result: BrainResult, modality: str | None, names: Sequence[str]) -> tuple[int, Modality, dict]:
@@ -134,7 +135,8 @@ def _cuts(volume: _Volume, mask: _Volume, axis: int, count: int) -> list[float]:
     others = tuple({0, 1, 2} - {axis})
     strength, centres = (volume.values**2).sum(axis=others), volume.centres(axis)
     used = np.flatnonzero(mask.values.any(axis=others))
-    gap, cuts = np.ptp(centres[used]) / (2 * count + 1), []
+    gap = np.ptp(centres[used]) / (2 * count + 1)
+    cuts: list[float] = []
     for at in centres[used[np.argsort(-strength[used], kind="stable")]]:
         if len(cuts) < count and all(abs(at - cut) >= gap for cut in cuts):
             cuts.append(float(at))
@@ -146,7 +148,7 @@ def _colour_bar(figure: Figure, colours: ScalarMappable, axes: Any, name: str) -
     bar = figure.colorbar(colours, ax=axes, shrink=0.8, aspect=12, pad=0.015, ticks=[low, (low + high) / 2, high])
     bar.ax.set_yticklabels([f"{tick:.2g}".replace("-", "−") for tick in bar.get_ticks()], fontsize=8)
     bar.set_label(_UNITS[name], fontsize=8)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
 
 
 @styled
@@ -158,7 +160,7 @@ def plot_slices(result: BrainResult, maps: str | Sequence[str] | None = None, mo
     names = [maps] if isinstance(maps, str) else list(maps or ())
     at, chosen, values = _choose(result, modality, names)
     names = names or [name for name in ("truth", "pattern", "weights") if name in values]
-    mask, standard = _Volume.of(chosen, 1), in_standard_space(chosen)
+    mask, standard = _Volume.of(chosen, 1), in_standard_space(chosen, values["pattern"])
     axis = 2 if min(mask.values.shape) > 3 else int(np.argmin(mask.values.shape))
     mean = result.model.parts[at].means[0]
     flat = result.settings["standardise_within"] is not None
@@ -208,10 +210,10 @@ def plot_glass_brain(result: BrainResult, name: str = "pattern", modality: str |
     if name == "pattern" and (flagged := values.get("pattern_p", np.ones(1)) <= ALPHA).any():
         shown = shown * flagged
     volume, mask = _Volume.of(chosen, _strongest(shown, 0)), _Volume.of(chosen, 1)
-    standard = in_standard_space(chosen)
+    standard = in_standard_space(chosen, values["pattern"])
     bounds, colours = _bounds(mask, standard), _colours(name, shown[shown != 0] if shown.any() else shown)
     figure = new_figure(9, 2.9)
-    row = figure.subplots(1, 3, width_ratios=np.diff(bounds).ravel()[[1, 0, 0]], gridspec_kw={"wspace": 0.1})
+    row = figure.subplots(1, 3, width_ratios=np.diff(bounds).ravel()[[1, 0, 0]].tolist(), gridspec_kw={"wspace": 0.1})
     for axis, (axes, view) in enumerate(zip(row, ("from the side", "from behind", "from above"), strict=True)):
         volume.show(axes, axis, _paint(colours, _strongest(volume.values, axis)))
         if standard:
@@ -219,7 +221,7 @@ def plot_glass_brain(result: BrainResult, name: str = "pattern", modality: str |
 
             plot_brain_schematics(axes, "xyz"[axis], edgecolor=INK, alpha=0.45)
         else:
-            mask.outline(axes, axis, mask.values.any(axis=axis), GREY)
+            mask.outline(axes, axis, mask.values.max(axis=axis), GREY)
         _frame(axes, axis, bounds)
         axes.set_xlabel(view, fontsize=8, labelpad=1)
     _colour_bar(figure, colours, row, name)

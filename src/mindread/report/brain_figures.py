@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
-from mindread.brain.wording import MAIN_SCORE, SCORE_NAMES, chance
+from mindread.brain.wording import MAIN_SCORE, SCORE_NAMES, chance, spoken
 from mindread.report.style import COLOURS, GREY, INK, new_figure, styled
 from mindread.runtime.errors import MindreadError
 
@@ -50,7 +50,7 @@ def plot_predictions(result: BrainResult) -> Figure:
         axes.vlines(study.prevalence[column], at - 0.5, at + 0.5, **_GUIDE)  # type: ignore[arg-type]
         axes.vlines(np.nanmedian(values), at - 0.38, at + 0.38, INK, linewidth=2)
     axes.set_yticks(range(len(classes)), _short(classes))
-    of = classes[1] if binary else "the true class"
+    of = spoken(result)[1] if binary else "the true class"
     axes.set(
         xlim=(-0.015, 1.015), xlabel=f"probability of {of}", ylabel=f"true {label}", ylim=(len(classes) - 0.5, -0.5)
     )
@@ -61,9 +61,9 @@ def plot_predictions(result: BrainResult) -> Figure:
 def plot_scores(result: BrainResult) -> Figure:
     """The ROC curve if there are two classes, the confusion matrix if there are classes, and the calibration."""
     study = result.study
-    widths = {"binary": [1, 0.8, 1], "multiclass": [1.25, 1], "regression": [1]}[result.kind]
+    widths = {"binary": [1.0, 0.8, 1], "multiclass": [1.25, 1], "regression": [1.0]}[result.kind]
     figure = new_figure(*{"binary": (9, 3.1), "multiclass": (9, 4.4), "regression": (4.2, 3.8)}[result.kind])
-    row = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
+    row = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False, gridspec_kw={"wspace": 0.08})[0]
     if (roc := study.roc) is not None:
         row[0].plot(1 - roc.false_positive_rate, roc.true_positive_rate, clip_on=False)
         row[0].plot(study.scores["specificity"], study.scores["sensitivity"], "o", color=INK, clip_on=False)
@@ -88,7 +88,7 @@ def _confusion(axes: Axes, counts: np.ndarray, classes: list[str]) -> None:
     for (true, called), count in np.ndenumerate(counts) if len(classes) <= 12 else ():
         colour = "white" if shares[true, called] > 0.6 else INK
         axes.text(called, true, f"{count:,}", ha="center", va="center", color=colour, fontsize=9)
-    tilt = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if len(classes) > 2 else {}
+    tilt: dict = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if len(classes) > 2 else {}
     axes.set_xticks(range(len(classes)), classes, **tilt)
     axes.set_yticks(range(len(classes)), classes)
     axes.set(title="Confusion (counts)", xlabel="predicted", ylabel="true")
@@ -126,7 +126,8 @@ def plot_sites(result: BrainResult, score: str | None = None) -> Figure:
         axes.axvline(chance(result), label="chance", **_GUIDE)  # type: ignore[arg-type]
     axes.scatter(sites[score], range(len(sites)), 10 + 50 * sites.n_samples / sites.n_samples.max(), INK, linewidth=0)
     names = [f"{name} (n = {n:,})" for name, n in zip(_short(list(sites.index)), sites.n_samples, strict=True)]
-    axes.set_yticks(*((range(len(sites)), names) if len(sites) <= 40 else ([],)))
+    names = names if len(names) <= 40 else []
+    axes.set_yticks(range(len(names)), names)
     axes.set(xlabel=SCORE_NAMES[score], ylabel=result.settings["strata"] or result.settings["groups"] or "participant")
     figure.legend(loc="outside upper center", ncols=2)
     return figure
@@ -188,7 +189,7 @@ def _bars(
         axes.locator_params(axis="x", nbins=5)
         axes.set(xlabel=labels[kind], ylim=(len(names) - 0.4, -0.6))
     row[0].set_yticks(
-        places, [f"{name} *" if flag else name for name, flag in zip(names, flagged.any(axis=0), strict=True)]
+        places, [f"{name} *" if flag else name for name, flag in zip(names, flagged.sum(axis=0), strict=True)]
     )
     if len(result.outputs) > 1:
         figure.legend(row[0].lines[:-1], _short(result.outputs), loc="outside right upper")

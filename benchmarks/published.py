@@ -56,7 +56,7 @@ def error_and_bits(name: str, make: object, splits: int, n_jobs: int | None = 1)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(PUBLISHED))
-    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--peer-splits", type=int, default=1)
     parser.add_argument("--n-jobs", type=int)
     options, rows = parser.parse_args(), []

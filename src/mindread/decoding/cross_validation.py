@@ -15,9 +15,9 @@ from mindread.decoding.fold_loop import Procedure, held_out
 from mindread.decoding.modalities import Modality, as_gram, check_kernel_size, uses_features
 from mindread.decoding.scheme import describe
 from mindread.decoding.study import Study
-from mindread.decoding.work import Plan, permute, validate
+from mindread.decoding.work import Plan, Validated, permute, validate
 from mindread.runtime.errors import MindreadError
-from mindread.runtime.parallel import generator
+from mindread.runtime.parallel import Arrays, generator
 from mindread.validation.folds import LEAVE_ONE_OUT, Folds, make_folds, most_folds
 from mindread.validation.intervals import CROSS_VALIDATED, intervals
 from mindread.validation.layout import Layout, independent_shares, is_constant
@@ -98,41 +98,23 @@ def cross_validate(
     validated, permuted = validate(plan, n_jobs), permute(plan, permutations, n_jobs)
 
     held, *others = (held_out(truth, len(classes), folds, predicted) for predicted in validated.predicted)
-    scores, names = score(held), list(modalities)
-    shares = np.mean(
-        [_shares(p.signal_variances * validated.final["kernel_sizes"]) for p in validated.posteriors], axis=0
-    )
-    fits = None
-    if kernel != "rbf":
-        parts = [validated.final], validated.fold_duals
-        final, by_fold = (Duals.gather(modalities, plan.procedures[0], part) for part in parts)
-        prevalence = np.bincount(truth) / len(truth) if classes else np.empty(0)
-        permuted_y = np.vstack([np.empty((0, len(truth)), truth.dtype), *(part["y"] for part in permuted)])
-        calibration = validated.final["calibration"]
-        fits = Fits(
-            names, final, by_fold, permuted_y, coding, own.design, validated.posteriors, calibration, prevalence
-        )
+    scores = score(held)
+    labelled = next((given for given in (y, X) if isinstance(given, pd.Series | pd.DataFrame)), None)
     return Study(
         classes=classes,
-        index=y.index
-        if isinstance(y, pd.Series)
-        else X.index
-        if isinstance(X, pd.DataFrame)
-        else pd.RangeIndex(len(truth)),
+        index=pd.RangeIndex(len(truth)) if labelled is None else labelled.index,
         truth=truth,
         values=held.averaged(),
         prevalence=np.empty(0) if held.prevalence is None else held.prevalence,
         scores=scores,
         intervals=intervals(held, own.cases, CROSS_VALIDATED, generator(seed, "intervals")),
-        null=pd.DataFrame(
-            np.vstack([np.empty((0, len(scores))), *(p["scores"] for p in permuted)]), columns=list(scores)
-        ),
+        null=pd.DataFrame(permuted.get("scores"), columns=list(scores), dtype=float),
         site_scores=_site_scores(held, groups if strata is None else strata, strata is not None),
         comparisons=pd.DataFrame([score(other) for other in others], list(procedures)[1:], list(scores), float),
-        modality_shares=dict(zip(names, shares.tolist(), strict=True)),
+        modality_shares=dict(zip(modalities, _shares(validated).tolist(), strict=True)),
         scheme=describe(plan, permutations),
         seed=seed,
-        fits=fits,
+        fits=None if kernel == "rbf" else _fits(modalities, plan, validated, permuted),
     )
 
 
@@ -194,8 +176,25 @@ def _procedures(own: Procedure, modalities: dict[str, Modality], n_train: int) -
     return procedures
 
 
-def _shares(variances: np.ndarray) -> np.ndarray:
-    return variances / variances.sum() if variances.sum() > 0 else np.full(len(variances), 1 / len(variances))
+def _fits(modalities: dict[str, Modality], plan: Plan, validated: Validated, permuted: Arrays) -> Fits:
+    own, y = plan.procedures[0], plan.y
+    return Fits(
+        names=list(modalities),
+        final=Duals.gather(modalities, own, [validated.final]),
+        folds=Duals.gather(modalities, own, validated.fold_duals),
+        permuted_y=permuted.get("y", np.empty((0, len(y)), y.dtype)),
+        confounds=own.confounds,
+        design=own.design,
+        posteriors=validated.posteriors,
+        calibration=validated.final["calibration"],
+        prevalence=np.bincount(y) / len(y) if own.n_classes else np.empty(0),
+    )
+
+
+def _shares(validated: Validated) -> np.ndarray:
+    """Each modality's share of the signal's prior variance in the final model, averaged over its outputs."""
+    variances = np.array([p.signal_variances for p in validated.posteriors]) * validated.final["kernel_sizes"] + 1e-300
+    return (variances / variances.sum(1, keepdims=True)).mean(0)
 
 
 def _site_scores(held: HeldOut, sites: Any, are_strata: bool) -> pd.DataFrame | None:

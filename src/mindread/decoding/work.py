@@ -55,11 +55,13 @@ def validate(plan: Plan, n_jobs: int | None) -> Validated:
     return Validated(predicted, parts[0], final, posteriors)
 
 
-def permute(plan: Plan, permutations: int, n_jobs: int | None) -> list[Arrays]:
-    """Repeat the whole study on permuted labels, with new folds and new tuning."""
+def permute(plan: Plan, permutations: int, n_jobs: int | None) -> Arrays:
+    """Repeat the whole study on permuted labels, with new folds and tuning. Gives each one's `scores` and `y`."""
     seconds = plan.procedures[0].seconds() * len(plan.folds.test)
     units = {("permutations", part.start): part for part in _cut(permutations, seconds)}
-    return parallel_map(_permute_unit, plan, units, seed=plan.seed, n_jobs=n_jobs, label="Permuting") if units else []
+    if not units:
+        return {}
+    return _join(parallel_map(_permute_unit, plan, units, seed=plan.seed, n_jobs=n_jobs, label="Permuting"))
 
 
 def _cut(count: int, seconds_each: float) -> list[range]:

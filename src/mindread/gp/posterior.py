@@ -32,7 +32,7 @@ class Posterior:
     logs: np.ndarray  # the hyperparameters
     n_kernels: int
     log_evidence: float
-    strength: float  # the size of the fitted signal: its margins are (mean − intercept)/√(1 + variance) over this
+    strength: float  # the size of the fitted signal; a row's margin is (mean − intercept)/√(1 + variance) over this
     alpha: np.ndarray  # (m,) the latent mean is k*·alpha + centre
     centre: float  # the mean target of a regression
     site_precision: np.ndarray  # (m,)

@@ -35,7 +35,7 @@ class Exchanges:
 
 
 def p_value(observed: float, null: np.ndarray) -> float:
-    """(b + 1)/(n + 1), where b of the n null scores are not below the observed one (Phipson and Smyth 2010).
+    """(b + 1)/(n + 1), where b of the n null scores are not below the observed one.
 
     Ties to within rounding count in b, and so does a score that could not be computed.
     """

@@ -129,8 +129,8 @@ def _auc(held: HeldOut, label: int, weights: np.ndarray, doubt: np.ndarray) -> n
     """The share of pairs of a member of `label` and another row that are ranked rightly, with ties as half.
 
     Pairs come from one fold, since folds differ in scale, unless most folds test one class only, as leave-one-out does.
-    Then they are ranked by margin: leaving out a row that goes against the trend makes its fold's model bolder, which
-    put the AUC of pooled probabilities at 0.44 on noise.
+    Then they are ranked by margin: leaving out a row that goes against the trend makes its fold's model bolder, so
+    pooled probabilities rank worse than chance on noise.
     """
     is_member = held.truth == label
     rows, folds, values = held.rows, held.folds, held.values[:, label]

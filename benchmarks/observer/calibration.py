@@ -1,8 +1,8 @@
 """Simulation-based calibration (Talts et al. 2018): if the sampler is right, the truth's rank among draws is uniform.
 
 Each row draws observers from the prior, simulates 100 trials and fits them. Ranked are π, β, κ, the noise, the density
-at three points, and the log likelihood. `p` is the least of their tests of uniformity, with Bonferroni's correction. The
-last rows break the jumps by dropping their proposal ratio, and must fail.
+at three points, and the log likelihood. `p` is the least of their tests of uniformity, with Bonferroni's correction.
+The last rows break the jumps by dropping their proposal ratio, and must fail.
 """
 
 import sys

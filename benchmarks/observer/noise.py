@@ -52,7 +52,10 @@ def main():
                 np.nanmedian([boundary(row, level, side) for _, row in runs.iterrows()]) for level in table.index
             ]
         gain, better = np.concatenate(list(runs["gain"])), sum(each.mean() > 0 for each in runs["gain"])
-        title = f"{name}: log loss falls by {gain.mean():.4f} ± {gain.std() / len(gain) ** 0.5:.4f}, and in {better} of {len(runs)} people"
+        title = (
+            f"{name}: log loss falls by {gain.mean():.4f} ± "
+            f"{gain.std() / len(gain) ** 0.5:.4f}, and in {better} of {len(runs)} people"
+        )
         show(table, f"{title}; largest R-hat {runs['rhat'].max():.3f}", 2)
 
 

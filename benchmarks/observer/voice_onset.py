@@ -1,4 +1,4 @@
-"""Partial pooling of listeners in five exposure conditions: the b/p boundary in each, and the time against their number.
+"""Partial pooling of listeners in five exposure conditions: the b/p boundary in each, and the time it takes.
 
 python -m benchmarks.observer.voice_onset [N_PEOPLE]...
 """

@@ -139,7 +139,8 @@ STAN = """
 functions {
   vector log_normal(matrix points, row_vector centre, matrix covariance) {
     int D = cols(points);
-    if (D == 1) return -0.5 / covariance[1, 1] * square(points[:, 1] - centre[1]) - 0.5 * log(2 * pi() * covariance[1, 1]);
+    if (D == 1)
+      return -0.5 / covariance[1, 1] * square(points[:, 1] - centre[1]) - 0.5 * log(2 * pi() * covariance[1, 1]);
     matrix[D, D] root = cholesky_decompose(covariance);
     matrix[D, rows(points)] z = mdivide_left_tri_low(root, (points - rep_matrix(centre, rows(points)))');
     return -0.5 * columns_dot_self(z)' - sum(log(diagonal(root))) - 0.5 * D * log(2 * pi());

@@ -144,9 +144,9 @@ def command(folder):
         "capture_output": True,
     }
     seconds = {
-        name: timed(lambda: subprocess.run([sys.executable, "-m", "mindread", *line.split()], **options))[1]
+        name: timed(lambda line=line: subprocess.run([sys.executable, "-m", "mindread", *line.split()], **options))[1]
         for name, line in lines.items()
-    }  # noqa: B023
+    }
     show(pd.Series(seconds, name="seconds").rename_axis("mindread").to_frame(), digits=2)
 
 

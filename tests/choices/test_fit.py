@@ -127,7 +127,7 @@ def test_a_seed_gives_the_same_draws_with_any_number_of_threads(fit):
 
 def test_reaching_the_cap_is_said_with_the_remedy():
     trials = mr.simulate(peaked(4, 1, 0.02, 0, "categorisation"), "categorisation", 3000)
-    with pytest.warns(mr.MindreadWarning, match="did not converge.*max_steps"):
+    with pytest.warns(mr.MindreadWarning, match=r"did not converge.*max_steps"):
         capped = mr.fit(trials, max_steps=1)
     assert not capped.converged
     assert "did not converge" in repr(capped)

@@ -35,6 +35,8 @@ def stay(model, theta, rng):
 class TwoModes:
     variance, pools, signature, n_observations, seconds_per_gradient = np.ones(2), np.arange(2), "toy", 1, 1e-7
 
+    first_latent = 1
+
     def __init__(self, width, height, can_jump, starts=None):
         self.model, self.starts = np.array([width, np.log(height), can_jump]), starts
 

@@ -74,39 +74,34 @@ def _observer_loss(fit: Fit, held_out: Trials | None) -> np.ndarray:
 
 def _flat(fit: Fit, n_jobs: int | None) -> Fit:
     flat = replace(fit.priors, known={name: UNIFORM for task in fit.setup.tasks for name in task.distributions})
-    settings = fit.settings | {"min_ess": 100, "max_steps": 50_000}  # ample for a mean over trials
+    settings: dict[str, Any] = fit.settings | {"min_ess": 100, "max_steps": 50_000}  # ample for a mean over trials
     return fit_quietly(fit.trials, fit.bounds, flat, fit.setup.space.log_scale, n_jobs=n_jobs, **settings)
 
 
 def _gp_loss(fit: Fit, held_out: Trials | None, limit: int, n_jobs: int | None) -> np.ndarray:
-    sets, roster, setup = [*fit.trials, *[held_out] * (held_out is not None)], fit.roster, fit.setup  # type: ignore[list-item]
-    n_units, units, jobs = roster.counts.size, [], {}
-    for trials in sets:
-        person, condition = (0, 0) if n_units == 1 else roster.locate(trials)
-        unit = (setup.task_number(trials.task) or 0) * n_units + person * len(roster.conditions) + condition
-        units.append(np.broadcast_to(unit, len(trials)))
-    starts = np.cumsum([0, *map(len, sets)])
-    groups = groups_of(np.concatenate(units))
-    inputs = [_gp_inputs(fit, trials) for trials in sets]
-    for unit, rows in groups:
-        own = [
-            (data, rows[(rows >= a) & (rows < b)] - a) for data, a, b in zip(inputs, starts, starts[1:], strict=False)
-        ]
-        X, y = (np.concatenate([data[at][some] for data, some in own if len(some)]) for at in (0, 1))
-        jobs[unit] = (X, y, int((rows < fit.n_trials).sum()), setup.layout.responses[unit // n_units])
+    sets = fit.trials if held_out is None else [*fit.trials, held_out]
+    X, y, unit = map(np.concatenate, zip(*(_gp_rows(fit, trials) for trials in sets), strict=True))
+    groups, n_responses = groups_of(unit), np.repeat(fit.setup.layout.responses, fit.roster.counts.size)
+    jobs = {at: (X[rows], y[rows], int((rows < fit.n_trials).sum()), n_responses[at]) for at, rows in groups}
     results = parallel_map(_gp, limit, jobs, seed=fit.settings["seed"], n_jobs=n_jobs, label="Gaussian processes")
-    loss = np.empty(starts[-1])
-    loss[np.concatenate([rows for _, rows in groups])] = np.concatenate([result["loss"] for result in results])
+    loss = np.empty(len(y))
+    for (_, rows), result in zip(groups, results, strict=True):
+        loss[rows] = result["loss"]
     return loss if held_out is None else loss[fit.n_trials :]
 
 
-def _gp_inputs(fit: Fit, trials: Trials) -> tuple[np.ndarray, np.ndarray]:
-    """Every stimulus's features, and the rank of the noise level, each over a range of 1."""
-    setup, levels = fit.setup, fit.setup.noise_levels
-    X = setup.space.to_model(stimuli_in(setup.space.features, trials)).reshape(len(trials), -1)
+def _gp_rows(fit: Fit, trials: Trials) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each trial's inputs (stimuli and noise level, each over a range of 1), response, and which GP it is for."""
+    setup, roster, levels = fit.setup, fit.roster, fit.setup.noise_levels
+    stimuli = setup.space.to_model(stimuli_in(setup.space.features, trials)).reshape(len(trials), -1)
+    X = np.zeros((len(trials), max(task.n_stimuli for task in setup.tasks) * len(setup.space.features) + 1))
+    X[:, : stimuli.shape[1]] = stimuli
     if len(levels) > 1:
-        X = np.column_stack([X, levels.positions(trials.noise_level, len(trials), "noise level") / (len(levels) - 1)])
-    return X, np.array(setup.response_order(trials.task))[trials.response]
+        X[:, -1] = levels.positions(trials.noise_level, len(trials), "noise level") / (len(levels) - 1)
+    unit = np.full(len(trials), (setup.task_number(trials.task) or 0) * roster.counts.size)
+    if roster.counts.size > 1:
+        unit += np.ravel_multi_index(roster.locate(trials), roster.counts.shape)
+    return X, np.array(setup.response_order(trials.task))[trials.response], unit
 
 
 def _gp(limit: int, job: tuple[np.ndarray, np.ndarray, int, int], rng: np.random.Generator) -> Arrays:

@@ -26,7 +26,7 @@ _DIMENSIONS = {
 def describe(setup: Setup, x: np.ndarray, dimensions: Sequence[str]) -> xr.Dataset:
     """The parameters of coordinates x (..., coordinate), whose leading axes have these names."""
     layout, space, coords = setup.layout, setup.space, _coords(setup)
-    arrays = {
+    arrays: dict[str, np.ndarray] = {
         name: np.full((*x.shape[:-1], *(len(coords[axis]) for axis in axes)), np.nan, _precision(name, setup))
         for name, axes in _DIMENSIONS.items()
     }
@@ -55,7 +55,7 @@ def coordinates(
     """The inverse of `describe`, as (draw, coordinate), at this position along the axes that follow chain and draw."""
     layout, space, implicit, arrays = setup.layout, setup.space, _implicit(setup), {}
     for name, axes in _DIMENSIONS.items():
-        values = parameters.variables[name].values[:, :, *at]
+        values = np.moveaxis(parameters.variables[name].values, range(2, 2 + len(at)), range(len(at)))[at]
         n_stored = len(values) * values.shape[1]
         kept = np.linspace(0, n_stored, min(n_draws or n_stored, n_stored), endpoint=False).astype(int)
         values = values[np.divmod(kept, values.shape[1])].astype(float)

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +52,7 @@ def plan(
     a response to a new trial.
     """
     for name, counts in (("n_trials", n_trials), ("participants", participants), ("repeats", [repeats])):
-        if not np.size(counts) or not all(isinstance(n, Integral) and n > 0 for n in np.ravel(counts)):
+        if not np.size(counts) or not all(isinstance(n, int) and n > 0 for n in np.ravel(counts).tolist()):
             raise MindreadError(f"{name} needs whole numbers above 0.")
     priors = observer.priors if isinstance(observer, Fit) else None if isinstance(observer, Observer) else observer
     sizes = list(product(np.ravel(participants).tolist(), np.ravel(n_trials).tolist(), range(1, repeats + 1)))

@@ -51,10 +51,9 @@ class Quantities:
         if curve_task(setup) is not None and len(setup.space.features) == 1:
             tested = np.concatenate([trials.stimuli.ravel() for trials in fit.trials])
             ends = setup.space.to_model(np.quantile(tested, [0.005, 0.995])[:, None])
-            self.grid = setup.space.to_user(np.linspace(*ends, 128))
+            self.grid = setup.space.to_user(np.linspace(ends[0], ends[1], 128))
             for level in setup.noise_levels:
-                curve = decision_curve(setup, self.grid, level)
-                sign = np.sign(np.median(fit.average(lambda x, c=curve: np.tanh(c(x) / 2), None, None, 40), axis=0))
+                sign = np.sign(np.median(fit.average(decision_curve(setup, self.grid, level), None, None, 40), axis=0))
                 self.crossings += [
                     (level, sign[at + 1], self.grid[at, 0]) for at in np.flatnonzero(sign[1:] * sign[:-1] < 0)
                 ]
@@ -144,7 +143,7 @@ def of_observer(fit: "Fit", setup: Setup, x: np.ndarray) -> pd.Series:
 
 def undetermined(setup: Setup) -> dict[str, str]:
     """The quantities that no number of trials of these tasks would fix without the prior, each with the reason."""
-    tasks, reasons = setup.tasks, {}
+    tasks, reasons = setup.tasks, dict[str, str]()
     if any(task.shares_sources for task in tasks) or all(name in setup.priors.known for name in setup.distributions):
         return reasons
     reasons["noise_sd"] = (

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -176,8 +177,6 @@ class Fit:
         return f"{self._heading()}\n{self.summary().to_string(float_format='{:.3g}'.format)}"
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         return f"<p>{escape(self._heading())}</p>{self.summary().to_html(float_format='{:.3g}'.format)}"
 
     # The rest serves the modules that compute from a fit.
@@ -203,10 +202,10 @@ class Fit:
         roster = self.roster
         counts = roster.counts * (np.arange(len(roster.conditions)) == condition if condition is not None else 1)
         if person is not None and (counts[person].any() or roster.is_crossed):
-            met = np.flatnonzero(counts[person]) if condition is None else [condition]
+            met = np.flatnonzero(counts[person]).tolist() if condition is None else [condition]
             return [("posterior", roster.index(person, at)) for at in met]
         if group in self.groups:
-            return [(group, (at,) * any(roster.conditions)) for at in np.flatnonzero(counts.any(axis=0))]
+            return [(group, (at,) * any(roster.conditions)) for at in np.flatnonzero(counts.any(axis=0)).tolist()]
         return [("posterior", roster.index(*unit)) for unit in zip(*np.nonzero(counts), strict=True)]
 
     def average(
@@ -214,10 +213,10 @@ class Fit:
     ) -> np.ndarray:
         """Draws (draw, value) of a function of observers. People fitted apart are weighted by a Bayesian bootstrap."""
         person, level = self.locate(participant, condition)
-        total, weight, members = 0.0, 0.0, self.members(person, level)
+        total, weight, members = np.zeros(1), np.zeros(1), self.members(person, level)
         for member in members:
             stop_if_interrupted()
-            values, share = function(self.observers(member, n_draws)), 1.0
+            values, share = function(self.observers(member, n_draws)), np.ones((1, 1))
             if len(members) == 1:
                 return values
             if member[0] == "posterior" and person is None and self.participants:
@@ -228,7 +227,7 @@ class Fit:
     def predictive_draws(
         self, trials: Trials, reduce: Callable[..., Any] = lambda draws, rows: draws, n_draws: int | None = None
     ) -> Iterator[tuple[np.ndarray, Any]]:
-        """In parts: the positions of some trials, and `reduce` of their probabilities (draw, trial, response) and rows."""
+        """In parts: some trials' rows, and `reduce` of their probabilities (draw, trial, response) and rows."""
         if not isinstance(trials, Trials):
             raise MindreadError("Give trials from read_trials or random_trials. The response may be left out.")
 
@@ -253,15 +252,11 @@ class Fit:
             person = np.array([-1 if found[name] is None else found[name] for name in trials.participant], int)
         if trials.condition is not None and self.conditions:
             level = roster.conditions.positions(trials.condition, n, "condition")
-        return [
-            (
-                self.members(
-                    *(None if at < 0 else int(at) for at in (person[rows[0]], level[rows[0]])), "new_participant"
-                ),
-                rows,
-            )
-            for _, rows in groups_of(person * (len(roster.conditions) + 1) + level)
-        ]
+        found = []
+        for _, rows in groups_of(person * (len(roster.conditions) + 1) + level):
+            who, where = (int(at) if at >= 0 else None for at in (person[rows[0]], level[rows[0]]))
+            found.append((self.members(who, where, "new_participant"), rows))
+        return found
 
     def mixed(self, members: Sequence[Member], n_draws: int | None = None) -> np.ndarray:
         """Draws that take the members in turn."""

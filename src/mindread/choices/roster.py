@@ -66,6 +66,6 @@ class Roster:
         axes = {"participant": list(self.participants)} if any(self.participants) else {}
         return axes | ({"condition": list(self.conditions)} if self.is_crossed else {})
 
-    def index(self, person: int, condition: int) -> tuple[int, ...]:
+    def index(self, person: int | np.integer, condition: int | np.integer) -> tuple[int, ...]:
         """Where a unit stands along `axes`."""
-        return (person,) * any(self.participants) + (condition,) * self.is_crossed
+        return (int(person),) * any(self.participants) + (int(condition),) * self.is_crossed

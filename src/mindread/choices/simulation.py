@@ -61,7 +61,7 @@ class Observer:
         """This observer as the model holds it in these tasks: a set-up, and coordinates (1, coordinate)."""
         space, noises = self.space, self.noise if isinstance(self.noise, Mapping) else {"": self.noise}
         even = [1 / task.n_responses for task in tasks for _ in task.hypotheses]
-        behaviour = {name: float(getattr(self, name)) for name in ("inverse_temperature", "attention")}
+        behaviour: dict[str, Any] = {name: float(getattr(self, name)) for name in ("inverse_temperature", "attention")}
         bias = even if self.prior_bias is None else self.prior_bias
         priors = Priors(known=self.distributions, prior_bias=bias, **behaviour).filled_in(space)
         names = Labels(name for name, stated in priors.known.items() if isinstance(stated, Mixture))
@@ -126,6 +126,7 @@ def simulate(
     rng = generator(seed, "responses")
     if not isinstance(trials, Trials):
         trials = trials_for(observer, trials, n_trials, bounds, seed)
+    truth: Any
     if isinstance(observer, Observer):
         probabilities, truth = observer.predict(trials), observer
     else:
@@ -168,17 +169,17 @@ def stated(setup: Setup, x: np.ndarray, task: Task) -> Observer:
     noise = {
         name: layout.read_mixture(x, layout.noise(at))[2][0] * squares for at, name in enumerate(setup.noise_levels)
     }
-    bias, beta, kappa = (None, *setup.priors.typical()) if number is None else layout.read_behaviour(x, number)
-    if bias is not None:
-        bias = bias[setup.response_order(task)]
-        bias = float(bias[0]) if len(bias) == 2 else bias.tolist()
+    bias, (beta, kappa) = None, setup.priors.typical()
+    if number is not None:
+        shares, beta, kappa = (value.tolist() for value in layout.read_behaviour(x, number))
+        bias = [shares[at] for at in setup.response_order(task)]
     return Observer(
         distributions,
         bounds=space.bounds,
         noise=noise if any(noise) else noise[""],
-        prior_bias=bias,
-        inverse_temperature=float(beta),
-        attention=float(kappa),
+        prior_bias=bias[0] if bias and len(bias) == 2 else bias,
+        inverse_temperature=beta,
+        attention=kappa,
         features=space.features,
         log_scale=space.log_scale,
     )

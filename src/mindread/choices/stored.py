@@ -47,9 +47,11 @@ def settings_of(fit: "Fit") -> dict[str, Any]:
 def from_tree(tree: xr.DataTree, settings: dict[str, Any]) -> tuple[Setup, list[Trials], dict[str, xr.Dataset], dict]:
     sets = []
     for number, about in enumerate(settings["trials"], 1):
-        columns = {name: column.values for name, column in tree[f"trials_{number}"].data_vars.items()}
+        columns: dict[str, Any] = {
+            str(name): column.values for name, column in tree[f"trials_{number}"].data_vars.items()
+        }
         columns = {name: it.astype(object) if it.dtype.kind == "U" else it for name, it in columns.items()}
-        names = {name: tuple(about[name]) for name in ("responses", "features")}
+        names: dict[str, Any] = {name: tuple(about[name]) for name in ("responses", "features")}
         task = Task(about["task"], about["hypotheses"])
         sets.append(Trials(task, **columns, **names, left_out=about["left_out"], reading=about["reading"]))
     setup = Setup.of(sets, settings["bounds"], settings["log_scale"], Priors.of(settings["priors"]))

@@ -1,5 +1,6 @@
 """`mindread fit`, `mindread plan`, and `mindread predict` for a fit."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +9,10 @@ import typer
 from mindread.cli.options import NJobs, Out, Overwrite, Scheduler, Seed, Where, analysis, command_line, option, split
 from mindread.runtime.errors import MindreadError
 
-_TASKS = "discrimination, one-back, preference, preference-inferred-q, membership, categorisation, odd-one-out or match-to-sample"
+_TASKS = (
+    "discrimination, one-back, preference, preference-inferred-q, membership, "
+    "categorisation, odd-one-out or match-to-sample"
+)
 Bounds = Annotated[
     list[str] | None, option("LOW,HIGH", "A feature's range. Repeat for each.  [default: the stimuli's]")
 ]
@@ -133,7 +137,8 @@ def _fit_arguments(given: dict[str, Any]) -> dict[str, Any]:
     from mindread.choices.reading import read_trials
     from mindread.choices.study_file import read_study
 
-    table, convert = given["table"], {"bounds": _bounds, "priors": _priors, "log_scale": split}
+    table = given["table"]
+    convert: dict[str, Callable[[Any], Any]] = {"bounds": _bounds, "priors": _priors, "log_scale": split}
     options = {name: convert.get(name, lambda it: it)(given[name]) for name in _FIT_OPTIONS if name in given}
     reading = {name: given[name] for name in given.keys() - {*_FIT_OPTIONS, "table", "out", "scheduler", "overwrite"}}
     if table.lower().endswith(".toml"):

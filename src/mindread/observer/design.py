@@ -147,7 +147,8 @@ class _Builder:
     def add_block(self, batch: Batch, stimuli: np.ndarray, counts: np.ndarray) -> None:
         noise, n_vectors = self.layout.noise(batch.noise_level), _vectors(len(stimuli))
         first_surface, first_link, first_copy = len(self.surfaces), len(self.links), self.n_copies
-        n_values, repeated = 0, []
+        n_values = 0
+        repeated: list[tuple[tuple, np.ndarray]] = []
         for (mixture, factor), terms in _terms(batch, noise).items():
             points = [np.einsum("s,tsf->tf", weights, stimuli) for weights, _ in terms]
             distinct, position = _distinct(np.concatenate(points))

@@ -125,10 +125,15 @@ def _departures(
         0 if distributions_vary else n_distributions, n_distributions + noise_varies * layout.n_noise_levels
     ):
         at, part = layout.fields(mixture), "component" if mixture < n_distributions else "noise"
-        for name in at._fields:
+        for name in ("weight", "mean", "correlation"):
             each_of(f"{part} {name}", getattr(at, name))
         if at.weight.size > 1:
             found += [("shift", row, sizes[row[0]]) for row in at.mean if sizes[row[0]]]
+        found += [
+            (f"{part} stretch", row, np.hypot(sizes[row[0]], sizes[at.scale[0, 0]]))
+            for row in at.variance
+            if sizes[row[0]]
+        ]
     for task in range(len(layout.responses)):
         for name, coordinates in layout.behaviour(task)._asdict().items():
             each_of(f"{name.replace('_', ' ')} in task {task + 1}", coordinates)

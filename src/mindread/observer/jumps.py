@@ -1,6 +1,12 @@
-"""Proposals that move a whole component at once, between modes that no gradient connects."""
+"""Proposals that move a whole component at once, between modes that no gradient connects.
+
+One component is redrawn from a blend of the prior and the neighbourhoods of the others. Half the time a neighbourhood
+places only the mean, within the neighbour's width. Otherwise it copies the neighbour's shape too, to a random
+closeness. The weight always comes from the prior.
+"""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +16,7 @@ from mindread.observer.posterior import Posterior
 from mindread.runtime.jit import inner, kernel
 
 _FROM_PRIOR = 0.3
+_SHAPE_SPREAD = 0.7  # of a copy's log variances and correlations, at closeness 1
 
 
 @kernel
@@ -17,70 +24,48 @@ def propose(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> fl
     """Change θ in place, and return log q(old | new) − log q(new | old)."""
     if not len(model.movable):
         return -math.inf
-    mixture = model.movable[int(rng.random() * len(model.movable))]
-    n, size = model.work.state.shape[2], mixture.size
+    mixture, n = model.movable[int(rng.random() * len(model.movable))], len(model.work.axes)
+    priors, x, size = model.priors[mixture.start :], theta[mixture.start :], mixture.size
+    closeness = 1.0 if rng.random() < 0.5 else math.exp(-2.5 * rng.random())
     k = int(rng.random() * size)
-    mode = rng.random()
-    closeness = 1.0 if mode < 0.5 else math.exp(-2.5 * rng.random())
-    clone = mode >= 0.5
-    before = _log_proposal(model.priors, theta, mixture.start, size, n, k, closeness, clone)
     neighbour = (k + 1 + int(rng.random() * (size - 1))) % size
-    near = size > 1 and rng.random() > _FROM_PRIOR
+    is_near = size > 1 and rng.random() > _FROM_PRIOR
+    before = _log_proposal(priors, x, size, n, k, closeness)
     for field in range(field_rows(n)[4]):
-        at = mixture.start + field * size
-        spread = (
-            _spread(model.priors, theta, mixture.start, size, n, neighbour, field, closeness, clone) if near else 0.0
-        )
-        if spread:
-            theta[at + k] = theta[at + neighbour] + spread * rng.standard_normal()
-        else:
-            theta[at + k] = draw(model.priors[at + k], rng)
-    return before - _log_proposal(model.priors, theta, mixture.start, size, n, k, closeness, clone)
+        at, spread = field * size, _spread(priors, x, size, n, neighbour, field, closeness) if is_near else 0.0
+        x[at + k] = x[at + neighbour] + spread * rng.standard_normal() if spread else draw(priors[at + k], rng)
+    return before - _log_proposal(priors, x, size, n, k, closeness)
 
 
 @inner
-def _spread(
-    priors: np.ndarray,
-    theta: np.ndarray,
-    start: int,
-    size: int,
-    n: int,
-    j: int,
-    field: int,
-    closeness: float,
-    clone: bool,
-) -> float:
+def _spread(priors: Any, x: np.ndarray, size: int, n: int, j: int, field: int, closeness: float) -> float:
+    """The SD of one field in the neighbourhood of component j, or 0 if that field comes from the prior."""
     mean, scale, variance, _, _ = field_rows(n)
-    if priors[start + field * size].family == FIXED or field < mean:
+    if priors[field * size].family == FIXED or field < mean:
         return 0.0
     if field < scale:
-        return closeness * math.exp(
-            0.5 * (theta[start + scale * size + j] + theta[start + (variance + field - mean) * size + j])
-        )
-    return closeness * 0.7 if clone else 0.0
+        return closeness * math.exp(0.5 * (x[scale * size + j] + x[(variance + field - mean) * size + j]))
+    return closeness * _SHAPE_SPREAD if closeness < 1 else 0.0
 
 
 @inner
-def _log_proposal(
-    priors: np.ndarray, theta: np.ndarray, start: int, size: int, n: int, k: int, closeness: float, clone: bool
-) -> float:
-    n_fields = field_rows(n)[4]
-    from_prior = 0.0
-    shared = 0.0
+def _log_proposal(priors: Any, x: np.ndarray, size: int, n: int, k: int, closeness: float) -> float:
+    """log q of component k given the others, up to a constant."""
+    n_fields, blend, always_from_prior = field_rows(n)[4], math.log(_FROM_PRIOR), 0.0
     for field in range(n_fields):
-        at = start + field * size + k
-        if _spread(priors, theta, start, size, n, k, field, closeness, clone):
-            from_prior += log_prior(priors[at], theta[at])[0] + log_normaliser(priors[at])
+        at = field * size + k
+        if _spread(priors, x, size, n, k, field, closeness):
+            blend += log_prior(priors[at], x[at])[0] + log_normaliser(priors[at])
         else:
-            shared += log_prior(priors[at], theta[at])[0]
-    result = from_prior + math.log(_FROM_PRIOR)
+            always_from_prior += log_prior(priors[at], x[at])[0]
     for j in range(size):
         if j != k:
-            near = math.log((1 - _FROM_PRIOR) / (size - 1))
+            distance, height = 0.0, (1 - _FROM_PRIOR) / (size - 1)
             for field in range(n_fields):
-                spread = _spread(priors, theta, start, size, n, j, field, closeness, clone)
+                spread = _spread(priors, x, size, n, j, field, closeness)
                 if spread:
-                    offset = (theta[start + field * size + k] - theta[start + field * size + j]) / spread
-                    near -= 0.5 * offset * offset + math.log(spread * math.sqrt(2 * math.pi))
-            result = max(result, near) + math.log1p(math.exp(-abs(result - near)))
-    return result + shared
+                    distance += ((x[field * size + k] - x[field * size + j]) / spread) ** 2
+                    height /= spread * math.sqrt(2 * math.pi)
+            near = math.log(height) - 0.5 * distance
+            blend = max(blend, near) + math.log1p(math.exp(-abs(blend - near)))
+    return blend + always_from_prior

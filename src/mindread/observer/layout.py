@@ -12,7 +12,7 @@ each noise level, then each task:
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_expit, logit, softmax
@@ -92,12 +92,10 @@ class Layout:
         for at, (i, j) in enumerate(zip(*np.tril_indices(self.n_features, -1), strict=True)):
             root[..., i, j] = left[..., i] * np.tanh(partial[..., at] / 2)
             left[..., i] /= np.cosh(partial[..., at] / 2)
-        root[..., *np.diag_indices(self.n_features)] = left
+        root += left[..., None] * np.eye(self.n_features)
         return softmax(weight[..., 0], axis=-1), mean, root @ root.swapaxes(-1, -2)
 
-    def write_mixture(
-        self, x: np.ndarray, mixture: int, weights: np.ndarray, means: np.ndarray, covariances: np.ndarray
-    ) -> None:
+    def write_mixture(self, x: np.ndarray, mixture: int, weights: Any, means: Any, covariances: np.ndarray) -> None:
         """The inverse of `read_mixture`."""
         fields, root = self.fields(mixture), np.linalg.cholesky(covariances)
         left = np.cumsum(root[..., ::-1] ** 2, axis=-1)[..., ::-1]
@@ -115,7 +113,7 @@ class Layout:
         log_bias = np.append(log_expit(sticks), none, -1) + np.append(none, np.cumsum(log_expit(-sticks), -1), -1)
         return np.exp(log_bias), np.exp(beta), expit(kappa)
 
-    def write_behaviour(self, x: np.ndarray, task: int, bias: np.ndarray, beta: np.ndarray, kappa: np.ndarray) -> None:
+    def write_behaviour(self, x: np.ndarray, task: int, bias: np.ndarray, beta: Any, kappa: Any) -> None:
         """The inverse of `read_behaviour`."""
         at, rest = self.behaviour(task), np.cumsum(bias[..., :0:-1], axis=-1)[..., ::-1]
         x[..., at.prior_bias] = np.log(bias[..., :-1] / rest)

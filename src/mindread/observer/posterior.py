@@ -46,7 +46,7 @@ def posterior(layout: Layout, design: Design, structure: Structure) -> Posterior
 
 @kernel
 def log_density(model: Posterior, theta: np.ndarray, power: float, gradient: np.ndarray) -> tuple[float, float]:
-    """The log prior and log likelihood. Unless it is empty, `gradient` gets that of log prior + power · log likelihood."""
+    """The log prior and log likelihood. `gradient`, unless empty, gets that of prior + power · likelihood."""
     hierarchy, vectors, spreads = model.hierarchy, model.vectors, model.spreads
     size, n_conditions = vectors.shape[1], len(hierarchy.condition_units) - 1
     d_condition, d_unit = vectors[_D_CONDITION], vectors[_D_UNIT, : size if len(gradient) else 0]

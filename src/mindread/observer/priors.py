@@ -126,7 +126,7 @@ class Priors:
     def filled_in(self, space: Space) -> "Priors":
         """These priors with every default written out, in the user's units."""
         spans = list(zip(space.middle.tolist(), space.range.tolist(), strict=True))
-        defaults = {
+        defaults: dict[str, Any] = {
             "mean": [f"normal({middle:.10g}, {DEFAULT_MEAN_SD * span:.10g})" for middle, span in spans],
             "width": [f"lognormal({DEFAULT_WIDTH[0] * span:.10g}, {DEFAULT_WIDTH[1]})" for _, span in spans],
             "noise": [f"lognormal({DEFAULT_NOISE[0] * span:.10g}, {DEFAULT_NOISE[1]})" for _, span in spans],
@@ -193,7 +193,7 @@ class Priors:
 
 
 def _set_covariance(table: np.ndarray, at: Any, space: Space, name: str, given: Any) -> None:
-    """A Wishart of ν degrees of freedom has gamma variances, and independent of them LKJ((ν − D + 1)/2) correlations."""
+    """A Wishart of ν degrees of freedom has gamma variances, and independent LKJ((ν − D + 1)/2) correlations."""
     n = len(space.features)
     priors = [_read(name, prior, "lognormal", "wishart") for prior in _by_feature(name, given, n)]
     family = priors[0][0]
@@ -229,7 +229,7 @@ def _by_feature(name: str, given: Any, n: int) -> list[Any]:
 
 def _read(name: str, prior: Any, *families: str, signed: bool = False, fixed: bool = True) -> tuple[Any, ...]:
     """(family, *parameters), or (None, value) for a number. Only a `signed` first parameter may be 0 or less."""
-    family, values = None, [prior] if fixed and isinstance(prior, Real) else []
+    family, values = None, [float(prior)] if fixed and isinstance(prior, Real) else []
     if match := re.fullmatch(r"\s*(\w+)\s*\((.*)\)\s*", str(prior)):
         family = match[1].lower()
         try:
@@ -240,7 +240,7 @@ def _read(name: str, prior: Any, *families: str, signed: bool = False, fixed: bo
     if not (fits and np.isfinite(values).all() and min(values[signed:], default=1) > 0):
         forms = [_FORMS[each] for each in families] + ["a number" if fixed else "equal"]
         raise MindreadError(f'{name} is "{prior}". Write {" or ".join(forms)}, with positive scales and shapes.')
-    return family, *map(float, values)
+    return family, *values
 
 
 def _plain(value: Any) -> Any:

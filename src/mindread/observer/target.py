@@ -35,6 +35,7 @@ class StudyTarget:
     def __init__(self, layout: Layout, design: Design, structure: Structure) -> None:
         self.layout, self.design, self.structure = layout, design, structure
         self.variance, self.pools = moments(structure.priors)[1], structure.pools
+        self.first_latent = int((~structure.own_z).sum())
         self.signature = layout.n_features
         self.n_observations = round(float(design.counts.sum(dtype=float)))
         evaluations = design.surfaces["n_vectors"] @ layout.mixtures["size"][design.surfaces["mixture"]]
@@ -59,7 +60,7 @@ class StudyTarget:
         yield np.hstack(
             [draws[:, size : size + len(self.structure.kinds)], *(self._judged(x, n_points) for x in conditions)]
         )
-        units = list(enumerate(np.repeat(np.arange(len(conditions)), np.diff(starts))))
+        units = list(enumerate(np.repeat(np.arange(len(conditions)), np.diff(starts)).tolist()))
         for first in range(0, len(units) if len(self.structure.hierarchy.factors) else 0, _UNITS_A_BLOCK):
             block = units[first : first + _UNITS_A_BLOCK]
             yield np.hstack(

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 @lru_cache(16)
 def spread_points(n: int, n_features: int) -> np.ndarray:
-    """n points spread evenly over the unit cube: midpoints in the first feature, and a Kronecker sequence in the rest."""
+    """n points spread evenly over the unit cube: midpoints in one feature, a Kronecker sequence in the rest."""
     ratio = 2.0
     for _ in range(50):  # the root of xᵈ = x + 1, which generalises the golden ratio
         ratio = (1 + ratio) ** (1 / max(n_features, 2))

@@ -81,9 +81,11 @@ def _panels(fit: Fit, truth: Observer | None, comparison: pd.DataFrame, replicat
     who = " This is the population." * (len(fit.participants) > 1)
     if fit.distributions:
         caption = (
-            "Lines are posterior means, and bands hold 90% of the posterior. Where the band is as wide as the grey prior, "
+            "Lines are posterior means, and bands hold 90% of the posterior. "
+            "Where the band is as wide as the grey prior, "
             "or no stimuli fell, the data say nothing."
-            + " Contours hold 25%, 50%, 70% and 90% of the mass (50% alone if there are conditions), and dots are stimuli."
+            + " Contours hold 25%, 50%, 70% and 90% of the mass (50% alone if "
+            "there are conditions), and dots are stimuli."
             * (not is_flat)
             + " This task shows only the ratio of these distributions, so their separate shapes lean on the prior."
             * ("mean" in quantities.undetermined(fit.setup))
@@ -121,7 +123,8 @@ def _panels(fit: Fit, truth: Observer | None, comparison: pd.DataFrame, replicat
         Panel(
             "Observed against predicted",
             plot_predictive_check(fit, replications),
-            "Trials are binned by the predicted probability. Bars hold 99% of the data sets that the fitted observer would produce.",
+            "Trials are binned by the predicted probability. Bars hold 99% of the data "
+            "sets that the fitted observer would produce.",
         ),
         Panel(
             "Against rivals",
@@ -131,7 +134,8 @@ def _panels(fit: Fit, truth: Observer | None, comparison: pd.DataFrame, replicat
         Panel(
             "What was assumed",
             plot_prior(fit),
-            "Before the data: densities drawn from the prior, over its mean and 90% band, and how sure a response it expects.",
+            "Before the data: densities drawn from the prior, over its mean and "
+            "90% band, and how sure a response it expects.",
         ),
     ]
 
@@ -141,17 +145,23 @@ def _listings(fit: Fit, truth: Observer | None, comparison: pd.DataFrame) -> lis
     if truth is not None:
         table.insert(0, "truth", quantities.of_observer(fit, *truth.model(fit.setup.tasks)))
     caption = (
-        'Medians and 90% intervals. "Set by" is "data" where the interval is under half as wide as the prior\'s and the task '
-        'can determine the quantity, and "prior" where it is over 80% as wide. Means and SDs are of the density inside the bounds.'
+        'Medians and 90% intervals. "Set by" is "data" where the interval is '
+        "under half as wide as the prior's and the task "
+        'can determine the quantity, and "prior" where it is over 80% as wide. Means '
+        "and SDs are of the density inside the bounds."
     )
     listings = [Listing("Estimates", table.reset_index(), caption)]
     if quantities.has_contrasts(fit):
         contrasts = fit.contrasts()
         lead = contrasts["quantity"].isin(table.index[: max(1, _MOST_ROWS * len(table) // len(contrasts))])
-        caption = "Differences in the population, with 95% intervals that are not corrected for their number. contrasts.tsv has them all."
+        caption = (
+            "Differences in the population, with 95% intervals that are not corrected "
+            "for their number. contrasts.tsv has them all."
+        )
         listings.append(Listing("Contrasts between conditions", contrasts[lead].head(3 * _MOST_ROWS), caption))
     caption = (
-        "Nats a trial, leaving out one trial at a time. Excess is the loss less the observer's. The Gaussian process is "
+        "Nats a trial, leaving out one trial at a time. Excess is the loss "
+        "less the observer's. The Gaussian process is "
         f"trained for each person, task and condition, on at most {GP_TRIALS:,} trials."
     )
     listings.append(Listing("Held-out log loss", comparison.reset_index(), caption))

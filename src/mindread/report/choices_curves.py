@@ -61,7 +61,7 @@ def plot_decision_curve(fit: Fit, *, participant: Any = None) -> Figure:
 
 @styled
 def plot_people(fit: Fit) -> Figure:
-    """Each person's decision curve or, where there is none, density: a panel each for a few, and a row each for many."""
+    """Each person's decision curve or, where there is none, density: a panel each for few, a row each for many."""
     if len(fit.participants) < 2:
         raise MindreadError("This fit has one participant. Use plot_density.")
     roster, space, profiles = fit.roster, fit.setup.space, _profiles(fit)
@@ -130,7 +130,7 @@ def _panels(fit: Fit, title: str, i: int, positions: np.ndarray, function: Calla
     n_rows = -(-len(fit.participants) // n_columns)
     figure = new_figure(9, 0.8 + 1.7 * n_rows)
     axes = figure.subplots(n_rows, n_columns, sharey=True, squeeze=False).ravel()
-    colours = dict(zip(fit.conditions or [None], condition_colours(len(fit.roster.conditions)), strict=True))
+    colours = dict(zip(conditions_of(fit, None), condition_colours(len(fit.roster.conditions)), strict=True))
     population = fit.average(function, None, None, 100).mean(axis=0)[part]
     for ax, name in zip(axes, fit.participants, strict=False):
         ax.plot(positions, population, color=GREY, lw=1, label="population")
@@ -164,8 +164,8 @@ def _proportions(ax: Any, fit: Fit, participant: Any, condition: Any, level: str
         predicted = np.empty(len(own))
         for rows, draws in fit.predictive_draws(own, n_draws=50):
             predicted[rows] = draws[:, :, first].mean(axis=0)
-        columns.append([own.stimuli.ravel(), own.response == first, predicted])
-    table = np.hstack(columns)
+        columns.append(np.array([own.stimuli.ravel(), own.response == first, predicted]))
+    table = np.concatenate(columns, axis=1)
     if table.size:
         bins = np.searchsorted(
             np.unique(np.quantile(table[0], np.linspace(0, 1, 19), method="lower"))[:-1], table[0], "right"

@@ -55,7 +55,7 @@ def plot_density(fit: Fit, of: Any = None, *, participant: Any = None, truth: Ob
         for i in range(n):
             show_stimuli(axes[i, i], stimuli[:, i], setup.space, i, 1.08 * top[i])
         shown = np.unique(stimuli[:: len(stimuli) // 1500 + 1], axis=0)
-        for i, j in zip(*np.tril_indices(n, -1), strict=True):
+        for i, j in np.transpose(np.tril_indices(n, -1)).tolist():
             axes[i, j].plot(shown[:, j], shown[:, i], ".", color=INK, ms=2.5, mew=0, alpha=min(0.6, 250 / len(shown)))
     _legend(figure, axes[0, 0], n)
     return figure
@@ -85,7 +85,7 @@ def plot_prior(
         ax.set(title=f"Five draws of {setup.distributions[mixture]}", ylabel="density", ylim=(0, None))
         feature_axis(ax, setup.space, i)
     some = trials[generator(0, "trials").permutation(len(trials))[:500]]
-    axes[-1].hist(setup.probabilities(x, some)[:, :, 0].ravel(), np.linspace(0, 1, 21), density=True, color=GREY)
+    axes[-1].hist(setup.probabilities(x, some)[:, :, 0].ravel(), 20, (0, 1), density=True, color=GREY)
     axes[-1].set(
         title="Expected responses", xlabel=f'probability of "{trials.responses[0]}"', ylabel="density of trials"
     )
@@ -120,7 +120,7 @@ def feature_axis(ax: Axes, space: Space, i: int, axis: str = "x", label: bool = 
 
 def show_stimuli(ax: Axes, values: np.ndarray, space: Space, i: int, top: float) -> None:
     """Hang a histogram of the stimuli below 0, and end the axis at `top`."""
-    edges = (np.geomspace if space.is_log[i] else np.linspace)(*space.bounds[i], 61)
+    edges = (np.geomspace if space.is_log[i] else np.linspace)(space.bounds[i, 0], space.bounds[i, 1], 61)
     counts = np.histogram(values, edges)[0]
     ax.stairs(
         -0.09 * top * counts / max(counts.max(), 1), edges, fill=True, color=INK, alpha=0.45, label="stimuli shown"
@@ -140,7 +140,7 @@ def _corner(panel: SubFigure, space: Space, title: str | None) -> np.ndarray:
     """Axes (feature, feature), of which only the diagonal and those below it exist."""
     n = len(space.features)
     axes, cells = np.empty((n, n), object), panel.add_gridspec(n, n)
-    for i, j in zip(*np.tril_indices(n), strict=True):
+    for i, j in np.transpose(np.tril_indices(n)).tolist():
         ax = axes[i, j] = panel.add_subplot(cells[i, j])
         feature_axis(ax, space, j, label=i == n - 1)
         if i != j:

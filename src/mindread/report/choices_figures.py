@@ -25,13 +25,13 @@ _ERRORS = {
 @styled
 def plot_parameters(fit: Fit) -> Figure:
     """π, β, κ and the noise: the posterior's median and 90% interval over the prior's, and each person's median."""
-    table, people = fit.summary(), fit.by_participant() if len(fit.participants) > 1 else None
+    table, people = fit.summary(), fit.by_participant()
     groups = {kind: table[table.index.str.match(kind)] for kind in _PARAMETERS}
     figure = new_figure(9, 2 * (1.1 + 0.28 * min(max(map(len, groups.values())), 14)))
     for ax, (kind, rows) in zip(figure.subplots(2, 2).flat, groups.items(), strict=True):
         at = range(len(rows))
         ax.hlines(at, rows["prior_lower"], rows["prior_upper"], GREY, lw=13, alpha=0.3, label="prior")
-        for row, name in enumerate(rows.index if people is not None else ()):
+        for row, name in enumerate(rows.index if len(people) > 1 else ()):
             jitter = generator(0, "jitter").uniform(0.14, 0.38, len(people))
             ax.plot(
                 people[name],
@@ -86,7 +86,7 @@ def plot_comparison(comparison: pd.DataFrame) -> Figure:
 
 @styled
 def plot_plan(plan: pd.DataFrame) -> Figure:
-    """The table from `plan`: mean error against the number of trials, with bars from the 10th to the 90th percentile."""
+    """The table from `plan`: mean error against the number of trials, with bars that hold 80% of studies."""
     by_people = plan.groupby("participants")
     names = [name for name in _ERRORS if name != "population_error" or plan["participants"].max() > 1]
     figure = new_figure(9, 3.7)

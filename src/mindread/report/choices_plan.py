@@ -18,7 +18,8 @@ def mean_errors(plan: pd.DataFrame) -> pd.DataFrame:
 def write_plan(plan: pd.DataFrame, folder: Path, command: str | None = None) -> None:
     means = mean_errors(plan)
     sizes = [
-        f"With {row.participants} {'person' if row.participants == 1 else 'people'} and {row.n_trials:,} trials each, an "
+        f"With {row.participants} "
+        f"{'person' if row.participants == 1 else 'people'} and {row.n_trials:,} trials each, an "
         f"estimate misplaces {row.density_error:.0%} of a person's distribution, and a predicted probability is off by "
         f"{row.choice_error:.3f} on average."
         for row in means.iloc[sorted({0, len(means) - 1})].itertuples()
@@ -39,7 +40,8 @@ def write_plan(plan: pd.DataFrame, folder: Path, command: str | None = None) -> 
             )
         ],
         methods=(
-            f"For each size we simulated {plan['repeat'].max()} studies with stimuli uniform over the bounds, and fitted "
+            f"For each size we simulated {plan['repeat'].max()} studies with "
+            "stimuli uniform over the bounds, and fitted "
             "them with partial pooling. A distribution's error is the total variation distance between its posterior "
             "mean and the truth inside the bounds. Categorisation does not determine each distribution, so for that "
             "task go by the error in predicted choices."

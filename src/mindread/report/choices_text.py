@@ -2,6 +2,7 @@
 
 import re
 from importlib.metadata import version
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -116,12 +117,14 @@ def methods(fit: Fit) -> str:
         "κ": priors.attention,
     }
     pooling = {
-        "partial": "Each participant's parameters departed from the population's by normal amounts whose scales were learned. ",
+        "partial": "Each participant's parameters departed from the population's "
+        "by normal amounts whose scales were learned. ",
         "complete": "Participants shared their distributions, and their other parameters varied by learned amounts. ",
         "none": "Each participant was fitted separately. " * (len(fit.participants) > 1),
     }[fit.settings["pooling"]]
     return (
-        f"We modelled {fit.n_trials:,} {_listed(setup.task_labels)} trials with the Bayesian observer of Huszár, Noppeney and "
+        f"We modelled {fit.n_trials:,} {_listed(setup.task_labels)} trials with "
+        "the Bayesian observer of Huszár, Noppeney and "
         f"Lengyel (2010), using mindread {version('mindread')}. Each inferred distribution was a mixture of "
         f"{priors.components} Gaussians, reported as a density renormalised over {bounds}. "
         + (f"{_listed(setup.space.log_scale)} entered on a log scale. " if setup.space.log_scale else "")
@@ -130,9 +133,11 @@ def methods(fit: Fit) -> str:
         + "Each condition had its own departure from the average. " * (len(fit.conditions) > 1)
         + f"We ran {fit.posterior.sizes['chain']} chains of Hamiltonian Monte Carlo with component jumps"
         + " and parallel tempering" * bool(diagnostics["n_rungs"].max() > 1)
-        + f" (seed {fit.settings['seed']}), and kept {fit.n_draws:,} draws. Over the densities on a grid, the observer's "
+        + f" (seed {fit.settings['seed']}), and kept {fit.n_draws:,} draws. "
+        "Over the densities on a grid, the observer's "
         f"parameters and the log likelihood, the largest rank-normalised R-hat was {fit.max_rhat:.3f} and the smallest "
-        f"bulk effective sample size {fit.min_ess:.0f}. Held-out log loss was estimated by leaving out one trial at a time."
+        f"bulk effective sample size {fit.min_ess:.0f}. Held-out log loss was "
+        "estimated by leaving out one trial at a time."
     )
 
 
@@ -162,7 +167,7 @@ def _peaks(fit: Fit, mixture: int) -> list[float]:
     mean = draws.mean(axis=0)
     tops = np.flatnonzero((mean[1:-1] > mean[:-2]) & (mean[1:-1] >= mean[2:]) & (mean[1:-1] > mean.max() / 10)) + 1
     ends = [0, *tops, len(mean) - 1]
-    dips = [start + int(mean[start : stop + 1].argmin()) for start, stop in zip(ends, ends[1:], strict=False)]
+    dips = [start + int(mean[start : stop + 1].argmin()) for start, stop in pairwise(ends)]
     sure = [
         ((draws[:, top] > draws[:, dips[at]]) & (draws[:, top] > draws[:, dips[at + 1]])).mean() > 0.9
         for at, top in enumerate(tops)

@@ -32,9 +32,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inner(function: Callable[..., Any]) -> Any:
     """A part of a `kernel`, inlined into it. Python cannot call it, which makes it much quicker to compile."""
-    return numba.njit(
-        function, **_OPTIONS, _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )
+    bare: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(function, forceinline=True, **_OPTIONS, **bare)
 
 
 def with_callbacks(function: Any, *arguments: Any) -> Callable[..., Any]:
@@ -54,7 +53,7 @@ def with_callbacks(function: Any, *arguments: Any) -> Callable[..., Any]:
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    dispatcher = numba.njit(function, **_OPTIONS, **options)
+    dispatcher: Any = numba.njit(function, **_OPTIONS, **options)
     with suppress(RuntimeError):  # raised when no cache folder is writable
         dispatcher._cache = _SourcesCache(function)
     return dispatcher

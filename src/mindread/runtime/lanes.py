@@ -12,14 +12,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from mindread.runtime.jit import inner
 
 WIDTH = 32
 Lanes = Any
+intrinsic: Callable[..., Any] = extending.intrinsic  # callers leave out its first argument
 _FLOATS, _DOUBLES, _INTEGERS = (ir.VectorType(of, WIDTH) for of in (ir.FloatType(), ir.DoubleType(), ir.IntType(32)))
 _FUSE = ("contract",)
 

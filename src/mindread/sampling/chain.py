@@ -17,6 +17,7 @@ import numpy as np
 from mindread.runtime.jit import inner, kernel
 
 TARGET_ACCEPTANCE = 0.75
+_LATENT_MEMORY = 3.0  # the mean time between fresh momenta for latent coordinates, whose period is about 2π
 POSITION, SQUARE, GRADIENT_SQUARE = range(3)
 LOG_LIKELIHOOD, ACCEPTED, JUMPED, SWAPPED, STEPS = range(5)
 
@@ -54,6 +55,7 @@ def advance(
     model: Any,
     chain: Chain,
     rng: np.random.Generator,
+    first_latent: int,
     n_jumps: int,
     tuning_rate: float,
     thinning: int,
@@ -61,7 +63,12 @@ def advance(
     log_likelihoods: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
-    """Fill `draws` (draw, coordinate) from rung 0, keeping one iteration in `thinning`. `scratch` has 4 such rows."""
+    """Fill `draws` (draw, coordinate) from rung 0, keeping one iteration in `thinning`. `scratch` has 4 such rows.
+
+    Coordinates from `first_latent` on get fresh momenta at random times within a trajectory, which is accepted on its
+    integration error alone (Riou-Durand and Vogrinc 2022). Thousands of them that keep their energy act as a stiff
+    spring on whatever sets their frequencies, such as the spread between people.
+    """
     position, record = chain.position, chain.record
     trial, momentum, gradient, start_gradient = scratch[0], scratch[1], scratch[2], scratch[3]
     for iteration in range(len(draws) * thinning):
@@ -81,7 +88,12 @@ def advance(
                 energy += 0.5 * momentum[at] ** 2
                 momentum[at] += 0.5 * step * scale[at] * gradient[at]
             new_prior = new_likelihood = error = 0.0
-            for _ in range(n_steps):
+            for done in range(n_steps):
+                if done and first_latent < len(theta) and rng.random() < step / _LATENT_MEMORY:
+                    for at in range(first_latent, len(theta)):
+                        kick, fresh = 0.5 * step * scale[at] * gradient[at], rng.standard_normal()
+                        energy += 0.5 * (fresh**2 - (momentum[at] - kick) ** 2)
+                        momentum[at] = fresh + kick
                 for at in range(len(theta)):
                     trial[at] += step * scale[at] * momentum[at]
                 new_prior, new_likelihood = log_density(model, trial, power, gradient)

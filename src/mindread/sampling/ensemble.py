@@ -112,7 +112,7 @@ def play(target: Target, work: Round, rng: np.random.Generator) -> Arrays:
         np.empty((4, size)),
     )
     n_jumps = int(np.clip(chain.n_steps[0] / 5, 6, 60))
-    settings = (model, chain, rng, n_jumps, work.tuning_rate)
+    settings = (model, chain, rng, target.first_latent, n_jumps, work.tuning_rate)
     compiled = _compiled(*functions, target.signature)
     if not compiled:
         callbacks = [(model, scratch[0], 1.0, scratch[0]), (model, scratch[0], rng), (model, scratch[0], rng)]

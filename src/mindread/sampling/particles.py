@@ -21,7 +21,7 @@ class Particles:
         self.step, self.scale = 0.3, np.sqrt(target.variance)
 
     def update(self, target: Target, likelihoods: np.ndarray) -> None:
-        """Resample by each particle's likelihood of the new data, then move each once under `target`, which has them."""
+        """Resample by each particle's likelihood of the new data, then move each under `target`, which has them."""
         self.n_updates += 1
         ticks = (np.arange(N_PARTICLES) + generator(self.seed, self.n_updates).random()) / N_PARTICLES
         chosen = np.searchsorted(np.cumsum(likelihoods, dtype=float)[:-1] / likelihoods.sum(dtype=float), ticks)

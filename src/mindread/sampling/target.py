@@ -11,6 +11,8 @@ class Target(Protocol):
     """Of each coordinate under the prior, and 0 for one that is fixed."""
     pools: np.ndarray
     """Numbers from 0. Coordinates with the same number are exchangeable, and share a mass."""
+    first_latent: int
+    """From here on, coordinates are many, about standard normal, and quick to cross: those of single people."""
     signature: Any
     """Equal for targets whose models have the same compiled type."""
     n_observations: int

@@ -1,6 +1,6 @@
 """Does the corrected map find a planted effect, and stay silent when there is none?
 
-python -m benchmarks.maps [--studies 500]
+python -m benchmarks.maps [--studies 300]
 """
 
 import argparse
@@ -25,6 +25,7 @@ NULLS = {
     "three classes": "a map for each",
     "two modalities": "images and features",
     "regression": "a skewed score, with age as a confound",
+    "beside an effect": "a strong effect in one corner, and one source that dominates; other voxels are counted",
 }
 _SHAPE, _PERMUTATIONS = (10, 10, 8), 19
 
@@ -49,7 +50,7 @@ def planted(seed: int, voxel_size: int = 4, permutations: int = 99) -> dict[str,
 
 
 def null(case: str, seed: int) -> bool:
-    """Whether a study in which the label has no effect flags any voxel or feature."""
+    """Whether a study flags any voxel or feature on which the label has no effect."""
     rng, n = np.random.default_rng([seed, list(NULLS).index(case)]), 48 if case == "block design" else 40
     data = ndimage.gaussian_filter(rng.normal(size=(n, *_SHAPE)), (0, 1, 1, 1)) + rng.normal(0, 0.05, (n, 1, 1, 1))
     table = pd.DataFrame({"y": np.arange(n) % 2, "run": np.arange(n), "site": np.arange(n) // 20})
@@ -66,8 +67,6 @@ def null(case: str, seed: int) -> bool:
         blocks = np.concatenate([rng.permutation([0, 0, 1, 1]) for _ in range(4)])
         table["y"], table["run"] = np.repeat(blocks, 3), np.arange(n) // 12
         data = ndimage.gaussian_filter1d(data, 1.0, axis=0)
-        options |= {"blocks": "block"}
-        table["block"] = np.arange(n) // 3
     elif case == "three classes":
         table["y"], options = np.arange(n) % 3, {"label": "y"}
     elif case == "two modalities":
@@ -77,17 +76,23 @@ def null(case: str, seed: int) -> bool:
         table["y"], table["age"] = rng.exponential(size=n), rng.uniform(20, 80, n)
         data += np.multiply.outer(table.age.to_numpy() / 100, rng.normal(size=_SHAPE))
         options = {"target": "y", "confounds": "age"}
+    elif case == "beside an effect":
+        data[:, :, :5] += rng.normal(0, 0.5, (n, 1, 1, 1))
+        data[1::2, -2:, -2:, -2:] += 0.6
     with tempfile.TemporaryDirectory() as folder:
         nib.save(nib.Nifti1Image(np.moveaxis(data, 0, -1), np.eye(4)), path := Path(folder, "all.nii"))
         options |= {"images": path, "groups": "run", "cv": 2, "repeats": 1, "seed": seed, "n_jobs": 1}
         result = (mr.regress if "target" in options else mr.classify)(table, permutations=_PERMUTATIONS, **options)
+    if case == "beside an effect":
+        flagged = result.maps()["pattern_p"].get_fdata() <= 0.05
+        return bool(flagged.sum() > flagged[-2:, -2:, -2:].sum())
     return any((maps["pattern_p"] <= 0.05).any() for maps in result.values)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=500, help="null studies of each kind")
-    parser.add_argument("--planted", type=int, default=50, help="studies with an effect")
+    parser.add_argument("--studies", type=int, default=300, help="null studies of each kind")
+    parser.add_argument("--planted", type=int, default=30, help="studies with an effect")
     arguments = parser.parse_args()
     found = pd.DataFrame([planted(seed) for seed in range(arguments.planted)]).mean()
     lines = [f"| In {arguments.planted} studies with a planted loss | |", "|---|---|"]

@@ -110,22 +110,21 @@ def haxby_values(table: pd.DataFrame) -> np.ndarray:
 
 def haxby() -> Iterator[str]:
     from nilearn.decoding import Decoder
-    from sklearn.model_selection import LeaveOneGroupOut
+    from sklearn.model_selection import GroupKFold, LeaveOneGroupOut
 
     table = haxby_table()
     yield from rows("haxby by run", classify_haxby(table))
 
     mask, shown = nib.load(DATA / "haxby/mask.nii.gz"), table.category.notna().to_numpy()
     data, y, runs = haxby_values(table)[..., shown], table.category[shown].to_numpy(str), table.run[shown].to_numpy()
-    for name, options in (("its defaults", {}), ("every voxel", {"screening_percentile": 100})):
-        right = 0
-        # Decoder's own cv_scores_ are of one class against the rest, and of its best setting on the test fold.
-        for train, test in LeaveOneGroupOut().split(y, y, runs):
-            with warnings.catch_warnings(action="ignore"):
-                decoder = Decoder(mask=mask, standardize=None, cv=LeaveOneGroupOut(), **options)
-                decoder.fit(nib.Nifti1Image(data[..., train], mask.affine), y[train], groups=runs[train])
-                right += (decoder.predict(nib.Nifti1Image(data[..., test], mask.affine)) == y[test]).sum()
-        yield f"| haxby by run, nilearn's Decoder with {name} | {len(y)} | Balanced accuracy {right / len(y):.3f} | |"
+    right = 0
+    # Decoder's own cv_scores_ are of one class against the rest, and of its best setting on the test fold.
+    for train, test in LeaveOneGroupOut().split(y, y, runs):
+        with warnings.catch_warnings(action="ignore"):
+            decoder = Decoder(mask=mask, standardize=None, cv=GroupKFold(3), screening_percentile=100)
+            decoder.fit(nib.Nifti1Image(data[..., train], mask.affine), y[train], groups=runs[train])
+            right += (decoder.predict(nib.Nifti1Image(data[..., test], mask.affine)) == y[test]).sum()
+    yield f"| haxby by run, nilearn's Decoder | {len(y)} | Balanced accuracy {right / len(y):.3f} | |"
 
 
 def saved() -> Iterator[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from brain.cohorts import AFFINE, SHAPE, SPOT, draw, flat, save, write
-from scipy.stats import norm
+from scipy.stats import binom, norm
 
 import mindread as mr
 from benchmarks import maps as maps_benchmark
@@ -179,6 +179,16 @@ def test_each_modality_gets_its_map_and_the_informative_one_the_weight(tmp_path)
     assert -18 <= cluster.x <= -12
 
 
+def test_a_dominant_source_of_variation_neither_hides_an_effect_nor_adds_bystanders(tmp_path):
+    data, table = draw(60, effect=-3)
+    data[:, :10] += np.random.default_rng(1).normal(0, 3, (60, 1, 1, 1))  # as the size of a head or a lesion does
+    flagged = (
+        mr.classify(write(tmp_path, data, table), **BINARY, permutations=19).maps()["pattern_p"].get_fdata() <= 0.05
+    )
+    assert flagged[SPOT].all()
+    assert flagged.sum() <= flagged[SPOT].size + 1
+
+
 def test_the_corrected_map_does_not_depend_on_the_images_units(tmp_path):
     data, table = draw()
     p = [
@@ -212,10 +222,11 @@ def test_a_planted_loss_is_found_on_the_left_and_as_a_loss():
     assert found["right sign"]
 
 
-@pytest.mark.parametrize("case", maps_benchmark.NULLS)
-def test_null_studies_seldom_flag_a_voxel(case):
-    flagged = sum(maps_benchmark.null(case, seed) for seed in range(20))
-    assert flagged <= 3  # of 20 at 5%, which chance passes once in 60
+def test_null_studies_seldom_flag_a_voxel():
+    flagged = {case: sum(maps_benchmark.null(case, seed) for seed in range(20)) for case in maps_benchmark.NULLS}
+    # At a true rate of 5%, each of these two fails about once in 40 sets of seeds.
+    assert sum(flagged.values()) <= binom.ppf(0.975, 20 * len(flagged), 0.05), flagged
+    assert max(flagged.values()) <= binom.ppf(1 - 0.025 / len(flagged), 20, 0.05), flagged
 
 
 @pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])

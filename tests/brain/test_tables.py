@@ -126,6 +126,10 @@ def test_a_condition_that_is_not_the_label_is_allowed(tmp_path, table):
     assert list(read(table, join=folder, features=folder).features[0]) == ["mean"]
 
 
+def test_columns_named_one_by_one_are_one_modality(table):
+    assert [list(frame) for frame in read(table, features=table.columns[2:]).features] == [["age", "lh_a", "lh_b"]]
+
+
 def test_a_glob_never_takes_the_label_the_id_or_a_confound(table):
     numbered = table.assign(participant_id=range(12), group=[0, 1] * 6)
     assert list(read(numbered, positive=1.0, features="*", confounds="age").features[0]) == ["lh_a", "lh_b"]

@@ -13,7 +13,6 @@ from mindread.decoding.study import Study
 
 def finish(
     study: Study,
-    permuted: np.ndarray,
     modalities: Sequence[Modality],
     values: Sequence[Values],
     kernels: Sequence[np.ndarray | None],
@@ -21,11 +20,11 @@ def finish(
 ) -> tuple[Model, list[dict[str, np.ndarray]], np.ndarray]:
     """Return the model, each modality's maps of shape (output, position), and each row's distance from the others.
 
-    `permuted` holds each permutation's labels, (permutation, row). A table's kernel is given as None.
+    A table's kernel is given as None.
     """
     fits, n_classes = study.fits, len(study.classes)
     assert fits is not None
-    labels = np.vstack([study.truth, permuted]).T[:, :, None]
+    labels = np.vstack([study.truth, fits.permuted_y]).T[:, :, None]
     labels = labels == np.arange(n_classes) if n_classes > 2 else labels
     reference = fits.prevalence if n_classes else np.array([study.truth.mean()])
     design, regressor = fits.design, fits.regressor

@@ -18,13 +18,10 @@ from mindread.brain.options import Options
 from mindread.brain.regions import Atlas, read_atlas, tabulate
 from mindread.brain.result import BrainResult
 from mindread.decoding.cross_validation import cross_validate
-from mindread.decoding.inputs import heed_time_series, read_layout, read_modalities
 from mindread.decoding.modalities import Gram
-from mindread.decoding.study import Study
 from mindread.files.reader import Source
 from mindread.files.where import Where
 from mindread.runtime.parallel import generator, worker_count
-from mindread.validation.permutations import Exchanges
 
 Several: TypeAlias = str | Path | Sequence[str | Path] | None
 Names: TypeAlias = str | Sequence[str] | None
@@ -143,7 +140,7 @@ def _run(table: Source, options: Options, n_jobs: int | None) -> BrainResult:
         kernels = [inputs[modality.name].matrix if modality.grid else None for modality in modalities]
         rng = generator(options.seed, "model")
         with threadpool_limits(worker_count(n_jobs) if study.n_samples > 1000 else 1):  # small products lose by threads
-            model, maps, distances = finish(study, _permuted(study, design, inputs), modalities, values, kernels, rng)
+            model, maps, distances = finish(study, modalities, values, kernels, rng)
 
     assert study.fits is not None
     people = design.people
@@ -161,16 +158,6 @@ def _run(table: Source, options: Options, n_jobs: int | None) -> BrainResult:
     )
     result.regions, result.clusters = tabulate(modalities, maps, atlases, result.outputs)
     return result
-
-
-def _permuted(study: Study, design: Design, inputs: dict[str, Any]) -> np.ndarray:
-    """The labels of each of the study's permutations, drawn again from its seed."""
-    y, layout = study.truth, read_layout(study.truth, design.groups, design.blocks, design.strata)
-    if len(study.null) and design.blocks is None and design.groups is not None:
-        layout = heed_time_series(layout, y, read_modalities(inputs, len(y), False).values())
-    exchanges = Exchanges.of(y, layout)
-    draws = [exchanges.draw(generator(study.seed, "permutation", at)) for at in range(len(study.null))]
-    return np.reshape(draws, (-1, len(y)))
 
 
 def _masks_and_atlases(design: Design, options: Options) -> tuple[list[np.ndarray], list[Atlas | None]]:

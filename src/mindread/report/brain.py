@@ -167,6 +167,7 @@ def _tables(result: BrainResult) -> list[Listing]:
     ):
         if len(table):
             more = f" These are the first 40 of {len(table):,}; {title.lower()}.tsv has all." * (len(table) > 40)
-            shown = table.head(40).rename(columns=lambda name: name.removeprefix("n_").replace("_", " "))
+            shown = table.head(40).drop(columns=["number", "mean_weight", "mean_stability"], errors="ignore")
+            shown = shown.rename(columns=lambda name: name.removeprefix("n_").replace("_", " "))
             tables.append(Listing(title, shown.round(dict.fromkeys("xyz", 1)), caption + more))
     return tables

@@ -185,7 +185,7 @@ def test_each_noise_level_has_its_own_noise():
     design = replace(mr.random_trials("discrimination", 2000, FISH), noise_level=np.resize(["dim", "bright"], 2000))
     fit = mr.fit(mr.simulate(observer, design), priors={"inverse_temperature": 1, "components": 3})
     np.testing.assert_allclose(fit.summary()["median"][["noise_sd[dim]", "noise_sd[bright]"]], [0.4, 0.15], rtol=0.2)
-    with pytest.raises(mr.MindreadError, match="No noise level is given. Choose one of: bright, dim"):
+    with pytest.raises(mr.MindreadError, match=r"No noise level is given\. Choose one of: bright, dim"):
         fit.predict(replace(design, noise_level=None))
 
 

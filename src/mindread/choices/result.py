@@ -252,11 +252,11 @@ class Fit:
             person = np.array([-1 if found[name] is None else found[name] for name in trials.participant], int)
         if trials.condition is not None and self.conditions:
             level = roster.conditions.positions(trials.condition, n, "condition")
-        found = []
+        sets = []
         for _, rows in groups_of(person * (len(roster.conditions) + 1) + level):
             who, where = (int(at) if at >= 0 else None for at in (person[rows[0]], level[rows[0]]))
-            found.append((self.members(who, where, "new_participant"), rows))
-        return found
+            sets.append((self.members(who, where, "new_participant"), rows))
+        return sets
 
     def mixed(self, members: Sequence[Member], n_draws: int | None = None) -> np.ndarray:
         """Draws that take the members in turn."""

@@ -62,7 +62,7 @@ def from_tree(tree: xr.DataTree, settings: dict[str, Any]) -> tuple[Setup, list[
 def _log_likelihood(fit: "Fit") -> xr.Dataset:
     """Of each trial, however many were pooled with it, so that leave-one-out leaves out one trial."""
     n_chains = fit.posterior.sizes["chain"]
-    n_draws = int(np.clip(_LOG_LIKELIHOOD_VALUES / fit.n_trials, 100, fit.n_draws)) // n_chains
+    n_draws = min(max(_LOG_LIKELIHOOD_VALUES // fit.n_trials, 100), fit.n_draws) // n_chains
     values, start = np.empty((n_chains * n_draws, fit.n_trials), np.float32), 0
     for trials in fit.trials:
         for rows, part in fit.predictive_draws(trials, trials.log_probability, len(values)):

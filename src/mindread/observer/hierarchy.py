@@ -74,7 +74,7 @@ def build(
         factors.append((partial, labels.max() + 1, True))
 
     sizes = np.minimum(np.sqrt(moments(priors)[1]), _LARGEST_SIZE)
-    departures = [_departures(layout, sizes, distributions_vary, noise_varies) for distributions_vary, _, _ in factors]
+    departures = [_departures(layout, sizes, shapes, noise_varies) for shapes, _, _ in factors]
     kinds = list(dict.fromkeys((factor, kind) for factor, each in enumerate(departures) for kind, _, _ in each))
     learned, fixed = (LOG_GAMMA, 0.5, 0.5 / PERSON_SPREAD**2), (FIXED, 2 * np.log(CONDITION_SPREAD), 0)
     spreads = np.array([learned if factors[factor][2] else fixed for factor, _ in kinds], PRIOR)
@@ -114,26 +114,27 @@ def build(
 def _departures(
     layout: Layout, sizes: np.ndarray, distributions_vary: bool, noise_varies: bool
 ) -> list[tuple[str, np.ndarray, float]]:
-    """(kind, coordinates moved, size) of each z in a block. Each coordinate has one, and a distribution also shifts."""
+    """(kind, coordinates moved, size) of each z in a block.
+
+    A distribution shifts and stretches as a whole, and each component moves, turns and is reweighted by itself.
+    """
     found: list[tuple[str, np.ndarray, float]] = []
 
     def each_of(kind: str, coordinates: np.ndarray | int) -> None:
         found.extend((kind, np.array([at]), sizes[at]) for at in np.ravel(coordinates) if sizes[at])
 
-    n_distributions = len(layout.components)
-    for mixture in range(
-        0 if distributions_vary else n_distributions, n_distributions + noise_varies * layout.n_noise_levels
-    ):
-        at, part = layout.fields(mixture), "component" if mixture < n_distributions else "noise"
-        for name in ("weight", "mean", "correlation"):
-            each_of(f"{part} {name}", getattr(at, name))
+    def together(kind: str, rows: np.ndarray, more: float = 0) -> None:
+        found.extend((kind, row, np.hypot(sizes[row[0]], more)) for row in rows if sizes[row[0]])
+
+    for at in map(layout.fields, range(len(layout.components) * distributions_vary)):
+        together("shift", at.mean)
+        together("stretch", at.variance, sizes[at.scale[0, 0]])
+        each_of("component correlation", at.correlation)
         if at.weight.size > 1:
-            found += [("shift", row, sizes[row[0]]) for row in at.mean if sizes[row[0]]]
-        found += [
-            (f"{part} stretch", row, np.hypot(sizes[row[0]], sizes[at.scale[0, 0]]))
-            for row in at.variance
-            if sizes[row[0]]
-        ]
+            each_of("component weight", at.weight)
+            each_of("component mean", at.mean)
+    for at in (layout.fields(layout.noise(level)) for level in range(layout.n_noise_levels * noise_varies)):
+        each_of("noise", np.vstack(at))
     for task in range(len(layout.responses)):
         for name, coordinates in layout.behaviour(task)._asdict().items():
             each_of(f"{name.replace('_', ' ')} in task {task + 1}", coordinates)

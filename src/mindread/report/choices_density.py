@@ -85,7 +85,7 @@ def plot_prior(
         ax.set(title=f"Five draws of {setup.distributions[mixture]}", ylabel="density", ylim=(0, None))
         feature_axis(ax, setup.space, i)
     some = trials[generator(0, "trials").permutation(len(trials))[:500]]
-    axes[-1].hist(setup.probabilities(x, some)[:, :, 0].ravel(), 20, (0, 1), density=True, color=GREY)
+    axes[-1].hist(setup.probabilities(x, some)[:, :, 0].ravel(), 20, range=(0, 1), density=True, color=GREY)
     axes[-1].set(
         title="Expected responses", xlabel=f'probability of "{trials.responses[0]}"', ylabel="density of trials"
     )

@@ -21,9 +21,9 @@ MAX_STEPS = 5_000_000
 N_CHAINS = 4
 _N_SCOUTS = 8
 _EASY_OBSERVATIONS = 30  # so few leave one broad mode
-_SHORTEST, _LONGEST = 2.0, 16.0  # of a trajectory, in posterior SDs
+_SHORTEST, _LONGEST = 2.5, 16.0  # of a trajectory, in posterior SDs
 _PILOT_DRAWS = 100
-_BRISK, _STUCK = 0.25, 0.005  # effective draws a draw
+_BRISK, _STUCK = 0.2, 0.005  # effective draws a draw
 _N_RUNGS = 6
 
 
@@ -101,7 +101,7 @@ def _pilot(ensemble: Ensemble, most_steps: float) -> tuple[np.ndarray, np.ndarra
         growth = min(
             np.sqrt(_BRISK / rate), _LONGEST / length, min(most_steps, MAX_TRAJECTORY) / max(ensemble.trajectory[0], 1)
         )
-        if growth < 1.4:
+        if growth < 1.6:
             return draws, log_likelihood
         length *= growth
         ensemble.tune(30, 0.1, length / growth)

@@ -1,6 +1,6 @@
 """The rbf classifier beside Kuss and Rasmussen's EP results (NIPS 2005, table 1), and beside scikit-learn's.
 
-MINDREAD_SHARED=... python -m benchmarks.published [NAME]... [--splits N] [--peer-splits N] [--n-jobs N]
+MINDREAD_SHARED=... python -m benchmarks.published [NAME]... [--splits N] [--peer-splits N] [--raw] [--n-jobs N]
 
 Features are standardised and hyperparameters tuned inside each of ten folds. Bits are the mean log2 probability of the
 true label plus the entropy of the training labels. ± is the standard deviation between random splits.
@@ -39,13 +39,13 @@ def scikit_learn(n_features: int) -> GaussianProcessClassifier:
     return GaussianProcessClassifier(ConstantKernel(1.0) * RBF(np.sqrt(n_features)) + ConstantKernel(1.0))
 
 
-def error_and_bits(name: str, make: object, splits: int, n_jobs: int | None = 1) -> np.ndarray:
+def error_and_bits(name: str, make: object, splits: int, n_jobs: int | None = 1, raw: bool = False) -> np.ndarray:
     """(split, 2)."""
     X, y = real_sets.table(name)
 
     def totals(fold: tuple[np.ndarray, np.ndarray]) -> tuple[float, float]:
         train, test = fold
-        model = make_pipeline(StandardScaler(), make(X.shape[1])).fit(X[train], y[train])
+        model = make_pipeline(StandardScaler(with_std=not raw), make(X.shape[1])).fit(X[train], y[train])
         p = model.predict_proba(X[test])[np.arange(len(test)), y[test]]
         return 100.0 * (p < 0.5).sum(), (np.log2(p) + entropy(np.bincount(y[train]), base=2)).sum()
 
@@ -58,12 +58,13 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=list(PUBLISHED))
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--peer-splits", type=int, default=1)
+    parser.add_argument("--raw", action="store_true", help="leave the features in their own units")
     parser.add_argument("--n-jobs", type=int)
     options, rows = parser.parse_args(), []
     warnings.filterwarnings("ignore", module="sklearn")  # its optimum is often at a bound
     for name in options.names:
-        found = error_and_bits(name, ours, options.splits, options.n_jobs)
-        peer = error_and_bits(name, scikit_learn, options.peer_splits, options.n_jobs).mean(0)
+        found = error_and_bits(name, ours, options.splits, options.n_jobs, options.raw)
+        peer = error_and_bits(name, scikit_learn, options.peer_splits, options.n_jobs, options.raw).mean(0)
         row = {"Data": name}
         for j, (what, digits) in enumerate([("Error %", 2), ("Bits", 3)]):
             row[f"{what}, published"] = f"{PUBLISHED[name][j]:.{digits}f}"

@@ -70,7 +70,7 @@ def uniformity(ranks):
     return pd.Series({"fits": len(u), "90% intervals cover": (np.abs(u) < 0.9).mean(), "p": min(1, least * u.shape[1])})
 
 
-def main(repeats=50):
+def main(repeats=40):
     cells = list(product(TASKS, (1, 3), ("preset", "default")))
     cases = [(*cell, number * repeats + at, False) for number, cell in enumerate(cells) for at in range(repeats)]
     cases += [

@@ -61,7 +61,7 @@ def with_stimuli(design, seed):
         centres = peaks if design == "near the peaks" else np.array([[0.25, 0.75, 0.3], [0.7, 0.3, 0.65]])
         centre = centres[np.random.default_rng(seed).integers(2, size=(200, 2))]
         low, high = norm.cdf(0, centre, 0.25), norm.cdf(1, centre, 0.25)
-        trials = replace(trials, stimuli=norm.ppf(low + trials.stimuli * (high - low), centre, 0.25))
+        trials = replace(trials, response=None, stimuli=norm.ppf(low + trials.stimuli * (high - low), centre, 0.25))
     fit = fit_quietly(mr.simulate(observer, trials, seed=seed), CUBE, "cube", seed=seed)
     points = points_over(CUBE, 50)
     draws, truth = fit.density(points).values.reshape(-1, len(points)), observer.density(points)
@@ -113,13 +113,13 @@ def as_classification():
         fit, shown = mr.fit(trials, bounds=FISH, priors="fish"), trials.stimuli[:, :, 0]
         if task == "membership":
             shown = np.column_stack([shown, 1 - trials.response + np.random.default_rng(0).uniform(-0.04, 0.04, 400)])
-            ax.plot(side, fit.predict(replace(trials, stimuli=side[:, None, None]))[:, 0], "k")
+            ax.plot(side, fit.predict(replace(trials, response=None, stimuli=side[:, None, None]))[:, 0], "k")
         else:
             pairs = np.stack(np.meshgrid(side, side), axis=-1).reshape(-1, 2, 1)
             ax.contour(
                 side,
                 side,
-                fit.predict(replace(trials, stimuli=pairs))[:, 0].reshape(80, 80),
+                fit.predict(replace(trials, response=None, stimuli=pairs))[:, 0].reshape(80, 80),
                 [0.5],
                 colors="k",
                 linewidths=1,

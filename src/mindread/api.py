@@ -44,7 +44,7 @@ def demo(seed: int = 0, n_jobs: int | None = None) -> tuple["Fit", "BrainResult"
     from mindread.brain.simulate import demo_study
     from mindread.choices.fitting import fit
     from mindread.choices.simulation import Observer, simulate
-    from mindread.observer.priors import Mixture
+    from mindread.observer.stated import Mixture
 
     bounds, fish = [(0.3, 8.35)], Mixture([3.0, 5.6], [0.45, 0.35], [0.6, 0.4])
     observer = Observer(fish, bounds=bounds, noise=0.15, attention=0.95, features=["fish height (cm)"])

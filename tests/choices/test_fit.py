@@ -178,6 +178,26 @@ def test_categories_match_by_name_in_any_order_and_give_a_boundary():
     )
     swapped = mr.read_trials(trials.to_frame(), "categorisation", ["x"], "response", ["P", "B"])
     np.testing.assert_allclose(fit.predict(swapped), fit.predict(trials)[:, ::-1], atol=1e-6)
+    unnamed = mr.read_trials(trials.to_frame(), "categorisation", ["x"])
+    np.testing.assert_array_equal(fit.predict(unnamed), fit.predict(trials))
+
+
+def test_degenerate_studies_work_or_say_why_not(fit):
+    fixed = mr.Priors(known=TWO_PEAKS.distributions, noise=0.15, prior_bias=0.5, inverse_temperature=1, attention=0.95)
+    nothing_free = mr.fit(fit.trials, bounds=FISH, priors=fixed)
+    assert nothing_free.converged
+    np.testing.assert_allclose(nothing_free.predict(fit.trials[0]), TWO_PEAKS.predict(fit.trials[0]), atol=1e-4)
+    assert set(nothing_free.summary()["set_by"]) == {"fixed"}
+    assert "1 preference trials" in mr.choices_report(mr.fit(fit.trials[0][0])).methods
+    assert fit.predict(fit.trials[0][:0]).shape == (0, 2)
+    with pytest.raises(mr.MindreadError, match="Give bounds"):
+        mr.fit(mr.simulate(TWO_PEAKS, "membership", 1))
+
+
+def test_simulated_one_back_trials_are_a_sequence():
+    trials = mr.simulate(TWO_PEAKS, "one-back", 50)
+    read = mr.read_trials(trials.to_frame(), "one-back", ["x_2"], "response", [1, 2])
+    np.testing.assert_allclose(read.stimuli, trials.stimuli[1:])
 
 
 def test_each_noise_level_has_its_own_noise():

@@ -36,6 +36,7 @@ def compare(
     a model's loss less the observer's, and standard errors are over trials. Given trials, this fits them first.
     """
     fit = fit if isinstance(fit, Fit) else fit_observer(fit, n_jobs=n_jobs)
+    n_jobs = fit.n_jobs if n_jobs is None else n_jobs
     if held_out is not None and (held_out.response is None or fit.setup.task_number(held_out.task) is None):
         raise MindreadError("held_out needs responses, in a task that was fitted, since the GP knows no other.")
     losses = {

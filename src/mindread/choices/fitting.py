@@ -96,7 +96,7 @@ def fit_quietly(
     job = _Job(setup, pooling, min_ess, max_steps)
     runs = parallel_map(_run, job, jobs, seed=seed, n_jobs=n_jobs, label="Participants")
     settings = {"pooling": pooling, "seed": seed, "min_ess": min_ess, "max_steps": max_steps}
-    return Fit(setup, sets, _groups(setup, roster, runs), settings)
+    return Fit(setup, sets, _groups(setup, roster, runs), settings, n_jobs)
 
 
 def study_target(setup: Setup, roster: Roster, sets: Sequence[Trials], pooling: str) -> StudyTarget:

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mindread.choices.draws import Draws
 from mindread.choices.setup import Setup
 from mindread.choices.trials import Trials
 from mindread.observer.truncation import weighted_points
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator, thread_map
-
-if TYPE_CHECKING:
-    from mindread.choices.result import Fit
 
 _N_DRAWS = 1000
 _N_DRAWS_A_PERSON = 200
@@ -45,7 +43,7 @@ def decision_curve(setup: Setup, points: np.ndarray, noise_level: Any) -> Callab
 class Quantities:
     """A function from observers (draw, coordinate) to named quantities (draw, quantity), in the user's units."""
 
-    def __init__(self, fit: "Fit") -> None:
+    def __init__(self, fit: Draws) -> None:
         self.setup = setup = fit.setup
         self.crossings: list[tuple[Any, float, float]] = []  # noise level, direction, and where the population has it
         if curve_task(setup) is not None and len(setup.space.features) == 1:
@@ -104,7 +102,7 @@ class Quantities:
         return found
 
 
-def summary(fit: "Fit", participant: Any, condition: Any) -> pd.DataFrame:
+def summary(fit: Draws, participant: Any, condition: Any) -> pd.DataFrame:
     quantities = Quantities(fit)
     posterior = _quantiles(fit.average(quantities, participant, condition, _N_DRAWS), [0.5, 0.05, 0.95])
     prior = _quantiles(quantities(fit.setup.draw_from_prior(generator(0, "prior"), _N_DRAWS)), [0.05, 0.95])
@@ -131,7 +129,7 @@ def summary(fit: "Fit", participant: Any, condition: Any) -> pd.DataFrame:
     return table.assign(set_by=source)
 
 
-def of_observer(fit: "Fit", setup: Setup, x: np.ndarray) -> pd.Series:
+def of_observer(fit: Draws, setup: Setup, x: np.ndarray) -> pd.Series:
     """The fit's quantities for one stated observer, who has a set-up of their own."""
     quantities = Quantities(fit)
     quantities.setup, quantities.crossings = (
@@ -165,7 +163,7 @@ def undetermined(setup: Setup) -> dict[str, str]:
     return reasons
 
 
-def by_participant(fit: "Fit") -> pd.DataFrame:
+def by_participant(fit: Draws) -> pd.DataFrame:
     roster, quantities = fit.roster, Quantities(fit)
     person, condition = np.nonzero(roster.counts)
 
@@ -177,18 +175,18 @@ def by_participant(fit: "Fit") -> pd.DataFrame:
     if fit.conditions:
         labels["condition"] = np.array(roster.conditions, object)[condition]
     values = pd.DataFrame(
-        thread_map(medians, list(zip(person, condition, strict=True)), None), columns=quantities.names
+        thread_map(medians, list(zip(person, condition, strict=True)), fit.n_jobs), columns=quantities.names
     )
     return pd.concat([pd.DataFrame(labels | {"n_trials": roster.counts[person, condition]}), values], axis=1)
 
 
-def has_contrasts(fit: "Fit") -> bool:
+def has_contrasts(fit: Draws) -> bool:
     """People fitted apart show how people vary only if each condition has several."""
     is_apart = fit.population is None and len(fit.participants) > 1
     return len(fit.conditions) > 1 and not (is_apart and (fit.roster.counts > 0).sum(axis=0).min() < 2)
 
 
-def contrasts(fit: "Fit") -> pd.DataFrame:
+def contrasts(fit: Draws) -> pd.DataFrame:
     if len(fit.conditions) < 2:
         raise MindreadError("Contrasts need two or more conditions. Name their column with condition= (--condition).")
     people = (fit.roster.counts > 0).sum(axis=0)

@@ -1,8 +1,7 @@
 """A fit, and the questions that it answers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -12,58 +11,24 @@ import pandas as pd
 import xarray as xr
 
 from mindread.choices import quantities, stored, suggestion
-from mindread.choices.labels import groups_of
-from mindread.choices.parameters import coordinates
-from mindread.choices.roster import Roster
-from mindread.choices.setup import Setup
+from mindread.choices.draws import Draws
 from mindread.choices.trials import Trials
 from mindread.files.store import write_result
 from mindread.observer.priors import Priors
-from mindread.runtime.errors import MindreadError
-from mindread.runtime.parallel import generator, stop_if_interrupted, thread_map
 from mindread.sampling.sampler import MAX_RHAT
 
 KIND = "choices"
-_TRIALS_AT_ONCE = 1024
-Member = tuple[str, tuple[int, ...]]
-"""A group of the fit, and a position within it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Draws):
     """The posterior over what each person holds in mind.
 
     Where a method takes `participant` and `condition`, leaving one out gives the population, or the average over
     conditions. With pooling the population is its typical member, and without it the average of the people.
     """
 
-    setup: Setup
-    trials: list[Trials]
-    groups: dict[str, xr.Dataset]
-    settings: dict[str, Any]
     _tables: dict[tuple, pd.DataFrame] = field(default_factory=dict, init=False)
-
-    @property
-    def posterior(self) -> xr.Dataset:
-        """Draws of each person's parameters, in the user's units."""
-        return self.groups["posterior"]
-
-    @property
-    def population(self) -> xr.Dataset | None:
-        """With pooling, draws of the typical person's parameters, and of the `spread` between people."""
-        return self.groups.get("population")
-
-    @cached_property
-    def roster(self) -> Roster:
-        return Roster.of(self.trials)
-
-    @property
-    def participants(self) -> list[str]:
-        return [name for name in self.roster.participants if name]
-
-    @property
-    def conditions(self) -> list[str]:
-        return [name for name in self.roster.conditions if name]
 
     @property
     def distributions(self) -> list[str]:
@@ -76,10 +41,6 @@ class Fit:
     @property
     def priors(self) -> Priors:
         return self.setup.priors
-
-    @property
-    def n_trials(self) -> int:
-        return sum(map(len, self.trials))
 
     @property
     def converged(self) -> bool:
@@ -136,6 +97,7 @@ class Fit:
         Someone who was not fitted is a new member of the population. In a task that was not fitted, π is even and β
         and κ are typical of their priors.
         """
+        trials = self.adopt(trials)
         result = np.empty((len(trials), trials.task.n_responses))
         for rows, probabilities in self.predictive_draws(trials, lambda draws, _: draws.mean(axis=0, dtype=float)):
             result[rows] = probabilities
@@ -143,6 +105,7 @@ class Fit:
 
     def suggest(self, candidates: Trials, n: int = 1) -> np.ndarray:
         """The positions of the n candidates that together tell most about the distribution, best first."""
+        candidates = self.adopt(candidates)
         draws = np.empty(
             (min(self.n_draws, suggestion.N_DRAWS), len(candidates), candidates.task.n_responses), np.float32
         )
@@ -178,92 +141,6 @@ class Fit:
 
     def _repr_html_(self) -> str:
         return f"<p>{escape(self._heading())}</p>{self.summary().to_html(float_format='{:.3g}'.format)}"
-
-    # The rest serves the modules that compute from a fit.
-
-    @property
-    def n_draws(self) -> int:
-        return self.posterior.sizes["chain"] * self.posterior.sizes["draw"]
-
-    def observers(self, member: Member, n_draws: int | None = None) -> np.ndarray:
-        """(draw, coordinate), evenly thinned to at most `n_draws`."""
-        return coordinates(self.setup, self.groups[member[0]], member[1], n_draws)
-
-    def locate(self, participant: Any, condition: Any) -> tuple[int | None, int | None]:
-        roster = self.roster
-        person = None if participant is None else roster.participants.position(participant, "participant")
-        level = None if condition is None else roster.conditions.position(condition, "condition")
-        if person is not None and level is not None and not (roster.is_crossed or roster.counts[person, level]):
-            raise MindreadError(f'Participant "{participant}" was not in condition "{condition}".')
-        return person, level
-
-    def members(self, person: int | None, condition: int | None, group: str = "population") -> list[Member]:
-        """The stored observers whose average answers for this person and condition. Someone else comes from `group`."""
-        roster = self.roster
-        counts = roster.counts * (np.arange(len(roster.conditions)) == condition if condition is not None else 1)
-        if person is not None and (counts[person].any() or roster.is_crossed):
-            met = np.flatnonzero(counts[person]).tolist() if condition is None else [condition]
-            return [("posterior", roster.index(person, at)) for at in met]
-        if group in self.groups:
-            return [(group, (at,) * any(roster.conditions)) for at in np.flatnonzero(counts.any(axis=0)).tolist()]
-        return [("posterior", roster.index(*unit)) for unit in zip(*np.nonzero(counts), strict=True)]
-
-    def average(
-        self, function: Callable[[np.ndarray], np.ndarray], participant: Any, condition: Any, n_draws: int | None = None
-    ) -> np.ndarray:
-        """Draws (draw, value) of a function of observers. People fitted apart are weighted by a Bayesian bootstrap."""
-        person, level = self.locate(participant, condition)
-        total, weight, members = np.zeros(1), np.zeros(1), self.members(person, level)
-        for member in members:
-            stop_if_interrupted()
-            values, share = function(self.observers(member, n_draws)), np.ones((1, 1))
-            if len(members) == 1:
-                return values
-            if member[0] == "posterior" and person is None and self.participants:
-                share = generator(self.settings["seed"], "bootstrap", member[1][0]).exponential(size=(len(values), 1))
-            total, weight = total + share * np.nan_to_num(values), weight + share * ~np.isnan(values)
-        return np.divide(total, weight, out=np.full_like(total, np.nan), where=weight > 0)
-
-    def predictive_draws(
-        self, trials: Trials, reduce: Callable[..., Any] = lambda draws, rows: draws, n_draws: int | None = None
-    ) -> Iterator[tuple[np.ndarray, Any]]:
-        """In parts: some trials' rows, and `reduce` of their probabilities (draw, trial, response) and rows."""
-        if not isinstance(trials, Trials):
-            raise MindreadError("Give trials from read_trials or random_trials. The response may be left out.")
-
-        def work(part: tuple[list[Member], np.ndarray]) -> Any:
-            return reduce(self.setup.probabilities(self.mixed(part[0], n_draws), trials[part[1]]), part[1])
-
-        parts = [
-            (members, rows[start : start + _TRIALS_AT_ONCE])
-            for members, rows in self.members_of(trials)
-            for start in range(0, len(rows), _TRIALS_AT_ONCE)
-        ]
-        for first in range(0, len(parts), 16):
-            some = parts[first : first + 16]
-            yield from zip((rows for _, rows in some), thread_map(work, some, None), strict=True)
-
-    def members_of(self, trials: Trials) -> list[tuple[list[Member], np.ndarray]]:
-        """The trials in sets that the same observers answer for."""
-        roster, n = self.roster, len(trials)
-        person, level = np.zeros(n, int) - (len(roster.participants) > 1), np.full(n, -1)
-        if trials.participant is not None and len(roster.participants) > 1:
-            found = {name: roster.participants.find(name) for name in dict.fromkeys(trials.participant)}
-            person = np.array([-1 if found[name] is None else found[name] for name in trials.participant], int)
-        if trials.condition is not None and self.conditions:
-            level = roster.conditions.positions(trials.condition, n, "condition")
-        sets = []
-        for _, rows in groups_of(person * (len(roster.conditions) + 1) + level):
-            who, where = (int(at) if at >= 0 else None for at in (person[rows[0]], level[rows[0]]))
-            sets.append((self.members(who, where, "new_participant"), rows))
-        return sets
-
-    def mixed(self, members: Sequence[Member], n_draws: int | None = None) -> np.ndarray:
-        """Draws that take the members in turn."""
-        x = self.observers(members[0], n_draws)
-        for at, member in enumerate(members[1 : len(x)], 1):
-            x[at :: len(members)] = self.observers(member, n_draws)[at :: len(members)]
-        return x
 
     def _table(self, make: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFrame:
         if (make, *arguments) not in self._tables:

@@ -12,8 +12,9 @@ from mindread.choices.result import Fit
 from mindread.choices.roster import Roster
 from mindread.choices.setup import Setup
 from mindread.choices.trials import Trials
-from mindread.observer.priors import Mixture, Priors
+from mindread.observer.priors import Priors
 from mindread.observer.space import Space
+from mindread.observer.stated import Mixture
 from mindread.observer.target import draw_from_priors, observers
 from mindread.observer.tasks import Task, resolve_task
 from mindread.runtime.errors import MindreadError
@@ -98,7 +99,12 @@ def random_trials(
     task = resolve_task(task, n_stimuli, responses)
     shape = (n_trials * (participants or 1), task.n_stimuli, len(space.features))
     stimuli = rng.uniform(-0.5, 0.5, shape)
-    if task.shares_sources:
+    if task.name == "one-back":  # a random walk, folded back at the bounds
+        walk = (
+            np.abs((stimuli[0, 0] + rng.normal(0, _PAIR_SPREAD, (shape[0] + 1, shape[2])).cumsum(axis=0)) % 2 - 1) - 0.5
+        )
+        stimuli = np.stack([walk[:-1], walk[1:]], axis=1)
+    elif task.shares_sources:
         stimuli = stimuli[:, :1] + rng.normal(0, _PAIR_SPREAD / np.sqrt(2), shape)
         stimuli = np.where(np.abs(stimuli) > 0.5, np.sign(stimuli) - stimuli, stimuli)
     names = np.array([f"p{number + 1}" for number in range(participants or 0)], object)

@@ -1,23 +1,21 @@
 """A fit as a DataTree with JSON settings, and back. `docs/choices-reference.md` gives the format."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from mindread.choices.draws import Draws
 from mindread.choices.setup import Setup
 from mindread.choices.trials import PER_TRIAL, Trials
 from mindread.observer.priors import Priors
 from mindread.observer.tasks import Task
 
-if TYPE_CHECKING:
-    from mindread.choices.result import Fit
-
 _RESULTS = ("posterior", "population", "new_participant", "diagnostics")
 _LOG_LIKELIHOOD_VALUES = 10_000_000  # beyond this its draws are thinned, to no fewer than 100
 
 
-def to_tree(fit: "Fit") -> xr.DataTree:
+def to_tree(fit: Draws) -> xr.DataTree:
     groups = dict(fit.groups)
     for number, trials in enumerate(fit.trials, 1):
         columns = {name: getattr(trials, name) for name in PER_TRIAL if getattr(trials, name) is not None}
@@ -29,13 +27,13 @@ def to_tree(fit: "Fit") -> xr.DataTree:
     return xr.DataTree.from_dict(groups)
 
 
-def settings_of(fit: "Fit") -> dict[str, Any]:
+def settings_of(fit: Draws) -> dict[str, Any]:
     space = fit.setup.space
     return fit.settings | {
         "features": space.features,
         "bounds": space.bounds.tolist(),
         "log_scale": space.log_scale,
-        "priors": fit.priors.settings(),
+        "priors": fit.setup.priors.settings(),
         "trials": [
             {"task": trials.task.name, "hypotheses": trials.task.hypotheses}
             | {name: getattr(trials, name) for name in ("responses", "features", "left_out", "reading")}
@@ -59,7 +57,7 @@ def from_tree(tree: xr.DataTree, settings: dict[str, Any]) -> tuple[Setup, list[
     return setup, sets, groups, {name: settings[name] for name in ("pooling", "seed", "min_ess", "max_steps")}
 
 
-def _log_likelihood(fit: "Fit") -> xr.Dataset:
+def _log_likelihood(fit: Draws) -> xr.Dataset:
     """Of each trial, however many were pooled with it, so that leave-one-out leaves out one trial."""
     n_chains = fit.posterior.sizes["chain"]
     n_draws = min(max(_LOG_LIKELIHOOD_VALUES // fit.n_trials, 100), fit.n_draws) // n_chains

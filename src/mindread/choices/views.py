@@ -117,7 +117,7 @@ def density_table(fit: Fit) -> pd.DataFrame:
             | columns
         )
 
-    parts = thread_map(rows, [(*each, mixture) for each in who for mixture in range(len(priors))], None)
+    parts = thread_map(rows, [(*each, mixture) for each in who for mixture in range(len(priors))], fit.n_jobs)
     return pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())})
 
 

@@ -63,7 +63,7 @@ def fit(
         from mindread.report.choices import write_choices
 
         result = fitting.fit(**_fit_arguments(given))
-        write_choices(result, folder, command_line(), n_jobs)
+        write_choices(result, folder, command_line())
     print(f"{result}\nReport: {out / 'report.html'}")
 
 
@@ -118,6 +118,7 @@ def predict_choices(result: Any, table: str, out: Path, overwrite: bool, where: 
         raise MindreadError("For a task that was not fitted, name its stimuli with --stimulus.")
     with output_file(out, overwrite) as file:
         trials, rows = read_like(table, reading | given, where)
+        trials = result.adopt(trials)
         probabilities = result.predict(trials)
         columns = dict(zip(trials.responses, probabilities.T, strict=True))
         if "winner" in trials.reading:

@@ -17,7 +17,7 @@ def demo(out: Out = _FOLDER, seed: Seed = 0, n_jobs: NJobs = None, overwrite: Ov
         fit, study = api.demo(seed, n_jobs)
         for name in ("choices", "brain"):
             (folder / name).mkdir()
-        write_choices(fit, folder / "choices", command_line(), n_jobs)
+        write_choices(fit, folder / "choices", command_line())
         write_brain(study, folder / "brain", command_line())
     print("All data here are simulated. Each report shows the truth beside the estimate.\n")
     print(f"From choices\n{fit}\nReport: {out / 'choices' / 'report.html'}\n")

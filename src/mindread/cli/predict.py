@@ -1,5 +1,6 @@
 """`mindread predict`, for a saved result of either analysis."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,4 +45,5 @@ def predict(
     if stored.kind == "brain":
         predict_brain(stored, table, out, overwrite, participant=participant, where=where, n_jobs=n_jobs, **options)
     else:
-        predict_choices(restore(stored, result), table, out, overwrite, where, participant=participant, **options)
+        fit = replace(restore(stored, result), n_jobs=n_jobs)
+        predict_choices(fit, table, out, overwrite, where, participant=participant, **options)

@@ -38,9 +38,9 @@ def choices_report(fit: Fit, command: str | None = None, comparison: pd.DataFram
     )
 
 
-def write_choices(fit: Fit, folder: Path, command: str | None = None, n_jobs: int | None = None) -> None:
+def write_choices(fit: Fit, folder: Path, command: str | None = None) -> None:
     """Write the report, the model and every table into a folder that exists."""
-    comparison = compare(fit, n_jobs=n_jobs)
+    comparison = compare(fit)
     write_tsv(folder / "density.tsv", views.density_table(fit))
     if fit.participants:
         write_tsv(folder / "participants.tsv", fit.by_participant())

@@ -35,7 +35,7 @@ def plot_decision_curve(fit: Fit, *, participant: Any = None) -> Figure:
     for i, ax in enumerate(axes[:n]):
         points = np.tile(np.median(stimuli, axis=0), (101, 1))
         points[:, i] = space.to_user(np.tile(np.linspace(-0.5, 0.5, 101)[:, None], n))[:, i]
-        prior = quantities.decision_curve(setup, points, setup.noise_levels[0])(views.prior_draws(setup))
+        prior = quantities.decision_curve(setup, points, setup.noise_levels[0])(views.prior_draws(setup, 2000))
         band(ax, points[:, i], prior, GREY, "prior", alpha=0.13, linestyle=":")
         for colour, (condition, level) in zip(condition_colours(len(lines)), lines, strict=True):
             draws = fit.average(quantities.decision_curve(setup, points, level), participant, condition, views.N_DRAWS)

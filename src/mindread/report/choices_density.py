@@ -34,7 +34,7 @@ def plot_density(fit: Fit, of: Any = None, *, participant: Any = None, truth: Ob
     if not mixtures:
         raise MindreadError("Every distribution in this fit is uniform, so there is no density to draw.")
     conditions, stimuli = conditions_of(fit, participant), views.tested(fit, participant)
-    n_draws, prior = views.N_DRAWS if n == 1 else 200, views.prior_draws(setup, 200)
+    n_draws, prior = (2000, views.prior_draws(setup, 4000)) if n == 1 else (400, views.prior_draws(setup))
     figure, panels = _canvas(n, len(mixtures))
     for panel, mixture in zip(panels, mixtures, strict=False):
         name, (positions, densities) = setup.distributions[mixture], views.marginals(setup, mixture)
@@ -73,10 +73,12 @@ def plot_prior(
         setup, trials = trials.setup, trials.trials[0]
     else:
         setup = Setup.of([trials], bounds, log_scale, priors)
-    x, features = views.prior_draws(setup, 200), setup.space.features
+    features = setup.space.features
+    x = views.prior_draws(setup, 4000 if len(features) == 1 else 400)
     shown = [(mixture, i) for mixture in range(len(setup.distributions)) for i in range(len(features))][:5]
-    figure = new_figure(9, 2.9 * (1 + len(shown) // 3))
-    axes = [figure.add_subplot(1 + len(shown) // 3, min(len(shown) + 1, 3), at + 1) for at in range(len(shown) + 1)]
+    rows = 1 + len(shown) // 4
+    figure = new_figure(9, 2.9 * rows)
+    axes = [figure.add_subplot(rows, 3 if rows > 1 else len(shown) + 1, at + 1) for at in range(len(shown) + 1)]
     for ax, (mixture, i) in zip(axes, shown, strict=False):
         positions, densities = views.marginals(setup, mixture)
         draws = densities(x).reshape(len(x), len(features), -1)[:, i]
@@ -85,7 +87,7 @@ def plot_prior(
         ax.set(title=f"Five draws of {setup.distributions[mixture]}", ylabel="density", ylim=(0, None))
         feature_axis(ax, setup.space, i)
     some = trials[generator(0, "trials").permutation(len(trials))[:500]]
-    axes[-1].hist(setup.probabilities(x, some)[:, :, 0].ravel(), 20, range=(0, 1), density=True, color=GREY)
+    axes[-1].hist(setup.probabilities(x[:400], some)[:, :, 0].ravel(), 20, range=(0, 1), density=True, color=GREY)
     axes[-1].set(
         title="Expected responses", xlabel=f'probability of "{trials.responses[0]}"', ylabel="density of trials"
     )

@@ -27,7 +27,8 @@ def plot_parameters(fit: Fit) -> Figure:
     """π, β, κ and the noise: the posterior's median and 90% interval over the prior's, and each person's median."""
     table, people = fit.summary(), fit.by_participant()
     groups = {kind: table[table.index.str.match(kind)] for kind in _PARAMETERS}
-    figure = new_figure(9, 2 * (1.1 + 0.28 * min(max(map(len, groups.values())), 14)))
+    figure = new_figure(9, 2 * (1.15 + 0.22 * min(max(map(len, groups.values())), 14)))
+    figure.get_layout_engine().set(hspace=0.15, wspace=0.08)  # type: ignore[union-attr, call-arg]
     for ax, (kind, rows) in zip(figure.subplots(2, 2).flat, groups.items(), strict=True):
         at = range(len(rows))
         ax.hlines(at, rows["prior_lower"], rows["prior_upper"], GREY, lw=13, alpha=0.3, label="prior")

@@ -55,7 +55,7 @@ def sample(
             if draws.shape[1] >= 2 * n_kept:
                 draws, log_likelihood, thinning = draws[:, 1::2], log_likelihood[:, 1::2], 2 * thinning
             kept = np.linspace(0, draws.shape[1] - 1, n_kept).round().astype(int)
-            affordable = (max_steps - ensemble.n_steps) / ensemble.trajectory.sum()  # iterations
+            affordable = (max_steps - ensemble.n_steps) / (ensemble.trajectory + 1).sum()  # iterations
             rhat, ess = _judge(target, draws[:, kept], log_likelihood[:, kept], min_ess if affordable > 0 else 0)
             converged = rhat <= MAX_RHAT and ess >= min_ess
             if converged or affordable <= 0:

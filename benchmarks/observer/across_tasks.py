@@ -5,10 +5,12 @@ import numpy as np
 import mindread as mr
 from benchmarks.observer.common import FISH, excess_loss, misplaced, peaked, points_over, run_all, show
 
+TASKS = ("preference", "discrimination")
+
 
 def both_tasks(seed, n_trials=400):
     observer, other = peaked(2, 1, 0.05, seed, bounds=FISH[0]), peaked(3, 1, 0.04, seed, bounds=FISH[0])
-    sets = {task: mr.simulate(observer, task, n_trials, seed=seed) for task in ("preference", "discrimination")}
+    sets = {task: mr.simulate(observer, task, n_trials, seed=2 * seed + at) for at, task in enumerate(TASKS)}
     fits = {name: mr.fit(trials, bounds=FISH) for name, trials in (sets | {"both": list(sets.values())}).items()}
     points, test, found = points_over(FISH), mr.random_trials("preference", 1000, FISH, seed=999), {}
     for name, fit in fits.items():

@@ -1,8 +1,9 @@
 """Simulation-based calibration (Talts et al. 2018): if the sampler is right, the truth's rank among draws is uniform.
 
 Each row draws observers from the prior, simulates 100 trials and fits them. Ranked are π, β, κ, the noise, the density
-at three points, and the log likelihood. `p` is the least of their tests of uniformity, with Bonferroni's correction.
-The last rows break the jumps by dropping their proposal ratio, and must fail.
+at three points, the log likelihood, and what jumps change most directly: the components' spread and widths. `p` is the
+least of their tests of uniformity, with Bonferroni's correction. The last rows break the jumps by dropping their
+proposal ratio, and must fail.
 """
 
 import sys
@@ -55,7 +56,12 @@ def ranks(task, n_features, priors, seed, broken=False, n_trials=100):
         bias, beta, kappa = setup.layout.read_behaviour(x, 0)
         noise = setup.layout.read_mixture(x, setup.layout.noise(0))[2][:, 0, 0, 0]
         log_likelihood = trials.log_probability(setup.probabilities(x, trials)).sum(axis=1)
-        return np.column_stack([bias[:, 0], beta, kappa, noise, setup.density(x, points, 0), log_likelihood])
+        _, means, covariances = setup.layout.read_mixture(x, 0)
+        widths = np.linalg.slogdet(covariances)[1]
+        components = means.var(axis=1).sum(axis=1), widths.mean(axis=1), widths.var(axis=1)
+        return np.column_stack(
+            [bias[:, 0], beta, kappa, noise, setup.density(x, points, 0), log_likelihood, *components]
+        )
 
     values, truth = ranked(setup, draws), ranked(*trials.truth.model((trials.task,)))
     jitter = np.random.default_rng(seed).random(truth.shape[1])
@@ -67,15 +73,15 @@ def uniformity(ranks):
     u = 2 * np.array(list(ranks)) - 1
     terms = [np.polynomial.legendre.Legendre.basis(order)(u).sum(axis=0) ** 2 * (2 * order + 1) for order in (1, 2, 3)]
     least = chi2.sf(sum(terms) / len(u), 3).min()
-    return pd.Series({"fits": len(u), "90% intervals cover": (np.abs(u) < 0.9).mean(), "p": min(1, least * u.shape[1])})
+    return pd.Series(
+        {"fits": str(len(u)), "90% intervals cover": (np.abs(u) < 0.9).mean(), "p": min(1, least * u.shape[1])}
+    )
 
 
 def main(repeats=40):
     cells = list(product(TASKS, (1, 3), ("preset", "default")))
     cases = [(*cell, number * repeats + at, False) for number, cell in enumerate(cells) for at in range(repeats)]
-    cases += [
-        ("preference", n, priors, at, True) for n, priors in ((1, "preset"), (3, "default")) for at in range(repeats)
-    ]
+    cases += [("preference", n, "default", at, True) for n in (1, 3) for at in range(repeats)]
     runs = run_all(ranks, cases, ["task", "features", "priors", "seed", "broken"])
     by_cell = (
         runs.groupby(["broken", "task", "features", "priors"], sort=False)["ranks"]

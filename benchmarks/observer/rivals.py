@@ -38,6 +38,16 @@ def real(name, size, person):
     return {"table": table.values, "n": len(trials) - 100 * (size == "100")}
 
 
+def blind_to_order(person):
+    """In `heading` the stimuli come through two senses. The observer cannot tell which is which, so blind the GP too."""
+    trials, found = people(REAL["heading"]())[person], {}
+    for name, X in (("rbf GP", trials.stimuli[:, :, 0]), ("on sorted stimuli", np.sort(trials.stimuli[:, :, 0]))):
+        found[name] = -trials.log_probability(
+            mr.GPClassifier("rbf").fit(X, trials.response).predict_proba_left_out(X)
+        ).sum()
+    return found | {"n": len(trials)}
+
+
 def pooled(runs):
     tables, share = np.array(list(runs["table"])), (runs["n"] / runs["n"].sum()).values[:, None]
     loss, error = (share * tables[:, :, 0]).sum(axis=0), np.sqrt(((share * tables[:, :, 3]) ** 2).sum(axis=0))
@@ -59,6 +69,8 @@ def main(repeats=30):
     ]
     runs = run_all(real, cases, ["data", "trials", "person"])
     show(runs.groupby(["data", "trials"], sort=False).apply(pooled), "Held-out log loss, and each rival's excess")
+    sums = run_all(blind_to_order, [(at,) for at in range(counts["heading"])], ["person"]).drop(columns="person").sum()
+    show((sums.drop("n") / sums["n"]).to_frame().T, "The GP's log loss on all of heading")
 
 
 if __name__ == "__main__":

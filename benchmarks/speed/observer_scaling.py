@@ -40,7 +40,7 @@ def measured(call):
     return result, f"{seconds:.2f} s, {peak / 1e6:.0f} MB"
 
 
-def each_call(trials, folder, **options):
+def each_call(trials, folder):
     row, path, people = {}, folder / "fit.nc", "participant" if trials.participant is not None else None
     trials.to_frame().to_csv(folder / "trials.csv", index=False)
     _, row["read_trials"] = measured(
@@ -48,7 +48,7 @@ def each_call(trials, folder, **options):
             folder / "trials.csv", "preference", ["x_1", "x_2"], "response", [1, 2], participant=people
         )
     )
-    fit, row["fit"] = measured(lambda: fit_quietly(trials, **options))
+    fit, row["fit, first 2,000 draws"] = measured(lambda: fit_quietly(trials, max_steps=1))
     candidates = mr.random_trials("preference", len(trials), FISH, seed=1)
     comparison, row["compare"] = measured(lambda: mr.compare(fit))
     calls = {
@@ -60,7 +60,7 @@ def each_call(trials, folder, **options):
         "save": lambda: fit.save(path),
         "load": lambda: mr.load(path),
     }
-    return row | {name: measured(call)[1] for name, call in calls.items()} | {"converged": fit.converged}
+    return row | {name: measured(call)[1] for name, call in calls.items()}
 
 
 def calls(folder):

@@ -60,7 +60,7 @@ def test_fit_then_predict_this_task_and_another(tmp_path, open_page):
     density = pd.read_csv("out/density.tsv", sep="\t")
     assert np.trapezoid(density["density"], dx=0.01) == pytest.approx(1, abs=0.01)
     assert density["n_stimuli"].sum() == 178
-    assert "has peaks near" in open_page(tmp_path / "out" / "report.html").inner_text("body")
+    assert "has clear peaks near" in open_page(tmp_path / "out" / "report.html").inner_text("body")
 
     assert run(["predict", "out", "trials.csv", "--out", "same.tsv"]) == 0
     fit, same = mr.load("out"), pd.read_csv("same.tsv", sep="\t")

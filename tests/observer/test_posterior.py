@@ -67,7 +67,5 @@ def test_ranks_of_the_truth_are_uniform():
 
 
 def test_calibration_fails_when_the_proposal_ratio_is_dropped():
-    ranks = [
-        calibration.ranks("preference", 1, "preset", seed, broken=True, n_trials=10)["ranks"] for seed in range(60)
-    ]
+    ranks = [calibration.ranks("preference", 3, "default", seed, broken=True)["ranks"] for seed in range(25)]
     assert calibration.uniformity(ranks)["p"] < 0.005

@@ -61,13 +61,14 @@ class Observer:
     def model(self, tasks: tuple[Task, ...]) -> tuple[Setup, np.ndarray]:
         """This observer as the model holds it in these tasks: a set-up, and coordinates (1, coordinate)."""
         space, noises = self.space, self.noise if isinstance(self.noise, Mapping) else {"": self.noise}
-        even = [1 / task.n_responses for task in tasks for _ in task.hypotheses]
         behaviour: dict[str, Any] = {name: float(getattr(self, name)) for name in ("inverse_temperature", "attention")}
-        bias = even if self.prior_bias is None else self.prior_bias
-        priors = Priors(known=self.distributions, prior_bias=bias, **behaviour).filled_in(space)
+        behaviour |= {} if self.prior_bias is None else {"prior_bias": self.prior_bias}
+        priors = Priors(known=self.distributions, **behaviour).filled_in(space)
         names = Labels(name for name, stated in priors.known.items() if isinstance(stated, Mixture))
         setup = Setup(space, tasks, names, Labels(map(str, noises)), priors)
         x = setup.prior_table["a"].copy()
+        for number, n in enumerate(setup.layout.responses if self.prior_bias is None else ()):
+            setup.layout.write_behaviour(x, number, np.full(n, 1 / n), self.inverse_temperature, self.attention)
         for level, noise in enumerate(noises.values()):
             spread = {"covariances" if np.ndim(noise) == 2 else "widths": noise}
             setup.layout.write_mixture(
@@ -128,6 +129,7 @@ def simulate(
             population and its members); or a fit, from whose posterior one is drawn.
         trials: The trials to answer, or a task, for which `n_trials` random ones are made.
         bounds: Needed with priors and a task. Otherwise they are the observer's, or the range of the stimuli.
+        seed: Give each call its own, if the sets of trials are to be independent.
     """
     rng = generator(seed, "responses")
     if not isinstance(trials, Trials):

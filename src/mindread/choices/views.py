@@ -52,7 +52,7 @@ def marginals(setup: Setup, mixture: int) -> tuple[np.ndarray, Callable[[np.ndar
     """
     space, n = setup.space, len(setup.space.features)
     if n == 1:
-        points = grid(setup)
+        points = space.to_user(np.linspace(-0.5, 0.5, 201)[:, None])
         return points, lambda x: setup.density(x, points, mixture)
     edges = space.to_user(np.tile(np.linspace(-0.5, 0.5, N_BINS + 1)[:, None], n))
 

@@ -23,18 +23,19 @@ _MOST_ROWS = 40
 def choices_report(fit: Fit, command: str | None = None, comparison: pd.DataFrame | None = None) -> Page:
     """The report on a fit, with `compare`'s table unless one is given. Show it in a notebook, or `save` it."""
     comparison, replications = compare(fit) if comparison is None else comparison, views.predictive_check(fit)
-    truth = fit.trials[0].truth
+    truths = [trials.truth for trials in fit.trials]
+    truth = truths[0] if isinstance(truths[0], Observer) and all(each is truths[0] for each in truths) else None
     return Page(
         title=f"What {'these people hold' if len(fit.participants) > 1 else 'this person holds'} in mind",
         answer=text.answer(fit, comparison),
         highlights=text.highlights(fit),
-        figures=_panels(fit, truth if isinstance(truth, Observer) else None, comparison, replications),
-        tables=_listings(fit, truth if isinstance(truth, Observer) else None, comparison),
+        figures=_panels(fit, truth, comparison, replications),
+        tables=_listings(fit, truth, comparison),
         checks=text.checks(fit, comparison, replications),
         left_out=_left_out(fit),
         methods=text.methods(fit),
         command=command,
-        notice=None if truth is None else "These data are simulated. No person made these choices.",
+        notice="These data are simulated. No person made these choices." if all(truths) else None,
     )
 
 

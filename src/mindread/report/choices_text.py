@@ -81,7 +81,7 @@ def checks(fit: Fit, comparison: pd.DataFrame, replications: pd.DataFrame) -> li
             f"A flat distribution's held-out log loss is {_margin(flat)}.",
         ),
         Check(
-            "No better model-free rival",
+            "Prediction beside a model-free rival",
             bool(gp["excess"] >= -2 * gp["excess_standard_error"]) or not np.isfinite(gp["excess_standard_error"]),
             f"A Gaussian-process classifier's held-out log loss is {_margin(gp)}.",
         ),
@@ -153,7 +153,7 @@ def _describe(fit: Fit, table: pd.DataFrame, name: str) -> str:
     )
     peaks = _peaks(fit, mixture) if len(features) == 1 else []
     shape = (
-        f"has {'a peak' if len(peaks) == 1 else 'peaks'} near {_listed(list(map(number, peaks)))}, and "
+        f"has {'a clear peak' if len(peaks) == 1 else 'clear peaks'} near {_listed(list(map(number, peaks)))}, and "
         if peaks
         else ""
     )

@@ -1,6 +1,6 @@
 """Pooling, and contrasts between conditions that do not differ.
 
-python -m benchmarks.observer.groups [pooling] [nulls]
+python -m benchmarks.observer.groups [pooling] [nulls] [boundary]
 """
 
 import sys
@@ -55,6 +55,26 @@ def null_contrast(seed, n_people=12):
     return ((table["lower"] > 0) | (table["upper"] < 0)).to_dict()
 
 
+def null_boundary(seed, n_people=24):
+    """Listeners whose boundaries differ by 4 ms, with 100 trials each, which determine the boundary well."""
+    rng, bounds = np.random.default_rng(seed), [(-10, 60)]
+    trials = mr.random_trials("categorisation", 100, bounds, participants=n_people, seed=seed)
+    trials = replace(trials, stimuli=trials.stimuli.round(-1))
+    observers = {
+        name: mr.Observer(
+            {"1": mr.Mixture([5 + shift], 12), "2": mr.Mixture([45 + shift], 12)},
+            bounds=bounds,
+            noise=3,
+            attention=0.97,
+        )
+        for name, shift in zip(dict.fromkeys(trials.participant), rng.normal(0, 4, n_people), strict=True)
+    }
+    response = (rng.random(len(trials)) > true_probabilities(observers, trials)[:, 0]).astype(int)
+    trials = replace(trials, response=response, condition=np.repeat(np.array(["a", "b"], object), len(trials) // 2))
+    row = fit_quietly(trials, bounds, {"components": 1}, max_steps=1).contrasts().iloc[0]
+    return {row["quantity"]: row["lower"] > 0 or row["upper"] < 0}
+
+
 if __name__ == "__main__":
     if "pooling" in (sys.argv[1:] or ["pooling"]):
         losses = run_all(pooling, [(seed,) for seed in range(6)], ["seed"])[list(POOLINGS)].mean()
@@ -63,3 +83,6 @@ if __name__ == "__main__":
     if "nulls" in (sys.argv[1:] or ["nulls"]):
         runs = run_all(null_contrast, [(seed,) for seed in range(100)], ["seed"]).drop(columns="seed")
         show(runs.mean().to_frame().T, f"Share of {len(runs)} studies whose 95% interval excludes 0")
+    if "boundary" in (sys.argv[1:] or ["boundary"]):
+        runs = run_all(null_boundary, [(seed,) for seed in range(200)], ["seed"]).drop(columns="seed")
+        show(runs.mean().to_frame().T, f"Share of {len(runs)} studies of listeners whose 95% interval excludes 0")

@@ -39,13 +39,30 @@ def real(name, size, person):
 
 
 def blind_to_order(person):
-    """In `heading` the stimuli come through two senses. The observer cannot tell which is which, so blind the GP too."""
+    """`heading` has stimuli in two senses. The observer cannot tell which is which, so blind the GP too."""
     trials, found = people(REAL["heading"]())[person], {}
     for name, X in (("rbf GP", trials.stimuli[:, :, 0]), ("on sorted stimuli", np.sort(trials.stimuli[:, :, 0]))):
         found[name] = -trials.log_probability(
             mr.GPClassifier("rbf").fit(X, trials.response).predict_proba_left_out(X)
         ).sum()
     return found | {"n": len(trials)}
+
+
+def retuned(person):
+    """Cavities reuse hyperparameters that were tuned on the trial left out. This tunes them anew without each."""
+    trials = people(REAL["voice-onset"]())[person]
+    X, y = trials.stimuli[:, 0], trials.response
+    cavities = mr.GPClassifier("rbf").fit(X, y).predict_proba_left_out(X)
+    _, first, same = np.unique(np.column_stack([X, y]), axis=0, return_index=True, return_inverse=True)
+    refits = [mr.GPClassifier("rbf").fit(np.delete(X, at, 0), np.delete(y, at)).predict_proba(X[[at]]) for at in first]
+    found = {"from cavities": cavities, "retuned without the trial": np.concatenate(refits)[same]}
+    return {name: -trials.log_probability(each).sum() for name, each in found.items()} | {"n": len(trials)}
+
+
+def why_the_gp_wins():
+    for name, function, n_people in (("heading", blind_to_order, 14), ("voice-onset", retuned, 30)):
+        sums = run_all(function, [(at,) for at in range(n_people)], ["person"]).drop(columns="person").sum()
+        show((sums.drop("n") / sums["n"]).to_frame().T, f"The GP's log loss on all of {name}")
 
 
 def pooled(runs):
@@ -69,8 +86,7 @@ def main(repeats=30):
     ]
     runs = run_all(real, cases, ["data", "trials", "person"])
     show(runs.groupby(["data", "trials"], sort=False).apply(pooled), "Held-out log loss, and each rival's excess")
-    sums = run_all(blind_to_order, [(at,) for at in range(counts["heading"])], ["person"]).drop(columns="person").sum()
-    show((sums.drop("n") / sums["n"]).to_frame().T, "The GP's log loss on all of heading")
+    why_the_gp_wins()
 
 
 if __name__ == "__main__":

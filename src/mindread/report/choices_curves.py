@@ -49,7 +49,7 @@ def plot_decision_curve(fit: Fit, *, participant: Any = None) -> Figure:
     for ax in axes[max(n, 2) :]:
         ax.remove()
     if n == 1:
-        axes[1].set(ylim=(-0.03, 1.03), ylabel=f'share of "{_first_response(fit)}": observed and predicted')
+        axes[1].set(ylim=(-0.03, 1.03), ylabel=f'share of "{_first_response(fit)}"')
         feature_axis(axes[1], space, 0)
     figure.legend(
         *axes[0].get_legend_handles_labels(),

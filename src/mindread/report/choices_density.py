@@ -38,7 +38,7 @@ def plot_density(fit: Fit, of: Any = None, *, participant: Any = None, truth: Ob
     figure, panels = _canvas(n, len(mixtures))
     for panel, mixture in zip(panels, mixtures, strict=False):
         name, (positions, densities) = setup.distributions[mixture], views.marginals(setup, mixture)
-        axes = _corner(panel, setup.space, name if len(setup.distributions) > 1 else None)
+        axes = _corner(panel, setup.space, f'Distribution of "{name}"' if len(setup.distributions) > 1 else None)
         _marginal_bands(axes, positions, densities(prior), GREY, "prior", alpha=0.13, linestyle=":")
         top = np.zeros(n)
         for colour, condition in zip(condition_colours(len(conditions)), conditions, strict=True):
@@ -84,7 +84,7 @@ def plot_prior(
         draws = densities(x).reshape(len(x), len(features), -1)[:, i]
         band(ax, positions[:, i], draws, GREY, None, linestyle=":")
         ax.plot(positions[:, i], draws[:5].T, lw=1.1)
-        ax.set(title=f"Five draws of {setup.distributions[mixture]}", ylabel="density", ylim=(0, None))
+        ax.set(title=f'Five draws of "{setup.distributions[mixture]}"', ylabel="density", ylim=(0, None))
         feature_axis(ax, setup.space, i)
     some = trials[generator(0, "trials").permutation(len(trials))[:500]]
     axes[-1].hist(setup.probabilities(x[:400], some)[:, :, 0].ravel(), 20, range=(0, 1), density=True, color=GREY)

@@ -3,7 +3,7 @@
 python -m benchmarks.speed.observer [--work NAME]... [--peer NAME]...
 
 Everyone is judged on the same quantities: the density at 32 points, the noise, π, β and κ. Our time is all of `mr.fit`,
-and the median of three seeds. A peer's is its warm-up and sampling, with a chain on each core, started at the truth.
+and the median of five seeds. A peer's is its warm-up and sampling, with a chain on each core, started at the truth.
 """
 
 import argparse
@@ -46,9 +46,14 @@ def judged(means, covariances, noise, behaviour, bounds):
     return np.concatenate([density, np.log(np.diagonal(noise, 0, -2, -1)), np.stack(behaviour, axis=-1)], axis=-1)
 
 
-def ours(trials, preset, bounds, seed):
+def ours(*work, **options):
+    runs = [our_run(*work, seed=seed, **options) for seed in range(5)]
+    return sorted(runs, key=lambda run: diagnose(run[1])[1].min() / run[0])[2]
+
+
+def our_run(trials, preset, bounds, **options):
     start = time.perf_counter()
-    draws = mr.fit(trials, bounds=bounds, priors=preset, seed=seed).posterior
+    draws = mr.fit(trials, bounds=bounds, priors=preset, **options).posterior
     seconds = time.perf_counter() - start
     behaviour = [draws[name].values for name in ("prior_bias", "inverse_temperature", "attention")]
     names = ("component_mean", "component_covariance", "noise_covariance")
@@ -81,10 +86,9 @@ def race(work, peers):
     observer = mr.Observer(distributions, bounds=bounds, noise=0.02**0.5, attention=0.95)
     trials = mr.simulate(observer, task, n_trials, seed=1)
     mr.fit(trials[:20], bounds=bounds, priors=preset)  # compiles, or loads what was compiled
-    runs = sorted(
-        (ours(trials, preset, bounds, seed) for seed in range(3)), key=lambda run: diagnose(run[1])[1].min() / run[0]
-    )
-    runs = {"mindread": runs[1]} | {peer: theirs(peer, trials, preset, bounds) for peer in peers}
+    runs = {"mindread": ours(trials, preset, bounds)} | {peer: theirs(peer, trials, preset, bounds) for peer in peers}
+    if preset == "fish":  # the peers spread their warm-up over about this many effective draws
+        runs["mindread, min_ess=1600"] = ours(trials, preset, bounds, min_ess=1600)
     reference, rows = runs["mindread"][1], {}
     for name, (seconds, draws) in runs.items():
         rhat, ess = diagnose(draws)

@@ -246,9 +246,10 @@ def test_a_bad_option_is_named(fit, options, message):
         mr.fit(fit.trials, **options)
 
 
-def test_simulating_from_a_fit_draws_an_observer_like_the_fitted_one(fit):
+def test_simulating_from_a_fit_takes_one_of_its_draws(fit):
     trials = mr.simulate(fit, "preference", 4000, seed=3)
-    assert misplaced(trials.truth.density(POINTS), mean_density(fit)) < 0.3
+    gaps = np.abs(fit.density(POINTS).values - trials.truth.density(POINTS)).max(axis=2)
+    assert gaps.min() < 1e-4 < np.median(gaps)
     probability = trials.truth.predict(trials)[:, 1]
     for chosen in (probability < 0.5, probability >= 0.5):
         assert trials.response[chosen].mean() == pytest.approx(probability[chosen].mean(), abs=0.025)

@@ -37,7 +37,7 @@ def test_only_the_outermost_map_of_several_units_spreads():
 
 def test_blas_is_held_to_one_thread_and_let_go():
     def counts(_=None):
-        return {library["num_threads"] for library in threadpoolctl.threadpool_info()}
+        return {library["num_threads"] for library in threadpoolctl.threadpool_info() if library["user_api"] == "blas"}
 
     thread_map(counts, [0], 1)
     with threadpoolctl.threadpool_limits(2):

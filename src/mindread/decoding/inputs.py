@@ -40,7 +40,7 @@ def read_modalities(X: Any, n_rows: int, precomputed: bool) -> dict[str, Modalit
 
 def check_symmetric(name: str, matrix: np.ndarray) -> None:
     check_kernel_size(len(matrix))
-    if matrix.shape[0] != matrix.shape[1] or np.abs(matrix - matrix.T).max() > 1e-5 * np.abs(matrix).max():
+    if matrix.shape[0] != matrix.shape[1] or (matrix - matrix.T).max() > 1e-5 * max(matrix.max(), -matrix.min()):
         raise MindreadError(f"{name} is not square and symmetric, so it is not a kernel. Give inner products of rows.")
 
 

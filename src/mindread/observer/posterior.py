@@ -30,8 +30,8 @@ class Posterior(NamedTuple):
 
 
 def posterior(layout: Layout, design: Design, structure: Structure) -> Posterior:
-    is_free = structure.priors["family"] != FIXED
-    movable = [m for m in range(len(layout.components)) if is_free[np.vstack(layout.fields(m))].any()]
+    is_free, starts = structure.priors["family"] != FIXED, layout.mixtures["start"]
+    movable = [m for m in range(len(layout.components)) if is_free[starts[m] : starts[m + 1]].any()]
     return Posterior(
         design,
         structure.hierarchy,

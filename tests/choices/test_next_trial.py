@@ -41,6 +41,9 @@ def test_a_fit_suggests_distinct_trials_that_it_is_unsure_of():
     assert doubt[chosen].mean() > doubt.mean() + 0.1
     with pytest.raises(mr.MindreadError, match="300 candidates"):
         fit.suggest(candidates, 301)
+    obvious = candidates[np.full(9000, doubt.argmin())]
+    obvious.stimuli[4321] = candidates.stimuli[chosen[0]]
+    assert fit.suggest(obvious, 1).tolist() == [4321]
 
 
 def test_a_live_posterior_agrees_with_a_fresh_fit():

@@ -105,13 +105,7 @@ class Fit(Draws):
 
     def suggest(self, candidates: Trials, n: int = 1) -> np.ndarray:
         """The positions of the n candidates that together tell most about the distribution, best first."""
-        candidates = self.adopt(candidates)
-        draws = np.empty(
-            (min(self.n_draws, suggestion.N_DRAWS), len(candidates), candidates.task.n_responses), np.float32
-        )
-        for rows, part in self.predictive_draws(candidates, n_draws=len(draws)):
-            draws[:, rows] = part
-        return suggestion.choose(draws, n)
+        return suggestion.suggest(self, self.adopt(candidates), n)
 
     def summary(self, participant: Any = None, condition: Any = None) -> pd.DataFrame:
         """Each quantity's median and 90% interval, beside the prior's, and whether the data or the prior set it."""

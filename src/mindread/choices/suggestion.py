@@ -4,10 +4,28 @@ from numbers import Integral
 
 import numpy as np
 
+from mindread.choices.draws import Draws
+from mindread.choices.trials import Trials
 from mindread.runtime.errors import MindreadError
 
-N_DRAWS = 1000
+_N_DRAWS = 1000
 _MAX_TARGETS = 1024
+_SHORTLIST = 4000
+
+
+def suggest(fit: Draws, candidates: Trials, n: int) -> np.ndarray:
+    """Choose among the candidates or, of very many, among the most doubtful and an even spread of the rest."""
+    _check_count(n, len(candidates))
+    listed, size = np.arange(len(candidates)), max(_SHORTLIST, 2 * n)
+    if len(candidates) > size:
+        doubt = np.empty(len(candidates))
+        for rows, draws in fit.predictive_draws(candidates, n_draws=100):
+            doubt[rows] = (draws.var(axis=0) / draws.mean(axis=0)).sum(axis=1)
+        listed = np.union1d(np.argsort(doubt)[-size // 2 :], np.linspace(0, len(doubt) - 1, size // 2).astype(int))
+    probabilities = np.empty((min(fit.n_draws, _N_DRAWS), len(listed), candidates.task.n_responses), np.float32)
+    for rows, draws in fit.predictive_draws(candidates[listed], n_draws=_N_DRAWS):
+        probabilities[:, rows] = draws
+    return listed[choose(probabilities, n)]
 
 
 def choose(probabilities: np.ndarray, n: int) -> np.ndarray:
@@ -18,8 +36,7 @@ def choose(probabilities: np.ndarray, n: int) -> np.ndarray:
     response, so it is applied before the next pick, which is then worth only what it adds.
     """
     n_draws, n_candidates, n_responses = probabilities.shape
-    if not isinstance(n, Integral) or not 1 <= n <= n_candidates:
-        raise MindreadError(f"n is {n!r}, but there are {n_candidates} candidates. Ask for 1 to {n_candidates}.")
+    _check_count(n, n_candidates)
     # A response among R is R − 1 nested yes-or-no answers, which are uncorrelated. Each has unit noise after scaling.
     rest = np.cumsum(probabilities[:, :, ::-1], axis=2)[:, :, ::-1][:, :, :-1]
     share = probabilities[:, :, :-1].mean(axis=0) / rest.mean(axis=0)
@@ -40,3 +57,8 @@ def choose(probabilities: np.ndarray, n: int) -> np.ndarray:
             signal -= np.outer(signal[:, answer] / (total + np.sqrt(total)), covariance)
             uncertainty -= covariance**2 / total
     return np.array(chosen)
+
+
+def _check_count(n: int, n_candidates: int) -> None:
+    if not isinstance(n, Integral) or not 1 <= n <= n_candidates:
+        raise MindreadError(f"n is {n!r}, but there are {n_candidates} candidates. Ask for 1 to {n_candidates}.")

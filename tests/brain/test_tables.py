@@ -96,7 +96,8 @@ def fit_folder(tmp_path, frame, condition):
 
 
 def test_a_fits_summaries_are_a_modality(tmp_path, table):
-    folder = fit_folder(tmp_path, table[["participant_id"]].assign(mean=np.arange(12.0), attention=0.9)[::-1], None)
+    summaries = table[["participant_id"]].assign(n_trials=50, mean=np.arange(12.0), attention=0.9)
+    folder = fit_folder(tmp_path, summaries[::-1], None)
     found = read(table, join=folder, features=[folder, "lh_*"])
     assert [list(frame) for frame in found.features] == [["mean", "attention"], ["lh_a", "lh_b"]]
     assert list(found.features[0]["mean"]) == list(range(12))

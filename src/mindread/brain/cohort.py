@@ -61,7 +61,8 @@ def choose_classes(people: People, label: str, positive: object, negative: objec
 def feature_columns(people: People, features: str, label: str, in_use: Sequence[str]) -> list[tuple[Table, str]]:
     """The columns that `features` stands for: names and globs, or a joined table.
 
-    A glob passes over the label, the IDs and the columns that are `in_use` for something else.
+    A glob passes over the label, the IDs and the columns that are `in_use` for something else. A joined fit
+    gives its summaries, and not its conditions or counts of trials, which say how a person was tested.
     """
     reserved = {key(name) for name in (label, *in_use, *people.id_columns())}
     joined = people.joined_from(features)
@@ -76,7 +77,7 @@ def feature_columns(people: People, features: str, label: str, in_use: Sequence[
             (table, name)
             for table in ([joined] if joined else people.tables())
             for name in _matching(table, pattern)
-            if key(name) not in reserved and not (joined and name == "condition")
+            if key(name) not in reserved and not (joined and (name == "condition" or name.startswith("n_trials")))
         ]
         if not matches:
             columns = listed(name for table in people.tables() for name in table.columns)

@@ -163,7 +163,8 @@ def _listings(fit: Fit, truth: Observer | None, comparison: pd.DataFrame) -> lis
     caption = (
         "Nats a trial, leaving out one trial at a time. Excess is the loss "
         "less the observer's. The Gaussian process is "
-        f"trained for each person, task and condition, on at most {GP_TRIALS:,} trials."
+        f"trained for each person, task and condition, on at most {GP_TRIALS:,} trials. "
+        "Its tuning sees every one of them, which flatters it slightly where people have few."
     )
     listings.append(Listing("Held-out log loss", comparison.reset_index(), caption))
     return [

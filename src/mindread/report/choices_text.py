@@ -116,6 +116,8 @@ def methods(fit: Fit) -> str:
         "β": priors.inverse_temperature,
         "κ": priors.attention,
     }
+    is_apart = fit.population is None and len(fit.participants) > 1
+    has_departures = len(fit.conditions) > 1 and (fit.roster.is_crossed or not is_apart)
     pooling = {
         "partial": "Each participant's parameters departed from the population's "
         "by normal amounts whose scales were learned. ",
@@ -130,7 +132,8 @@ def methods(fit: Fit) -> str:
         + (f"{_listed(setup.space.log_scale)} entered on a log scale. " if setup.space.log_scale else "")
         + (f"The distribution of {_listed(list(priors.known))} was fixed. " if priors.known else "")
         + f"Priors were: {'; '.join(f'{name} {_prior(prior)}' for name, prior in stated.items())}. {pooling}"
-        + "Each condition had its own departure from the average. " * (len(fit.conditions) > 1)
+        + "Each condition had its own departure from the average. " * has_departures
+        + "Population intervals are from a Bayesian bootstrap over people. " * is_apart
         + f"We ran {fit.posterior.sizes['chain']} chains of Hamiltonian Monte Carlo with component jumps"
         + " and parallel tempering" * bool(diagnostics["n_rungs"].max() > 1)
         + f" (seed {fit.settings['seed']}), and kept {fit.n_draws:,} draws. "

@@ -3,7 +3,9 @@
 import hashlib
 import io
 import json
+import sys
 from collections.abc import Mapping
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,7 +45,10 @@ def write_result(path: str | Path, tree: xr.DataTree, kind: str, settings: Mappi
         "mindread_version": version("mindread"),
         "settings": json.dumps(settings, default=plain),
     }
-    content = stored.to_netcdf(engine="h5netcdf")
+    # With a Dask client about, xarray would ask its scheduler to lock this buffer, which is no one else's.
+    dask = sys.modules.get("dask")
+    with dask.config.set(scheduler="synchronous") if dask else nullcontext():
+        content = stored.to_netcdf(engine="h5netcdf")
     with output_file(path, overwrite=True) as draft, draft.open("wb") as file:
         file.write(content)
         file.write(_seal(content))

@@ -1,11 +1,11 @@
 """A study in words, for the terminal and the report alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mindread.files.cells import number
+from mindread.files.cells import and_list, number
 
 if TYPE_CHECKING:
     from mindread.brain.result import BrainResult
@@ -31,10 +31,6 @@ SCORE_NAMES = {
 def chance(result: "BrainResult") -> float:
     """The main score of a model that knows nothing."""
     return 0.0 if result.kind == "regression" else 1 / len(result.classes)
-
-
-def and_list(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def spoken(result: "BrainResult") -> list[str]:

@@ -53,6 +53,11 @@ class Draws:
         return [name for name in self.roster.conditions if name]
 
     @property
+    def is_apart(self) -> bool:
+        """Whether several people were fitted without pooling, so that the population is their average."""
+        return self.population is None and len(self.participants) > 1
+
+    @property
     def n_trials(self) -> int:
         return sum(map(len, self.trials))
 

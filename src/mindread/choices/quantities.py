@@ -109,7 +109,7 @@ def summary(fit: Draws, participant: Any, condition: Any) -> pd.DataFrame:
     columns = ["median", "lower", "upper", "prior_lower", "prior_upper"]
     table = pd.DataFrame(np.vstack([posterior, prior]).T, pd.Index(quantities.names, name="quantity"), columns)
     spread = posterior[1:]
-    if participant is None and fit.population is None and len(fit.participants) > 1:
+    if participant is None and fit.is_apart:
         # An average of people is narrow even if each is the prior, so judge by one person's interval.
         members = fit.members(None, None)
         each = [
@@ -142,7 +142,7 @@ def of_observer(fit: Draws, setup: Setup, x: np.ndarray) -> pd.Series:
 def undetermined(setup: Setup) -> dict[str, str]:
     """The quantities that no number of trials of these tasks would fix without the prior, each with the reason."""
     tasks, reasons = setup.tasks, dict[str, str]()
-    if any(task.shares_sources for task in tasks) or all(name in setup.priors.known for name in setup.distributions):
+    if setup.determines_noise:
         return reasons
     reasons["noise_sd"] = (
         "No two stimuli in a trial can be one object, so choices see only the sum of the noise and the distribution's "
@@ -182,8 +182,7 @@ def by_participant(fit: Draws) -> pd.DataFrame:
 
 def has_contrasts(fit: Draws) -> bool:
     """People fitted apart show how people vary only if each condition has several."""
-    is_apart = fit.population is None and len(fit.participants) > 1
-    return len(fit.conditions) > 1 and not (is_apart and (fit.roster.counts > 0).sum(axis=0).min() < 2)
+    return len(fit.conditions) > 1 and not (fit.is_apart and (fit.roster.counts > 0).sum(axis=0).min() < 2)
 
 
 def contrasts(fit: Draws) -> pd.DataFrame:

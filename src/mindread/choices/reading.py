@@ -117,7 +117,7 @@ def read_trials(
     if people is not None and len(set(people)) > MAX_PARTICIPANTS:
         raise MindreadError(f"{whole.name} is past the limit of {MAX_PARTICIPANTS:,} participants. Check their column.")
     reading = {
-        "task": task if isinstance(task, str) else _task_as_json(declared),
+        "task": task if isinstance(task, str) else declared.as_json(),
         **({"winner": entries[0], "loser": entries[1]} if ranked else {"stimuli": entries}),
         **{"response": response, "responses": list(labels), **grouping, "block": block, "trial": trial},
         "where": list(map(str, conditions)),
@@ -172,11 +172,6 @@ def _resolve(task: Any, n_entries: int, labels: tuple[str, ...], ranked: bool) -
     if ranked and (declared.shares_sources or declared.n_responses != 2):
         raise MindreadError(f'Winner and loser columns suit the task "preference", not {quoted(declared.name)}.')
     return declared, one_back
-
-
-def _task_as_json(task: Task) -> dict[str, Any]:
-    hypotheses = [[[list(source.stimuli), source.distribution] for source in sources] for sources in task.hypotheses]
-    return {"name": task.name, "hypotheses": hypotheses}
 
 
 def _default_labels(task: Task) -> tuple[str, ...]:

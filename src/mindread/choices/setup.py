@@ -73,13 +73,18 @@ class Setup:
         names = [task.name for task in self.tasks]
         return Labels(name if name not in names[:at] else f"{name} {at + 1}" for at, name in enumerate(names))
 
+    @property
+    def determines_noise(self) -> bool:
+        """Whether choices tell the noise from a distribution's width: by a shared source, or since all are known."""
+        all_known = all(name in self.priors.known for name in self.distributions)
+        return all_known or any(task.shares_sources for task in self.tasks)
+
     def draw_from_prior(self, rng: np.random.Generator, n: int) -> np.ndarray:
         return draw_from_priors(self.prior_table, rng, n)
 
     def structure(self, person: np.ndarray, condition: np.ndarray, pooling: str) -> hierarchy.Structure:
         """The hierarchy over these units. Noise varies only where choices can tell it from a distribution's width."""
-        shows_noise = any(task.shares_sources for task in self.tasks) or len(self.noise_levels) > 1
-        noise_varies = shows_noise or all(name in self.priors.known for name in self.distributions)
+        noise_varies = self.determines_noise or len(self.noise_levels) > 1
         return hierarchy.build(self.layout, self.prior_table, person, condition, pooling != "complete", noise_varies)
 
     def mixture(self, name: Any) -> int:

@@ -62,8 +62,7 @@ class Trials:
     def frame_reading(self) -> dict[str, Any]:
         """The options with which `read_trials` reads what `to_frame` writes."""
         labels = {"participant": "participant", "condition": "condition", "noise_by": "noise_level"}
-        task = {"name": self.task.name, "hypotheses": self.task.hypotheses}
-        options = {"task": task, "stimuli": self._columns(), "features": self.features}
+        options: dict[str, Any] = {"task": self.task.as_json(), "stimuli": self._columns(), "features": self.features}
         options |= {"response": "response", "responses": self.responses}
         return options | {name: column for name, column in labels.items() if getattr(self, column) is not None}
 

@@ -5,7 +5,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 MISSING = frozenset({"", "n/a", "na", "nan", "null", "#n/a", "<na>", "#null!", "undefined"})
 NO_VALUE = MISSING | {"none", "[]", ".", "-", "--", "–", "—", "?"}
@@ -95,3 +95,8 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     spellings = {key(choice)[:100]: choice for choice in choices}
     nearest = difflib.get_close_matches(key(name)[:100], spellings, n=1)
     return f" Did you mean {quoted(spellings[nearest[0]])}?" if nearest else ""
+
+
+def and_list(items: Sequence[str]) -> str:
+    """As in a sentence: a, b and c."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

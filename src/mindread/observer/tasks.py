@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mindread.runtime.errors import MindreadError
 
@@ -73,6 +73,11 @@ class Task:
     def shares_sources(self) -> bool:
         """Whether two stimuli can be one object. Only then do choices tell noise from the distribution's width."""
         return any(len(source.stimuli) > 1 for source in self.sources)
+
+    def as_json(self) -> dict[str, Any]:
+        """The arguments that declare this task, as JSON values."""
+        hypotheses = [[[list(source.stimuli), source.distribution] for source in each] for each in self.hypotheses]
+        return {"name": self.name, "hypotheses": hypotheses}
 
 
 def _parse(task: str, hypothesis: str | Sequence[tuple[Sequence[int], str]]) -> Hypothesis:

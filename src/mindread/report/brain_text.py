@@ -4,7 +4,8 @@ from importlib.metadata import version
 
 from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
-from mindread.brain.wording import MAIN_SCORE, SCORE_NAMES, and_list, census, chance, higher, spoken
+from mindread.brain.wording import MAIN_SCORE, SCORE_NAMES, census, chance, higher, spoken
+from mindread.files.cells import and_list
 from mindread.report.page import Highlight
 
 _PERCENT = {"balanced_accuracy", "sensitivity", "specificity", "accuracy", "coverage"}

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mindread.choices import quantities, views
 from mindread.choices.result import Fit
+from mindread.files.cells import and_list
 from mindread.report.page import Check, Highlight
 
 
@@ -35,7 +36,7 @@ def answer(fit: Fit, comparison: pd.DataFrame) -> list[str]:
             f"{number(row['median'])} ({_within(name)}{interval(row)})" for name, row in boundaries.iloc[:4].iterrows()
         ]
         more = f", and at {len(boundaries) - 4} more in the table below" * (len(boundaries) > 4)
-        found.append(f"{whose} more likely response changes where {features[0]} is {_listed(places)}{more}.")
+        found.append(f"{whose} more likely response changes where {features[0]} is {and_list(places)}{more}.")
     if "mean" not in quantities.undetermined(fit.setup):
         found += [
             f"{whose} {_describe(fit, table, name)}" for name in fit.distributions[:2] if name not in fit.priors.known
@@ -51,7 +52,7 @@ def highlights(fit: Fit) -> list[Highlight]:
     table, people = fit.summary(), len(fit.participants)
     found = [
         Highlight(
-            f"{fit.n_trials:,}", "trials", f"from {people} people" if people > 1 else _listed(fit.setup.task_labels)
+            f"{fit.n_trials:,}", "trials", f"from {people} people" if people > 1 else and_list(fit.setup.task_labels)
         )
     ]
     names = [*table.index[table.index.str.match("boundary|mean") & (table["set_by"] == "data")][:2]]
@@ -101,7 +102,7 @@ def checks(fit: Fit, comparison: pd.DataFrame, replications: pd.DataFrame) -> li
 
 def methods(fit: Fit) -> str:
     setup, priors, diagnostics = fit.setup, fit.priors, fit.groups["diagnostics"]
-    bounds = _listed(
+    bounds = and_list(
         [
             f"{name} from {low:.4g} to {high:.4g}"
             for name, (low, high) in zip(setup.space.features, fit.bounds, strict=True)
@@ -116,8 +117,7 @@ def methods(fit: Fit) -> str:
         "β": priors.inverse_temperature,
         "κ": priors.attention,
     }
-    is_apart = fit.population is None and len(fit.participants) > 1
-    has_departures = len(fit.conditions) > 1 and (fit.roster.is_crossed or not is_apart)
+    has_departures = len(fit.conditions) > 1 and (fit.roster.is_crossed or not fit.is_apart)
     pooling = {
         "partial": "Each participant's parameters departed from the population's "
         "by normal amounts whose scales were learned. ",
@@ -125,15 +125,15 @@ def methods(fit: Fit) -> str:
         "none": "Each participant was fitted separately. " * (len(fit.participants) > 1),
     }[fit.settings["pooling"]]
     return (
-        f"We modelled {fit.n_trials:,} {_listed(setup.task_labels)} trials with "
+        f"We modelled {fit.n_trials:,} {and_list(setup.task_labels)} trials with "
         "the Bayesian observer of Huszár, Noppeney and "
         f"Lengyel (2010), using mindread {version('mindread')}. Each inferred distribution was a mixture of "
         f"{priors.components} Gaussians, reported as a density renormalised over {bounds}. "
-        + (f"{_listed(setup.space.log_scale)} entered on a log scale. " if setup.space.log_scale else "")
-        + (f"The distribution of {_listed(list(priors.known))} was fixed. " if priors.known else "")
+        + (f"{and_list(setup.space.log_scale)} entered on a log scale. " if setup.space.log_scale else "")
+        + (f"The distribution of {and_list(list(priors.known))} was fixed. " if priors.known else "")
         + f"Priors were: {'; '.join(f'{name} {_prior(prior)}' for name, prior in stated.items())}. {pooling}"
         + "Each condition had its own departure from the average. " * has_departures
-        + "Population intervals are from a Bayesian bootstrap over people. " * is_apart
+        + "Population intervals are from a Bayesian bootstrap over people. " * fit.is_apart
         + f"We ran {fit.posterior.sizes['chain']} chains of Hamiltonian Monte Carlo with component jumps"
         + " and parallel tempering" * bool(diagnostics["n_rungs"].max() > 1)
         + f" (seed {fit.settings['seed']}), and kept {fit.n_draws:,} draws. "
@@ -148,7 +148,7 @@ def _describe(fit: Fit, table: pd.DataFrame, name: str) -> str:
     features, mixture = fit.setup.space.features, fit.setup.mixture(name)
     subject = f'distribution of "{name}"' if len(fit.distributions) > 1 else "distribution"
     means = table[table.index.str.match("mean")].iloc[mixture * len(features) : (mixture + 1) * len(features)]
-    centre = _listed(
+    centre = and_list(
         [
             f"{feature} {number(row['median'])} ({interval(row)})"
             for feature, (_, row) in zip(features, means.iterrows(), strict=True)
@@ -156,7 +156,7 @@ def _describe(fit: Fit, table: pd.DataFrame, name: str) -> str:
     )
     peaks = _peaks(fit, mixture) if len(features) == 1 else []
     shape = (
-        f"has {'a clear peak' if len(peaks) == 1 else 'clear peaks'} near {_listed(list(map(number, peaks)))}, and "
+        f"has {'a clear peak' if len(peaks) == 1 else 'clear peaks'} near {and_list(list(map(number, peaks)))}, and "
         if peaks
         else ""
     )
@@ -218,7 +218,3 @@ def _prior(prior: object) -> str:
     text = ", ".join(map(str, prior)) if isinstance(prior, list | tuple) else str(prior)
     text = re.sub(r"-?\d+\.\d{5,}(e[-+]?\d+)?", lambda match: f"{float(match[0]):.4g}", text)
     return text if "(" in text or text == "equal" else f"fixed at {text}"
-
-
-def _listed(items: "list[str] | tuple[str, ...]") -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

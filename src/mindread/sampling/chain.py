@@ -19,7 +19,7 @@ from mindread.runtime.jit import inner, kernel
 TARGET_ACCEPTANCE = 0.75
 _LATENT_MEMORY = 3.0  # the mean time between fresh momenta for latent coordinates, whose period is about 2π
 POSITION, SQUARE, GRADIENT_SQUARE = range(3)
-LOG_LIKELIHOOD, ACCEPTED, JUMPED, SWAPPED, STEPS = range(5)
+LOG_LIKELIHOOD, ACCEPTED, STEPS = range(3)
 
 
 class Chain(NamedTuple):
@@ -38,13 +38,13 @@ class Chain(NamedTuple):
     sums: np.ndarray
     """(rung, 3, coordinate) of POSITION, SQUARE and GRADIENT_SQUARE while tuning."""
     record: np.ndarray
-    """(rung, 5) the current LOG_LIKELIHOOD, and counts."""
+    """(rung, 3) the current LOG_LIKELIHOOD, and the totals ACCEPTED and STEPS."""
 
     @classmethod
     def start(
         cls, position: np.ndarray, power: np.ndarray, step: np.ndarray, n_steps: np.ndarray, scale: np.ndarray
     ) -> "Chain":
-        return cls(position, power, step, n_steps, scale, np.zeros((len(position), 3, 0)), np.zeros((len(position), 5)))
+        return cls(position, power, step, n_steps, scale, np.zeros((len(position), 3, 0)), np.zeros((len(position), 3)))
 
 
 @kernel
@@ -126,7 +126,6 @@ def advance(
                     if math.log(rng.random()) < log_ratio + new_prior - prior + power * (new_likelihood - likelihood):
                         prior, likelihood = new_prior, new_likelihood
                         _copy(trial, theta)
-                        record[rung, JUMPED] += 1
             record[rung, LOG_LIKELIHOOD] = likelihood
 
         for parity in range(2):
@@ -137,7 +136,6 @@ def advance(
                     _copy(position[cold + 1], position[cold])
                     _copy(trial, position[cold + 1])
                     record[cold, LOG_LIKELIHOOD], record[cold + 1, LOG_LIKELIHOOD] = hotter, colder
-                    record[cold, SWAPPED] += 1
         _copy(position[0], draws[iteration // thinning])
         log_likelihoods[iteration // thinning] = record[0, LOG_LIKELIHOOD]
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mindread.gp.lapack import invert
 from mindread.gp.link import log_probit
-from mindread.runtime.jit import inline, jit
+from mindread.runtime.jit import jit
 
 LEAST_PRECISION = 1e-30
 _REFINEMENTS = 3
@@ -126,7 +126,7 @@ def refine(state: Conditioned, sites: np.ndarray, signs: np.ndarray, matched: np
     return refined
 
 
-@inline
+@jit
 def _tilt(sign: float, mean: float, variance: float) -> tuple[float, float, float, float]:
     """For a cavity times the probit: its log mass, that log's slope in the mean, and the τ and ν with its moments."""
     width = math.sqrt(1 + variance)

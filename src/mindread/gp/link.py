@@ -5,12 +5,12 @@ import math
 import numpy as np
 from scipy.special import log_ndtr, softmax
 
-from mindread.runtime.jit import inline
+from mindread.runtime.jit import jit
 
 UNCALIBRATED = (0.0, 1.0, 0.0)
 
 
-@inline
+@jit
 def log_probit(z: float) -> tuple[float, float, float]:
     """log Φ(z), its derivative φ(z)/Φ(z), and minus its second derivative, however far into the tail z is."""
     if z > -25.0:

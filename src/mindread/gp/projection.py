@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mindread.gp.ep import dot
-from mindread.runtime.jit import inline, jit
+from mindread.runtime.jit import jit
 
 
 def training_basis(design: np.ndarray, train: np.ndarray) -> np.ndarray:
@@ -90,7 +90,7 @@ def project_features(
     return residuals, scales
 
 
-@inline
+@jit
 def _add(total: np.ndarray, factor: float, row: np.ndarray) -> None:
     for c in range(len(row)):
         total[c] += factor * row[c]

@@ -12,7 +12,9 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 # Enough freedom to vectorise sums and fuse multiply-adds, while NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH}
+# Every call is inlined. A callee left standing has a copy in each caller, each with its sums in another order, and the
+# first copy to load serves all of them. The run that compiled would then round otherwise than the runs after it.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "forceinline": True}
 
 
 def jit(function: Callable[..., Any]) -> Any:
@@ -20,20 +22,15 @@ def jit(function: Callable[..., Any]) -> Any:
     return _compile(function)
 
 
-def inline(function: Callable[..., Any]) -> Any:
-    """As `jit`, for a small function that must dissolve into its caller's loop for that loop to vectorise."""
-    return _compile(function, forceinline=True)
-
-
 def kernel(function: Callable[..., Any]) -> Any:
     """As `jit`, for a function that allocates nothing. It counts no references, which threads would contend for."""
-    return _compile(function, _nrt=False, forceinline=True)
+    return _compile(function, _nrt=False)
 
 
 def inner(function: Callable[..., Any]) -> Any:
-    """A part of a `kernel`, inlined into it. Python cannot call it, which makes it much quicker to compile."""
+    """A part of a `kernel`. Python cannot call it, which makes it much quicker to compile."""
     bare: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, forceinline=True, **_OPTIONS, **bare)
+    return numba.njit(function, **_OPTIONS, **bare)
 
 
 def with_callbacks(function: Any, *arguments: Any) -> Callable[..., Any]:

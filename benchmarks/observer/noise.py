@@ -17,12 +17,13 @@ DATA = {
 def person(name, number):
     read, options, column = DATA[name]
     fits = [
-        fit_quietly(people(trials)[number], bounds_of(trials), min_ess=100, max_steps=60_000)
+        fit_quietly(people(trials)[number], bounds_of(trials))
         for trials in (read(**options), read(**options, noise_by=column))
     ]
     medians = fits[1].summary()["median"].filter(regex="noise_sd|boundary")
     gain = left_out_loss(fits[0]) - left_out_loss(fits[1])
-    return {"gain": gain, "names": list(medians.index), "medians": medians.values, "rhat": fits[1].max_rhat}
+    converged = sum(fit.converged for fit in fits)
+    return {"gain": gain, "names": list(medians.index), "medians": medians.values, "converged": converged}
 
 
 def boundary(row, level, side):
@@ -56,7 +57,7 @@ def main():
             f"{name}: log loss falls by {gain.mean():.4f} ± "
             f"{gain.std() / len(gain) ** 0.5:.4f}, and in {better} of {len(runs)} people"
         )
-        show(table, f"{title}; largest R-hat {runs['rhat'].max():.3f}", 2)
+        show(table, f"{title}; {runs['converged'].sum()} of {2 * len(runs)} fits converged", 2)
 
 
 if __name__ == "__main__":

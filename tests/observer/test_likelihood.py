@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from observer_reference import by_joint_normal, by_quadrature, response_probabilities
 
-from mindread.observer.design import Batch, arrange, workspace
+from mindread.observer.design import ABREAST, Batch, arrange, workspace
 from mindread.observer.layout import Layout
 from mindread.observer.likelihood import log_likelihood
 from mindread.observer.tasks import TASK_NAMES, Task, resolve_task
@@ -41,7 +41,8 @@ class Case:
         mixtures = {name: number for number, name in enumerate(self.task.distributions)}
         design, (rows,) = arrange(self.layout, [Batch(self.task, self.stimuli, self.response, mixtures)])
         dx, probabilities = np.empty_like(self.x), lanes.empty(*design.counts.shape[:2])
-        value = log_likelihood(design, workspace(design, self.layout.n_features), 0, self.x, dx, probabilities)
+        work = workspace(design, self.layout.n_features)
+        value = log_likelihood(design, work, design.tiles[0], self.x, dx, probabilities)
         return value, dx, probabilities.swapaxes(1, 2).reshape(-1, self.task.n_responses)[rows]
 
     def probabilities(self, x, route=by_joint_normal):
@@ -84,6 +85,27 @@ def test_pooling_and_blocks_change_nothing(task, n_features, n_trials, levels, s
     value, _, probabilities = case.compiled()
     np.testing.assert_allclose(probabilities, case.probabilities(case.x), atol=1e-4)
     assert value == pytest.approx(case.log_likelihood(case.x), rel=1e-4)
+
+
+@given(
+    st.sampled_from(TASKS), st.sampled_from([1, 3]), st.integers(1, ABREAST), st.sampled_from([None, 2]), st.randoms()
+)
+def test_people_abreast_get_what_each_gets_alone(task, n_features, n_people, levels, random):
+    people = [Case(task, n_features, random.choice([1, 5, 40, 150]), seed, levels) for seed in range(n_people)]
+    layout, unit = people[0].layout, np.repeat(range(n_people), [len(person.response) for person in people])
+    stimuli, response = (np.concatenate([getattr(it, name) for it in people]) for name in ("stimuli", "response"))
+    mixtures = {name: number for number, name in enumerate(task.distributions)}
+    design, (rows,) = arrange(layout, [Batch(task, stimuli, response, mixtures, unit=unit)], (0, n_people), ABREAST)
+    x = np.resize([person.x for person in people], (ABREAST, layout.size)).T.copy()
+    dx, probabilities = np.empty_like(x), lanes.empty(*design.counts.shape[:2])
+    value = log_likelihood(design, workspace(design, n_features), design.tiles[0], x.ravel(), dx.ravel(), probabilities)
+
+    values, gradients, expected = zip(*(person.compiled() for person in people), strict=True)
+    assert value == pytest.approx(sum(values), rel=1e-5)
+    np.testing.assert_allclose(dx.T[:n_people], gradients, rtol=1e-3, atol=1e-2)
+    assert not dx[:, n_people:].any()
+    by_row = probabilities.swapaxes(1, 2).reshape(-1, task.n_responses)
+    np.testing.assert_allclose(by_row[rows], np.concatenate(expected), atol=1e-5)
 
 
 @given(st.integers(1, 6), st.integers(2, 5), st.integers(0, 99))

@@ -33,7 +33,7 @@ def stay(model, theta, rng):
 
 
 class TwoModes:
-    variance, pools, signature, n_observations, seconds_per_gradient = np.ones(2), np.arange(2), "toy", 1, 1e-7
+    variance, pools, n_observations, seconds_per_gradient = np.ones(2), np.arange(2), 1, 1e-7
 
     first_latent = 1
 

@@ -100,10 +100,10 @@ def fit_quietly(
 
 
 def study_target(setup: Setup, roster: Roster, sets: Sequence[Trials], pooling: str) -> StudyTarget:
-    person, condition = roster.units
+    structure = setup.structure(*roster.units, pooling)
     batches = [batch for trials in sets for _, batch in setup.batches(trials, roster.unit_of(trials))]
-    design, _ = arrange(setup.layout, sorted(batches, key=lambda batch: batch.unit), len(person))
-    return StudyTarget(setup.layout, design, setup.structure(person, condition, pooling))
+    design, _ = arrange(setup.layout, batches, structure.hierarchy.condition_units.tolist())
+    return StudyTarget(setup.layout, design, structure)
 
 
 def _checked(trials: Any) -> list[Trials]:
@@ -146,7 +146,8 @@ def _run(job: _Job, part: tuple[Roster, list[Trials], int | None], rng: np.rando
         result["population"] = stack((condition,) for condition in range(len(roster.conditions)))
         result["spread"] = np.exp(samples.draws[:, :, layout.size : layout.size + len(structure.kinds)] / 2)
         result["kinds"] = np.array(structure.kinds, str)
-        thetas[:, structure.own_z] = rng.standard_normal((len(thetas), structure.own_z.sum()), np.float32)
+        own = thetas[:, structure.first_own :]
+        own[:] = rng.standard_normal(own.shape, np.float32)
         result["new_participant"] = stack(enumerate(structure.hierarchy.condition_units[:-1]))
     return result
 

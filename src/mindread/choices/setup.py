@@ -101,9 +101,9 @@ class Setup:
         return (_match(self.tasks, task) or (0, []))[1]
 
     def batches(self, trials: Trials, unit: np.ndarray | int = 0) -> list[tuple[np.ndarray, Batch]]:
-        """Trials of one of the tasks, split by unit and noise level: each part's positions, and its batch."""
+        """Trials of one of the tasks, split by noise level: each part's positions, and its batch."""
         number, order = _match(self.tasks, trials.task) or (0, [])
-        task, n_levels = self.tasks[number], len(self.noise_levels)
+        task, unit = self.tasks[number], np.broadcast_to(unit, len(trials))
         stated = Labels(self.priors.known)
         mixtures = {
             name: self.distributions.position(name, "distribution")
@@ -115,14 +115,11 @@ class Setup:
         )
         stimuli = self.space.to_model(stimuli_in(self.space.features, trials))
         response = None if trials.response is None else np.array(order)[trials.response]
-        return [
-            (
-                rows,
-                Batch(task, stimuli[rows], None if response is None else response[rows], mixtures, number, *at[::-1]),
-            )
-            for code, rows in groups_of(np.broadcast_to(unit * n_levels + levels, len(trials)))
-            for at in [divmod(code, n_levels)]
-        ]
+        parts = []
+        for level, rows in groups_of(np.broadcast_to(levels, len(trials))):
+            answers = None if response is None else response[rows]
+            parts.append((rows, Batch(task, stimuli[rows], answers, mixtures, number, level, unit[rows])))
+        return parts
 
     def probabilities(self, x: np.ndarray, trials: Trials) -> np.ndarray:
         """P(response) (observer, trial, response). In a task that was not fitted, π is even and β and κ are typical."""

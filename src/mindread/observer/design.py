@@ -5,10 +5,12 @@ the stimuli and c runs over their n − 1 Helmert contrasts. So a hypothesis's l
 each the value of a *surface* (a smoothed mixture, or the noise itself) at a linear combination of the stimuli.
 
 Identical trials are pooled into one row of counts, and rows are cut into *blocks* that fit the processor's cache.
+A *tile* is the observers who are evaluated together: one, or several abreast if each has few rows.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +20,10 @@ from mindread.observer.mixture import N_TABLES, quadratic_features
 from mindread.observer.tasks import Task
 from mindread.runtime import lanes
 from mindread.runtime.lanes import WIDTH
+from mindread.runtime.seats import Seats
 
 BLOCK_ROWS = 512
+ABREAST = 16
 
 
 def _record(integers: str, **others: type) -> np.dtype:
@@ -27,6 +31,7 @@ def _record(integers: str, **others: type) -> np.dtype:
 
 
 # Pairs such as (link, link_stop) are ranges in the design's table of that name.
+TILE = _record("unit n_units block block_stop")
 BLOCK = _record(
     "noise behaviour n_responses constant row n_vectors surface surface_stop link link_stop copy copy_stop copies_to"
 )
@@ -35,7 +40,7 @@ LINK = _record("hypothesis values")
 
 
 class Batch(NamedTuple):
-    """Trials that share one observer (`unit`), task and noise level."""
+    """Trials that share a task and a noise level."""
 
     task: Task
     stimuli: np.ndarray
@@ -45,13 +50,14 @@ class Batch(NamedTuple):
     """The layout's number for each of the task's distributions. Any other is uniform, with density 1."""
     task_number: int = 0
     noise_level: int = 0
-    unit: int = 0
+    unit: np.ndarray | int = 0
+    """The number of each trial's observer."""
 
 
 class Design(NamedTuple):
+    seats: Seats
     mixtures: np.ndarray
-    unit_blocks: np.ndarray
-    """Unit u owns blocks unit_blocks[u] to unit_blocks[u + 1]."""
+    tiles: np.ndarray
     blocks: np.ndarray
     surfaces: np.ndarray
     links: np.ndarray
@@ -75,38 +81,75 @@ class Workspace(NamedTuple):
     d_values: np.ndarray
     shares: np.ndarray
     choice: np.ndarray
-    slopes: np.ndarray
+    rows: np.ndarray
 
 
-def arrange(layout: Layout, batches: Sequence[Batch], n_units: int = 1) -> tuple[Design, list[np.ndarray]]:
-    """The design of batches that are sorted by unit, and for each batch the design's row of each of its trials."""
-    builder, rows, units = _Builder(layout), [], []
-    for batch in batches:
-        distinct, row = _distinct(batch.stimuli)
-        counts = np.zeros((len(distinct), max(layout.responses)))
-        if batch.response is not None:
-            np.add.at(counts, (row, batch.response), 1)
-        rows.append(row + builder.n_rows * WIDTH)
-        for start in range(0, len(distinct), BLOCK_ROWS):
-            builder.add_block(batch, distinct[start : start + BLOCK_ROWS], counts[start : start + BLOCK_ROWS])
-            units.append(batch.unit)
-    return builder.design(np.searchsorted(units, np.arange(n_units + 1))), rows
+def arrange(
+    layout: Layout, batches: Sequence[Batch], runs: Sequence[int] = (0, 1), n_seats: int | None = None
+) -> tuple[Design, list[np.ndarray]]:
+    """The design, and for each batch the design's row of each of its trials.
+
+    Units from `runs[i]` to `runs[i + 1]` may share a tile. By default they do if that is clearly faster.
+    """
+    units = [np.broadcast_to(batch.unit, len(batch.stimuli)) for batch in batches]
+    ranks = [_ranks(batch.stimuli, unit) for batch, unit in zip(batches, units, strict=True)]
+    n_seats = n_seats or _best_seats(runs, units, ranks)
+    starts = np.append(_tile_starts(runs, n_seats), runs[-1])
+    orders = [np.argsort(unit, kind="stable") for unit in units]
+    parts = [
+        np.split(order, np.searchsorted(unit[order], starts[1:-1])) for unit, order in zip(units, orders, strict=True)
+    ]
+    builder, rows = _Builder(layout, n_seats), [np.empty(len(unit), int) for unit in units]
+    for tile, (first, stop) in enumerate(pairwise(starts)):
+        first_block = len(builder.blocks)
+        for at, batch in enumerate(batches):
+            own = parts[at][tile]
+            places = ranks[at][own] * n_seats + units[at][own] - first
+            rows[at][own] = places + builder.n_rows * WIDTH
+            stimuli = _placed(batch.stimuli[own], places)
+            counts = np.zeros((len(stimuli), max(layout.responses)))
+            if batch.response is not None:
+                np.add.at(counts, (places, batch.response[own]), 1)
+            for start in range(0, len(stimuli), BLOCK_ROWS):
+                builder.add_block(batch, stimuli[start : start + BLOCK_ROWS], counts[start : start + BLOCK_ROWS])
+        builder.tiles.append((first, stop - first, first_block, len(builder.blocks)))
+    return builder.design(), rows
+
+
+def _tile_starts(runs: Sequence[int], n_seats: int) -> np.ndarray:
+    return np.concatenate([np.arange(first, stop, n_seats) for first, stop in pairwise(runs)])
+
+
+def _best_seats(runs: Sequence[int], units: list[np.ndarray], ranks: list[np.ndarray]) -> int:
+    """Another number of seats compiles anew, so it has to save a third. Costs are in vectors of rows."""
+    if runs[-1] == 1:
+        return 1
+    n_rows = np.zeros((runs[-1], len(units)), int)
+    for at, (unit, rank) in enumerate(zip(units, ranks, strict=True)):
+        np.maximum.at(n_rows[:, at], unit, rank + 1)
+
+    def cost(n_seats: int) -> float:
+        places = np.maximum.reduceat(n_rows, _tile_starts(runs, n_seats)) * n_seats
+        return np.ceil(places / WIDTH).sum() + np.ceil(places / BLOCK_ROWS).sum() * (3 + n_seats / 4)
+
+    return ABREAST if cost(ABREAST) < cost(1) / 1.5 else 1
 
 
 def workspace(design: Design, n_features: int) -> Workspace:
     blocks, n_responses = design.blocks, design.counts.shape[1]
     n_surfaces = (blocks["surface_stop"] - blocks["surface"]).max(initial=1)
     n_values = (blocks["copies_to"] + (blocks["copy_stop"] - blocks["copy"]) // WIDTH).max(initial=1)
+    n_vectors = _vectors(design.mixtures["size"].max() * len(design.seats))
     return Workspace(
         axes=tuple(range(n_features)),
-        state=lanes.empty(len(design.mixtures), N_TABLES, n_features, n_features),
-        precisions=lanes.empty(n_surfaces + 1, n_features + 1, n_features),
-        terms=lanes.empty(design.features.shape[1] + 1),
+        state=lanes.empty(len(design.mixtures), n_vectors, N_TABLES, n_features, n_features),
+        precisions=lanes.empty(n_surfaces + 1, n_vectors, n_features + 1, n_features),
+        terms=lanes.empty(design.features.shape[1] + 1, n_vectors),
         values=lanes.empty(n_values),
         d_values=lanes.empty(n_values),
         shares=lanes.empty(n_values, design.mixtures["size"].max() + 1),
-        choice=lanes.empty(4, n_responses),
-        slopes=lanes.empty(n_responses),
+        choice=lanes.empty(2, n_responses),
+        rows=lanes.empty(blocks["n_vectors"].max(initial=1), 3, n_responses),
     )
 
 
@@ -121,20 +164,28 @@ def _vectors(n: int) -> int:
     return -(-n // WIDTH)
 
 
-def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct rows, and the position of each row among them."""
-    flat = rows.reshape(len(rows), np.prod(rows.shape[1:]))
-    order = np.lexsort(flat.T)
+def _ranks(rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """The position of each row among its owner's distinct rows."""
+    keys = np.column_stack([rows.reshape(len(rows), np.prod(rows.shape[1:])), owners])
+    order = np.lexsort(keys.T)
     is_new = np.ones(len(rows), bool)
-    is_new[1:] = (flat[order[1:]] != flat[order[:-1]]).any(axis=1)
-    position = np.empty(len(rows), int)
-    position[order] = np.cumsum(is_new) - 1
-    return rows[order[is_new]], position
+    is_new[1:] = (keys[order[1:]] != keys[order[:-1]]).any(axis=1)
+    number, ranks = np.cumsum(is_new), np.empty(len(rows), int)
+    ranks[order] = number - number[np.searchsorted(owners[order], owners[order])]
+    return ranks
+
+
+def _placed(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """A table with these rows in these places, and zeros between them."""
+    table = np.zeros((places.max(initial=-1) + 1, *rows.shape[1:]))
+    table[places] = rows
+    return table
 
 
 class _Builder:
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, n_seats: int) -> None:
+        self.layout, self.n_seats = layout, n_seats
+        self.tiles: list[tuple] = []
         self.blocks: list[tuple] = []
         self.surfaces: list[tuple] = []
         self.links: list[tuple] = []
@@ -151,7 +202,9 @@ class _Builder:
         repeated: list[tuple[tuple, np.ndarray]] = []
         for (mixture, factor), terms in _terms(batch, noise).items():
             points = [np.einsum("s,tsf->tf", weights, stimuli) for weights, _ in terms]
-            distinct, position = _distinct(np.concatenate(points))
+            seat = np.tile(np.arange(len(stimuli)) % self.n_seats, len(terms))
+            position = _ranks(np.concatenate(points), seat) * self.n_seats + seat
+            distinct = _placed(np.concatenate(points), position)
             if 2 * _vectors(len(distinct)) <= n_vectors * len(terms):
                 points = [distinct]
                 repeated += zip(terms, n_values * WIDTH + position.reshape(len(terms), -1), strict=True)
@@ -176,12 +229,13 @@ class _Builder:
         self.counts.append(in_lanes(counts))
         self.n_rows += n_vectors
 
-    def design(self, unit_blocks: np.ndarray) -> Design:
+    def design(self) -> Design:
         features = np.concatenate(self.features, out=lanes.empty(self.n_points, self.features[0].shape[1]))
         counts = np.concatenate(self.counts, out=lanes.empty(self.n_rows, self.counts[0].shape[1]))
-        tables = np.array(self.blocks, BLOCK), np.array(self.surfaces, SURFACE), np.array(self.links, LINK)
-        constants, copies = np.array(self.constants, float), np.concatenate(self.copies)
-        return Design(self.layout.mixtures, unit_blocks, *tables, constants, copies, features, counts)
+        tiles, blocks = np.array(self.tiles, TILE), np.array(self.blocks, BLOCK)
+        surfaces, links = np.array(self.surfaces, SURFACE), np.array(self.links, LINK)
+        seats, constants, copies = tuple(range(self.n_seats)), np.array(self.constants), np.concatenate(self.copies)
+        return Design(seats, self.layout.mixtures, tiles, blocks, surfaces, links, constants, copies, features, counts)
 
 
 def _terms(batch: Batch, noise: int) -> dict[tuple[int, float], list[tuple[np.ndarray, list[int]]]]:

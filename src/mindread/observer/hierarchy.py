@@ -8,6 +8,8 @@ variables z. A *unit* is one person in one condition, and its coordinates are
 over the blocks of z that it is a member of: its condition's, its person's and, if people meet several conditions, its
 own. `size` is the prior SD of the coordinate, so τ has no unit. Conditions are Helmert-coded, so they average to the
 population, and their τ is fixed and wide, so that contrasts are not shrunk. People's τ is learned.
+
+The z are stored by kind, then by departure, and then by block, so neighbouring units have neighbouring z.
 """
 
 from typing import NamedTuple
@@ -18,10 +20,13 @@ from scipy.linalg import helmert
 from mindread.observer.families import FIXED, LOG_GAMMA, NORMAL, PRIOR, moments
 from mindread.observer.layout import Layout
 from mindread.runtime.jit import inner, kernel
+from mindread.runtime.seats import ALONE, Seats, add_scaled
 
-EFFECT = np.dtype([("target", np.uint32), ("z", np.uint32), ("kind", np.uint32), ("size", np.float32)])
-MEMBERSHIP = np.dtype([("z", np.uint32), ("effect", np.uint32), ("effect_stop", np.uint32), ("weight", np.float32)])
-FACTOR = np.dtype([(name, np.int64) for name in ("z", "block_size", "effect", "effect_stop", "n_blocks")])
+# An effect moves `n_targets` adjacent coordinates. Block b's z for it is θ[z + b].
+EFFECT = np.dtype(
+    [*((name, np.int32) for name in ("target", "n_targets", "z", "n_blocks", "kind")), ("size", np.float32)]
+)
+MEMBERSHIP = np.dtype([("block", np.int32), ("effect", np.int32), ("effect_stop", np.int32), ("weight", np.float32)])
 CONDITION_SPREAD = 0.4
 PERSON_SPREAD = 0.4  # the scale of the half-normal prior on τ
 _LARGEST_SIZE = 2.5  # the SDs of log weights and of logit κ come from long tails, in which nothing changes
@@ -34,11 +39,8 @@ class Hierarchy(NamedTuple):
     """The range of `memberships` that belongs to each condition, and then to each unit."""
     memberships: np.ndarray
     effects: np.ndarray
-    factors: np.ndarray
-    """The runs of z blocks that belong to people."""
     kind_starts: np.ndarray
-    """With `kind_z`, the positions in θ of the z that each kind scales."""
-    kind_z: np.ndarray
+    """The range in θ of the z that each kind scales."""
 
 
 class Structure(NamedTuple):
@@ -49,8 +51,8 @@ class Structure(NamedTuple):
     """Equal for coordinates of θ that play the same part: one field of a mixture's components, or of all people."""
     kinds: list[str]
     """What each τ scales."""
-    own_z: np.ndarray
-    """Whether each coordinate of θ belongs to people, so that redrawing these gives a new person."""
+    first_own: int
+    """From here on θ belongs to single people, so that redrawing it gives new ones."""
 
 
 def build(
@@ -68,63 +70,58 @@ def build(
         for level, weights in enumerate(helmert(n_conditions).T):
             owners[level] = [(0, block, weight) for block, weight in enumerate(weights) if weight]
         factors.append((True, n_conditions - 1, False))
+    person = np.argsort(np.argsort(np.unique(person, return_index=True)[1]))[person]  # numbered as the units come
     for labels in [person] * int(n_people > 1) + [np.arange(n_units)] * int(1 < n_people < n_units):
         for unit, level in enumerate(labels):
             owners[n_conditions + unit].append((len(factors), level, 1.0))
         factors.append((partial, labels.max() + 1, True))
 
     sizes = np.minimum(np.sqrt(moments(priors)[1]), _LARGEST_SIZE)
-    departures = [_departures(layout, sizes, shapes, noise_varies) for shapes, _, _ in factors]
-    kinds = list(dict.fromkeys((factor, kind) for factor, each in enumerate(departures) for kind, _, _ in each))
-    learned, fixed = (LOG_GAMMA, 0.5, 0.5 / PERSON_SPREAD**2), (FIXED, 2 * np.log(CONDITION_SPREAD), 0)
-    spreads = np.array([learned if factors[factor][2] else fixed for factor, _ in kinds], PRIOR)
-    start = layout.size + len(kinds)
-    all_pools, z_kinds, own = [pools, np.arange(layout.size, start)], [np.full(start, -1)], [np.zeros(start, bool)]
-    effects: list[tuple] = []
-    places = []
-    for factor, (each, (_, n_blocks, is_person)) in enumerate(zip(departures, factors, strict=True)):
-        numbers, first = [kinds.index((factor, kind)) for kind, _, _ in each], len(effects)
-        effects += [(at, z, numbers[z], size) for z, (_, targets, size) in enumerate(each) for at in targets]
-        places.append((start, len(each), first, len(effects), n_blocks))
-        parts = [(kind, pools[targets[0]]) for kind, targets, _ in each]
-        all_pools.append(np.tile(np.array([start + parts.index(part) for part in parts], int), n_blocks))
-        z_kinds.append(np.tile(np.array(numbers, int), n_blocks))
-        own.append(np.full(n_blocks * len(each), is_person))
-        start += n_blocks * len(each)
-
-    memberships = [(places[f][0] + block * places[f][1], *places[f][2:4], w) for each in owners for f, block, w in each]
-    z_kind = np.concatenate(z_kinds)
-    order = np.argsort(z_kind, kind="stable")
+    kinds: list[tuple[int, str]] = []
+    departures, first_effects = [], [0]  # (kind's number, coordinates moved, size, blocks) of every effect
+    for factor, (distributions_vary, n_blocks, _) in enumerate(factors):
+        for kind, moves in _departures(layout, sizes, distributions_vary, noise_varies).items():
+            departures += [(len(kinds), targets, size, n_blocks) for targets, size in moves]
+            kinds.append((factor, kind))
+        first_effects.append(len(departures))
+    z = np.cumsum([layout.size + len(kinds), *(n_blocks for *_, n_blocks in departures)])
+    rows = [(at[0], len(at), z[e], n_blocks, kind, size) for e, (kind, at, size, n_blocks) in enumerate(departures)]
+    effects = np.array(rows, EFFECT)
+    memberships = [(block, *first_effects[f : f + 2], weight) for each in owners for f, block, weight in each]
     hierarchy = Hierarchy(
         condition_units=np.searchsorted(condition, np.arange(n_conditions + 1)),
         members=np.cumsum([0, *map(len, owners)]),
         memberships=np.array(memberships, MEMBERSHIP),
-        effects=np.array(effects, EFFECT),
-        factors=np.array([place for place, factor in zip(places, factors, strict=True) if factor[2]], FACTOR),
-        kind_starts=np.searchsorted(z_kind[order], np.arange(len(kinds) + 1)),
-        kind_z=order,
+        effects=effects,
+        kind_starts=z[np.searchsorted(effects["kind"], np.arange(len(kinds) + 1))],
     )
-    standard = np.repeat(np.array([(NORMAL, 0, 1)], PRIOR), (z_kind >= 0).sum())
-    pools = np.unique(np.concatenate(all_pools), return_inverse=True)[1]
+
+    learned, fixed = (LOG_GAMMA, 0.5, 0.5 / PERSON_SPREAD**2), (FIXED, 2 * np.log(CONDITION_SPREAD), 0)
+    spreads = np.array([learned if factors[factor][2] else fixed for factor, _ in kinds], PRIOR)
+    standard = np.repeat(np.array([(NORMAL, 0, 1)], PRIOR), z[-1] - z[0])
+    z_pools = np.repeat(z[0] + effects["kind"] * layout.size + pools[effects["target"]], effects["n_blocks"])
+    pools = np.unique(np.concatenate([pools, np.arange(layout.size, z[0]), z_pools]), return_inverse=True)[1]
     levels = ["conditions"] * int(n_conditions > 1) + ["people", "people within conditions"]
     names = [f"{kind}, between {levels[factor]}" for factor, kind in kinds]
-    return Structure(hierarchy, np.concatenate([priors, spreads, standard]), pools, names, np.concatenate(own))
+    first_own = int(z[first_effects[int(n_conditions > 1)]])
+    return Structure(hierarchy, np.concatenate([priors, spreads, standard]), pools, names, first_own)
 
 
 def _departures(
     layout: Layout, sizes: np.ndarray, distributions_vary: bool, noise_varies: bool
-) -> list[tuple[str, np.ndarray, float]]:
-    """(kind, coordinates moved, size) of each z in a block.
+) -> dict[str, list[tuple[np.ndarray, float]]]:
+    """By kind, the coordinates moved and the size of each z in a block.
 
     A distribution shifts and stretches as a whole, and each component moves, turns and is reweighted by itself.
     """
-    found: list[tuple[str, np.ndarray, float]] = []
-
-    def each_of(kind: str, coordinates: np.ndarray | int) -> None:
-        found.extend((kind, np.array([at]), sizes[at]) for at in np.ravel(coordinates) if sizes[at])
+    found: dict[str, list[tuple[np.ndarray, float]]] = {}
 
     def together(kind: str, rows: np.ndarray, more: float = 0) -> None:
-        found.extend((kind, row, np.hypot(sizes[row[0]], more)) for row in rows if sizes[row[0]])
+        for row in rows[sizes[rows[:, 0]] > 0]:
+            found.setdefault(kind, []).append((row, np.hypot(sizes[row[0]], more)))
+
+    def each_of(kind: str, coordinates: np.ndarray | int) -> None:
+        together(kind, np.reshape(coordinates, (-1, 1)))
 
     for at in map(layout.fields, range(len(layout.components) * distributions_vary)):
         together("shift", at.mean)
@@ -143,29 +140,29 @@ def _departures(
 
 @inner
 def depart(
-    hierarchy: Hierarchy, owner: int, theta: np.ndarray, spreads: np.ndarray, origin: np.ndarray, x: np.ndarray
+    hierarchy: Hierarchy, seats: Seats, owner: int, count: int, theta: np.ndarray, spreads: np.ndarray, x: np.ndarray
 ) -> None:
-    """x = origin + the departures of one condition or unit. `spreads` holds τ."""
-    for at in range(len(x)):
-        x[at] = origin[at]
+    """Add to x (coordinate, seat) the departures of `count` conditions or units from `owner` on. `spreads` holds τ."""
     for at in range(hierarchy.members[owner], hierarchy.members[owner + 1]):
         member = hierarchy.memberships[at]
         for e in range(member.effect, member.effect_stop):
             effect = hierarchy.effects[e]
-            x[effect.target] += member.weight * effect.size * spreads[effect.kind] * theta[member.z + effect.z]
+            factor = member.weight * effect.size * spreads[effect.kind]
+            for target in range(effect.target, effect.target + effect.n_targets):
+                add_scaled(seats, count, x, target * len(seats), factor, theta, effect.z + member.block)
 
 
 @inner
 def depart_reverse(
-    hierarchy: Hierarchy, owner: int, d_theta: np.ndarray, spreads: np.ndarray, d_origin: np.ndarray, dx: np.ndarray
+    hierarchy: Hierarchy, seats: Seats, owner: int, count: int, d_theta: np.ndarray, spreads: np.ndarray, dx: np.ndarray
 ) -> None:
-    for at in range(len(dx)):
-        d_origin[at] += dx[at]
     for at in range(hierarchy.members[owner], hierarchy.members[owner + 1]):
         member = hierarchy.memberships[at]
         for e in range(member.effect, member.effect_stop):
             effect = hierarchy.effects[e]
-            d_theta[member.z + effect.z] += member.weight * effect.size * spreads[effect.kind] * dx[effect.target]
+            factor = member.weight * effect.size * spreads[effect.kind]
+            for target in range(effect.target, effect.target + effect.n_targets):
+                add_scaled(seats, count, d_theta, effect.z + member.block, factor, dx, target * len(seats))
 
 
 @inner
@@ -182,6 +179,8 @@ def expand(
     for draw in range(len(thetas)):
         theta, x = thetas[draw], out[draw]
         read_spreads(theta, len(x), spreads)
-        depart(hierarchy, condition, theta, spreads, theta, x)
+        for at in range(len(x)):
+            x[at] = theta[at]
+        depart(hierarchy, ALONE, condition, 1, theta, spreads, x)
         if unit >= 0:
-            depart(hierarchy, len(hierarchy.condition_units) - 1 + unit, theta, spreads, x, x)
+            depart(hierarchy, ALONE, len(hierarchy.condition_units) - 1 + unit, 1, theta, spreads, x)

@@ -11,8 +11,9 @@ from mindread.observer.layout import Layout
 from mindread.observer.likelihood import log_likelihood
 from mindread.runtime import lanes
 from mindread.runtime.jit import kernel
+from mindread.runtime.seats import ALONE
 
-_CONDITION, _UNIT, _D_CONDITION, _D_UNIT = range(4)
+_TYPICAL, _CONDITION, _TILE, _D_CONDITION, _D_TILE = range(5)
 
 
 class Posterior(NamedTuple):
@@ -38,7 +39,7 @@ def posterior(layout: Layout, design: Design, structure: Structure) -> Posterior
         structure.priors,
         layout.mixtures[movable],
         workspace(design, layout.n_features),
-        np.zeros((4, layout.size)),
+        np.zeros((5, layout.size * len(design.seats))),
         np.zeros(len(structure.hierarchy.kind_starts) - 1),
         lanes.empty(0, 0),
     )
@@ -47,27 +48,47 @@ def posterior(layout: Layout, design: Design, structure: Structure) -> Posterior
 @kernel
 def log_density(model: Posterior, theta: np.ndarray, power: float, gradient: np.ndarray) -> tuple[float, float]:
     """The log prior and log likelihood. `gradient`, unless empty, gets that of prior + power · likelihood."""
-    hierarchy, vectors, spreads = model.hierarchy, model.vectors, model.spreads
-    size, n_conditions = vectors.shape[1], len(hierarchy.condition_units) - 1
-    d_condition, d_unit = vectors[_D_CONDITION], vectors[_D_UNIT, : size if len(gradient) else 0]
+    hierarchy, vectors, spreads, seats, tiles = (
+        model.hierarchy,
+        model.vectors,
+        model.spreads,
+        model.design.seats,
+        model.design.tiles,
+    )
+    size, n_conditions = vectors.shape[1] // len(seats), len(hierarchy.condition_units) - 1
+    typical, shared, d_shared = vectors[_TYPICAL], vectors[_CONDITION], vectors[_D_CONDITION]
+    x, dx = vectors[_TILE], vectors[_D_TILE, : vectors.shape[1] if len(gradient) else 0]
     for at in range(len(gradient)):
         gradient[at] = 0.0
     read_spreads(theta, size, spreads)
-    likelihood = 0.0
+    likelihood, t = 0.0, 0
     for condition in range(n_conditions):
-        depart(hierarchy, condition, theta, spreads, theta, vectors[_CONDITION])
         for at in range(size):
-            d_condition[at] = 0.0
-        for unit in range(hierarchy.condition_units[condition], hierarchy.condition_units[condition + 1]):
-            depart(hierarchy, n_conditions + unit, theta, spreads, vectors[_CONDITION], vectors[_UNIT])
-            likelihood += log_likelihood(model.design, model.work, unit, vectors[_UNIT], d_unit, model.no_probabilities)
+            typical[at] = theta[at]
+        depart(hierarchy, ALONE, condition, 1, theta, spreads, typical)
+        for at in range(len(x)):
+            shared[at], d_shared[at] = typical[at // len(seats)], 0.0
+        while t < len(tiles) and tiles[t].unit < hierarchy.condition_units[condition + 1]:
+            tile, t = tiles[t], t + 1
+            for at in range(len(x)):
+                x[at] = shared[at]
+            depart(hierarchy, seats, n_conditions + tile.unit, tile.n_units, theta, spreads, x)
+            likelihood += log_likelihood(model.design, model.work, tile, x, dx, model.no_probabilities)
             if len(gradient):
-                depart_reverse(hierarchy, n_conditions + unit, gradient, spreads, d_condition, d_unit)
+                depart_reverse(hierarchy, seats, n_conditions + tile.unit, tile.n_units, gradient, spreads, dx)
+            for at in range(len(dx)):
+                d_shared[at] += dx[at]
         if len(gradient):
-            depart_reverse(hierarchy, condition, gradient, spreads, gradient, d_condition)
+            for at in range(size):
+                slope = 0.0
+                for seat in range(len(seats)):
+                    slope += d_shared[at * len(seats) + seat]
+                typical[at] = slope
+                gradient[at] += slope
+            depart_reverse(hierarchy, ALONE, condition, 1, gradient, spreads, typical)
     for kind in range(len(spreads) if len(gradient) else 0):  # τ and z enter only as τ·z
         slope = 0.0
-        for at in hierarchy.kind_z[hierarchy.kind_starts[kind] : hierarchy.kind_starts[kind + 1]]:
+        for at in range(np.uintp(hierarchy.kind_starts[kind]), np.uintp(hierarchy.kind_starts[kind + 1])):
             slope += theta[at] * gradient[at]
         gradient[size + kind] = 0.5 * slope
 

@@ -35,15 +35,15 @@ class StudyTarget:
     def __init__(self, layout: Layout, design: Design, structure: Structure) -> None:
         self.layout, self.design, self.structure = layout, design, structure
         self.variance, self.pools = moments(structure.priors)[1], structure.pools
-        self.first_latent = int((~structure.own_z).sum())
-        self.signature = layout.n_features
+        self.first_latent = structure.first_own
         self.n_observations = round(float(design.counts.sum(dtype=float)))
         evaluations = design.surfaces["n_vectors"] @ layout.mixtures["size"][design.surfaces["mixture"]]
         per_surface = 0.1e-6 + 2e-9 * layout.n_features**3
         self.seconds_per_gradient = float(
             0.3e-6
             + 1e-9 * evaluations * (design.features.shape[1] + 8)
-            + per_surface * (len(design.surfaces) + len(design.blocks))
+            + per_surface * (len(design.surfaces) + len(design.blocks)) * len(design.seats) ** 0.5
+            + 1e-9 * len(self.variance)
         )
 
     def compiled(self) -> tuple[Any, Any, Any, Any]:
@@ -61,7 +61,7 @@ class StudyTarget:
             [draws[:, size : size + len(self.structure.kinds)], *(self._judged(x, n_points) for x in conditions)]
         )
         units = list(enumerate(np.repeat(np.arange(len(conditions)), np.diff(starts)).tolist()))
-        for first in range(0, len(units) if len(self.structure.hierarchy.factors) else 0, _UNITS_A_BLOCK):
+        for first in range(0, len(units) if self.first_latent < draws.shape[1] else 0, _UNITS_A_BLOCK):
             block = units[first : first + _UNITS_A_BLOCK]
             yield np.hstack(
                 [self._judged(observers(self.layout, self.structure, draws, at, unit), 8) for unit, at in block]

@@ -1,6 +1,7 @@
 """The one way that code here is compiled."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -33,40 +34,32 @@ def inner(function: Callable[..., Any]) -> Any:
     return numba.njit(function, **_OPTIONS, **bare)
 
 
-def with_callbacks(function: Any, *arguments: Any) -> Callable[..., Any]:
-    """Compile `function` for arguments like these, where a pair (compiled function, its arguments) is a callback.
-
-    Numba compiles a function anew in every run if it is passed another. Typed by signature alone, it is cached.
-    """
-
-    def type_of(argument: Any) -> Any:
-        if type(argument) is not tuple:
-            return numba.typeof(argument)
-        callback, signature = argument[0], tuple(map(numba.typeof, argument[1]))
-        callback.compile(signature)
-        return numba.types.FunctionType(callback.overloads[signature].signature)
-
-    return function.compile(tuple(map(type_of, arguments)))
-
-
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    """A closure may hold only compiled functions. It is named after them, which keeps its variants' code apart."""
+    callees = [cell.cell_contents.py_func for cell in function.__closure__ or ()]
+    function.__qualname__ = "_".join(each.__qualname__ for each in (function, *callees))
     dispatcher: Any = numba.njit(function, **_OPTIONS, **options)
     with suppress(RuntimeError):  # raised when no cache folder is writable
-        dispatcher._cache = _SourcesCache(function)
+        dispatcher._cache = _SourcesCache(function, callees)
     return dispatcher
 
 
 class _SourcesCache(FunctionCache):
     """Numba's cache, outdated by a change to any file that could be compiled in, not only the function's own."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], callees: list[Callable[..., Any]]) -> None:
         super().__init__(function)
-        stamp = _digest(Path(function.__code__.co_filename).parent), _digest(Path(__file__).parent)
+        files = [__file__, *(each.__code__.co_filename for each in (function, *callees))]
+        stamp = tuple(_digest(Path(file).parent) for file in files)
         self._cache_file = IndexDataCacheFile(self._cache_path, self._impl.filename_base, stamp)
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """Numba's own key has a hash of the closure, which differs in every process."""
+        return signature, codegen.magic_tuple()
 
 
 @cache
 def _digest(folder: Path) -> str:
     """Hash a folder's compiled sources. The import layers let compiled code call only its own folder and this one."""
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(b"".join(text for text in sources if b"runtime.jit" in text)).hexdigest()
+    return hashlib.sha256(b"".join(text for text in sources if re.search(rb"runtime\.(jit|lanes)", text))).hexdigest()

@@ -23,6 +23,7 @@ Lanes = Any
 intrinsic: Callable[..., Any] = extending.intrinsic  # callers leave out its first argument
 _FLOATS, _DOUBLES, _INTEGERS = (ir.VectorType(of, WIDTH) for of in (ir.FloatType(), ir.DoubleType(), ir.IntType(32)))
 _FUSE = ("contract",)
+_LIFT = 2.0**23 + 127  # a float32 this large has no fraction, so adding it rounds
 
 
 def empty(*shape: int) -> np.ndarray:
@@ -38,7 +39,7 @@ class _LanesType(types.Type):
         super().__init__("lanes")
 
 
-_LANES = _LanesType()
+LANES = _LanesType()
 
 
 @register_model(_LanesType)
@@ -47,16 +48,16 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, _FLOATS)
 
 
-def _repeat(builder: Any, scalar: Any) -> Any:
-    one = builder.insert_element(ir.VectorType(scalar.type, WIDTH)(None), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(one, one, _INTEGERS(None))
+def repeat(builder: Any, scalar: Any, width: int = WIDTH) -> Any:
+    one = builder.insert_element(ir.VectorType(scalar.type, width)(None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), width)(None))
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    return value if kind == _LANES else _repeat(builder, context.cast(builder, value, kind, types.float32))
+    return value if kind == LANES else repeat(builder, context.cast(builder, value, kind, types.float32))
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments, **options)
 
@@ -66,7 +67,7 @@ def _lanewise(function: Any, build: Callable[..., Any]) -> None:
 
     @type_callable(function)
     def typer(context: Any) -> Any:
-        return lambda left, right: _LANES if _LANES in (left, right) else None
+        return lambda left, right: LANES if LANES in (left, right) else None
 
     def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         pairs = zip(operands, signature.args, strict=True)
@@ -100,7 +101,7 @@ def assume(typing: Any, condition: Any) -> Any:
 @intrinsic
 def every(typing: Any, number: Any) -> Any:
     """The number in every lane."""
-    return _LANES(number), lambda context, builder, signature, values: _as_lanes(context, builder, values[0], number)
+    return LANES(number), lambda context, builder, signature, values: _as_lanes(context, builder, values[0], number)
 
 
 @intrinsic
@@ -109,12 +110,12 @@ def total(typing: Any, lanes: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         name, zero = f"llvm.vector.reduce.fadd.v{WIDTH}f32", ir.FloatType()(-0.0)
-        return _call(builder, name, ir.FloatType(), zero, values[0], fastmath=("reassoc",))
+        return call(builder, name, ir.FloatType(), zero, values[0], fastmath=("reassoc",))
 
     return types.float32(lanes), build
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: list[Any], vector: Any) -> Any:
+def address(context: Any, builder: Any, kind: Any, array: Any, index: list[Any], vector: Any) -> Any:
     index = index + [context.get_constant(types.intp, 0)] * (kind.ndim - len(index))
     array = context.make_array(kind)(context, builder, array)
     shape = [*cgutils.unpack_tuple(builder, array.shape)[:-1], context.get_constant(types.intp, WIDTH)]
@@ -128,7 +129,7 @@ def _unpack(context: Any, builder: Any, signature: Any, values: Any) -> tuple[An
     rest, depth = cgutils.unpack_tuple(builder, values[1]), kind.ndim - 1
     index = [context.cast(builder, rest[axis], kinds[axis], types.intp) for axis in range(depth)]
     operands = [_as_lanes(context, builder, *pair) for pair in zip(rest[depth:], kinds[depth:], strict=True)]
-    return _address(context, builder, kind, values[0], index, _FLOATS), operands
+    return address(context, builder, kind, values[0], index, _FLOATS), operands
 
 
 @intrinsic
@@ -138,7 +139,7 @@ def get(typing: Any, array: Any, *index: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_unpack(context, builder, signature, values)[0], align=4)
 
-    return _LANES(array, types.StarArgTuple.from_types(index)), build
+    return LANES(array, types.StarArgTuple.from_types(index)), build
 
 
 @intrinsic
@@ -146,8 +147,8 @@ def put(typing: Any, array: Any, *index_and_value: Any) -> Any:
     """`array[*index, :] = value`"""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address, (value,) = _unpack(context, builder, signature, values)
-        builder.store(value, address, align=4)
+        place, (value,) = _unpack(context, builder, signature, values)
+        builder.store(value, place, align=4)
 
     return types.void(array, types.StarArgTuple.from_types(index_and_value)), build
 
@@ -157,14 +158,15 @@ def add(typing: Any, array: Any, *index_and_value: Any) -> Any:
     """`array[*index, :] += value`"""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address, (value,) = _unpack(context, builder, signature, values)
-        builder.store(builder.fadd(builder.load(address, align=4), value, flags=_FUSE), address, align=4)
+        place, (value,) = _unpack(context, builder, signature, values)
+        builder.store(builder.fadd(builder.load(place, align=4), value, flags=_FUSE), place, align=4)
 
     return types.void(array, types.StarArgTuple.from_types(index_and_value)), build
 
 
-def _first(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed("<", _INTEGERS(list(range(WIDTH))), _repeat(builder, count))
+def first_lanes(builder: Any, count: Any, width: int = WIDTH) -> Any:
+    positions = ir.VectorType(ir.IntType(32), width)(list(range(width)))
+    return builder.icmp_signed("<", positions, repeat(builder, count, width))
 
 
 @intrinsic
@@ -172,11 +174,11 @@ def take(typing: Any, vector: Any, start: Any, count: Any, filler: Any) -> Any:
     """`vector[start : start + count]` of a float64 vector in the first lanes, and `filler` in the rest."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, vector, values[0], [values[1]], _DOUBLES)
-        operands = address, ir.IntType(32)(8), _first(builder, values[2]), _repeat(builder, values[3])
-        return builder.fptrunc(_call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", _DOUBLES, *operands), _FLOATS)
+        place = address(context, builder, vector, values[0], [values[1]], _DOUBLES)
+        operands = place, ir.IntType(32)(8), first_lanes(builder, values[2]), repeat(builder, values[3])
+        return builder.fptrunc(call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", _DOUBLES, *operands), _FLOATS)
 
-    return _LANES(vector, types.intp, types.int32, types.float64), build
+    return LANES(vector, types.intp, types.int32, types.float64), build
 
 
 @intrinsic
@@ -184,26 +186,21 @@ def give(typing: Any, vector: Any, start: Any, count: Any, lanes: Any) -> Any:
     """Write the first lanes to `vector[start : start + count]` of a float64 vector."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, vector, values[0], [values[1]], _DOUBLES)
-        operands = builder.fpext(values[3], _DOUBLES), address, ir.IntType(32)(8), _first(builder, values[2])
-        _call(builder, f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), *operands)
+        place = address(context, builder, vector, values[0], [values[1]], _DOUBLES)
+        operands = builder.fpext(values[3], _DOUBLES), place, ir.IntType(32)(8), first_lanes(builder, values[2])
+        call(builder, f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), *operands)
 
     return types.void(vector, types.intp, types.int32, lanes), build
 
 
 @intrinsic
-def _round(typing: Any, lanes: Any) -> Any:
-    return _LANES(lanes), lambda context, builder, _, values: _call(builder, f"llvm.rint.v{WIDTH}f32", _FLOATS, *values)
+def _power_of_two(typing: Any, lifted: Any) -> Any:
+    """2ⁿ from n + `_LIFT`, whose lowest bits are the biased exponent."""
 
-
-@intrinsic
-def _power_of_two(typing: Any, whole: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        # Adding 2²³ leaves the biased exponent in the lowest bits, from where it shifts into place.
-        biased = builder.bitcast(builder.fadd(values[0], _FLOATS([2.0**23 + 127] * WIDTH)), _INTEGERS)
-        return builder.bitcast(builder.shl(biased, _INTEGERS([23] * WIDTH)), _FLOATS)
+        return builder.bitcast(builder.shl(builder.bitcast(values[0], _INTEGERS), _INTEGERS([23] * WIDTH)), _FLOATS)
 
-    return _LANES(whole), build
+    return LANES(lifted), build
 
 
 @intrinsic
@@ -212,23 +209,24 @@ def _floor_of_log2(typing: Any, positive: Any) -> Any:
         biased = builder.lshr(builder.bitcast(values[0], _INTEGERS), _INTEGERS([23] * WIDTH))
         return builder.sitofp(builder.sub(biased, _INTEGERS([127] * WIDTH)), _FLOATS)
 
-    return _LANES(positive), build
+    return LANES(positive), build
 
 
 @inner
 def exp(x: Lanes) -> Lanes:
     """eˣ to float32 precision, with x held within ±40, so that a product of two never becomes denormal and slow."""
     x = np.minimum(np.maximum(x, -40.0), 40.0)
-    n = _round(x * (1 / math.log(2)))
-    r = x - n * math.log(2)
-    return _power_of_two(n) * (1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720)))))))
+    lifted = x * (1 / math.log(2)) + _LIFT
+    r = x - (lifted - _LIFT) * math.log(2)
+    excess = 0.999999705 + r * (0.499991461 + r * (0.166676401 + r * (0.041898391 + r * 0.008290229)))  # minimax
+    return _power_of_two(lifted) * (1 + r * excess)
 
 
 @inner
 def log(x: Lanes) -> Lanes:
     """log x for x > 0, from log m = 2 artanh((m − 1)/(m + 1)) with the mantissa m between √½ and √2."""
     n = _floor_of_log2(x * math.sqrt(2))
-    power = _power_of_two(n)
+    power = _power_of_two(n + _LIFT)
     s = (x - power) / (x + power)
     square = s * s
     return n * math.log(2) + s * (2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))

@@ -10,6 +10,7 @@ The model comes as three compiled functions of its own `model` value:
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,97 +48,104 @@ class Chain(NamedTuple):
         return cls(position, power, step, n_steps, scale, np.zeros((len(position), 3, 0)), np.zeros((len(position), 3)))
 
 
-@kernel
-def advance(
-    log_density: Callable[..., tuple[float, float]],
-    propose: Callable[..., float],
-    refresh: Callable[..., None],
-    model: Any,
-    chain: Chain,
-    rng: np.random.Generator,
-    first_latent: int,
-    n_jumps: int,
-    tuning_rate: float,
-    thinning: int,
-    draws: np.ndarray,
-    log_likelihoods: np.ndarray,
-    scratch: np.ndarray,
-) -> None:
-    """Fill `draws` (draw, coordinate) from rung 0, keeping one iteration in `thinning`. `scratch` has 4 such rows.
+@cache
+def advancer(
+    log_density: Callable[..., tuple[float, float]], propose: Callable[..., float], refresh: Callable[..., None]
+) -> Callable[..., None]:
+    """The function that advances a chain, with the model's functions compiled into it."""
 
-    Coordinates from `first_latent` on get fresh momenta at random times within a trajectory, which is accepted on its
-    integration error alone (Riou-Durand and Vogrinc 2022). Thousands of them that keep their energy act as a stiff
-    spring on whatever sets their frequencies, such as the spread between people.
-    """
-    position, record = chain.position, chain.record
-    trial, momentum, gradient, start_gradient = scratch[0], scratch[1], scratch[2], scratch[3]
-    for iteration in range(len(draws) * thinning):
-        for rung in range(len(position)):
-            theta, power, scale = position[rung], chain.power[rung], chain.scale[rung]
-            refresh(model, theta, rng)
-            prior, likelihood = log_density(model, theta, power, gradient)
-            _copy(theta, trial)
-            _copy(gradient, start_gradient)
+    @kernel
+    def advance(
+        model: Any,
+        chain: Chain,
+        rng: np.random.Generator,
+        first_latent: int,
+        n_jumps: int,
+        tuning_rate: float,
+        thinning: int,
+        draws: np.ndarray,
+        log_likelihoods: np.ndarray,
+        scratch: np.ndarray,
+    ) -> None:
+        """Fill `draws` (draw, coordinate) from rung 0, keeping one iteration in `thinning`. `scratch` has 4 such rows.
 
-            # Steps of random size get through narrow places, and trajectories of random length do not resonate.
-            step = chain.step[rung] * (1 - rng.random() ** 2 * 0.8)
-            n_steps = 1 + int(chain.n_steps[rung] * (0.5 + rng.random()))
-            energy = -prior - power * likelihood
-            for at in range(len(theta)):
-                momentum[at] = rng.standard_normal()
-                energy += 0.5 * momentum[at] ** 2
-                momentum[at] += 0.5 * step * scale[at] * gradient[at]
-            new_prior = new_likelihood = error = 0.0
-            for done in range(n_steps):
-                if done and first_latent < len(theta) and rng.random() < step / _LATENT_MEMORY:
-                    for at in range(first_latent, len(theta)):
-                        kick, fresh = 0.5 * step * scale[at] * gradient[at], rng.standard_normal()
-                        energy += 0.5 * (fresh**2 - (momentum[at] - kick) ** 2)
-                        momentum[at] = fresh + kick
-                for at in range(len(theta)):
-                    trial[at] += step * scale[at] * momentum[at]
-                new_prior, new_likelihood = log_density(model, trial, power, gradient)
-                error = -energy - new_prior - power * new_likelihood
-                for at in range(len(theta)):
-                    kick = 0.5 * step * scale[at] * gradient[at]
-                    error += 0.5 * (momentum[at] + kick) ** 2
-                    momentum[at] += 2 * kick
-                record[rung, STEPS] += 1
-                if not error < 1000:  # diverged
-                    break
-            acceptance = math.exp(min(-error, 0.0)) if error < 1000 else 0.0
-            record[rung, ACCEPTED] += acceptance
-            if rng.random() < acceptance:
-                prior, likelihood = new_prior, new_likelihood
-                _copy(trial, theta)
-                _copy(gradient, start_gradient)
-            if tuning_rate:
-                chain.step[rung] *= math.exp(tuning_rate * (acceptance - TARGET_ACCEPTANCE))
-                for at in range(len(theta)):
-                    chain.sums[rung, POSITION, at] += theta[at]
-                    chain.sums[rung, SQUARE, at] += theta[at] ** 2
-                    chain.sums[rung, GRADIENT_SQUARE, at] += start_gradient[at] ** 2
-
-            for _ in range(n_jumps):
+        Coordinates from `first_latent` on get fresh momenta at random times within a trajectory, which is accepted on
+        its integration error alone (Riou-Durand and Vogrinc 2022). Thousands of them that keep their energy act as a
+        stiff spring on whatever sets their frequencies, such as the spread between people.
+        """
+        position, record = chain.position, chain.record
+        trial, momentum, gradient, start_gradient = scratch[0], scratch[1], scratch[2], scratch[3]
+        for iteration in range(len(draws) * thinning):
+            for rung in range(len(position)):
+                theta, power, scale = position[rung], chain.power[rung], chain.scale[rung]
+                refresh(model, theta, rng)
+                prior, likelihood = log_density(model, theta, power, gradient)
                 _copy(theta, trial)
-                log_ratio = propose(model, trial, rng)
-                if log_ratio > -math.inf:
-                    new_prior, new_likelihood = log_density(model, trial, power, gradient[:0])
-                    if math.log(rng.random()) < log_ratio + new_prior - prior + power * (new_likelihood - likelihood):
-                        prior, likelihood = new_prior, new_likelihood
-                        _copy(trial, theta)
-            record[rung, LOG_LIKELIHOOD] = likelihood
+                _copy(gradient, start_gradient)
 
-        for parity in range(2):
-            for cold in range(parity, len(position) - 1, 2):
-                colder, hotter = record[cold, LOG_LIKELIHOOD], record[cold + 1, LOG_LIKELIHOOD]
-                if math.log(rng.random()) < (chain.power[cold] - chain.power[cold + 1]) * (hotter - colder):
-                    _copy(position[cold], trial)
-                    _copy(position[cold + 1], position[cold])
-                    _copy(trial, position[cold + 1])
-                    record[cold, LOG_LIKELIHOOD], record[cold + 1, LOG_LIKELIHOOD] = hotter, colder
-        _copy(position[0], draws[iteration // thinning])
-        log_likelihoods[iteration // thinning] = record[0, LOG_LIKELIHOOD]
+                # Steps of random size get through narrow places, and trajectories of random length do not resonate.
+                step = chain.step[rung] * (1 - rng.random() ** 2 * 0.8)
+                n_steps = 1 + int(chain.n_steps[rung] * (0.5 + rng.random()))
+                energy = -prior - power * likelihood
+                for at in range(len(theta)):
+                    momentum[at] = rng.standard_normal()
+                    energy += 0.5 * momentum[at] ** 2
+                    momentum[at] += 0.5 * step * scale[at] * gradient[at]
+                new_prior = new_likelihood = error = 0.0
+                for done in range(n_steps):
+                    if done and first_latent < len(theta) and rng.random() < step / _LATENT_MEMORY:
+                        for at in range(first_latent, len(theta)):
+                            kick, fresh = 0.5 * step * scale[at] * gradient[at], rng.standard_normal()
+                            energy += 0.5 * (fresh**2 - (momentum[at] - kick) ** 2)
+                            momentum[at] = fresh + kick
+                    for at in range(len(theta)):
+                        trial[at] += step * scale[at] * momentum[at]
+                    new_prior, new_likelihood = log_density(model, trial, power, gradient)
+                    error = -energy - new_prior - power * new_likelihood
+                    for at in range(len(theta)):
+                        kick = 0.5 * step * scale[at] * gradient[at]
+                        error += 0.5 * (momentum[at] + kick) ** 2
+                        momentum[at] += 2 * kick
+                    record[rung, STEPS] += 1
+                    if not error < 1000:  # diverged
+                        break
+                acceptance = math.exp(min(-error, 0.0)) if error < 1000 else 0.0
+                record[rung, ACCEPTED] += acceptance
+                if rng.random() < acceptance:
+                    prior, likelihood = new_prior, new_likelihood
+                    _copy(trial, theta)
+                    _copy(gradient, start_gradient)
+                if tuning_rate:
+                    chain.step[rung] *= math.exp(tuning_rate * (acceptance - TARGET_ACCEPTANCE))
+                    for at in range(len(theta)):
+                        chain.sums[rung, POSITION, at] += theta[at]
+                        chain.sums[rung, SQUARE, at] += theta[at] ** 2
+                        chain.sums[rung, GRADIENT_SQUARE, at] += start_gradient[at] ** 2
+
+                for _ in range(n_jumps):
+                    _copy(theta, trial)
+                    log_ratio = propose(model, trial, rng)
+                    if log_ratio > -math.inf:
+                        new_prior, new_likelihood = log_density(model, trial, power, gradient[:0])
+                        if math.log(rng.random()) < log_ratio + new_prior - prior + power * (
+                            new_likelihood - likelihood
+                        ):
+                            prior, likelihood = new_prior, new_likelihood
+                            _copy(trial, theta)
+                record[rung, LOG_LIKELIHOOD] = likelihood
+
+            for parity in range(2):
+                for cold in range(parity, len(position) - 1, 2):
+                    colder, hotter = record[cold, LOG_LIKELIHOOD], record[cold + 1, LOG_LIKELIHOOD]
+                    if math.log(rng.random()) < (chain.power[cold] - chain.power[cold + 1]) * (hotter - colder):
+                        _copy(position[cold], trial)
+                        _copy(position[cold + 1], position[cold])
+                        _copy(trial, position[cold + 1])
+                        record[cold, LOG_LIKELIHOOD], record[cold + 1, LOG_LIKELIHOOD] = hotter, colder
+            _copy(position[0], draws[iteration // thinning])
+            log_likelihoods[iteration // thinning] = record[0, LOG_LIKELIHOOD]
+
+    return advance
 
 
 @inner

@@ -1,14 +1,12 @@
 """Several chains that advance side by side and share their tuning."""
 
 from collections.abc import Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mindread.runtime.jit import with_callbacks
 from mindread.runtime.parallel import Arrays, parallel_map, stop_if_interrupted
-from mindread.sampling.chain import GRADIENT_SQUARE, POSITION, SQUARE, STEPS, Chain, advance
+from mindread.sampling.chain import GRADIENT_SQUARE, POSITION, SQUARE, STEPS, Chain, advancer
 from mindread.sampling.target import Target
 
 MAX_TRAJECTORY = 1500
@@ -113,27 +111,16 @@ def play(target: Target, work: Round, rng: np.random.Generator) -> Arrays:
     )
     n_jumps = int(np.clip(chain.n_steps[0] / 5, 6, 60))
     settings = (model, chain, rng, target.first_latent, n_jumps, work.tuning_rate)
-    compiled = _compiled(*functions, target.signature)
-    if not compiled:
-        callbacks = [(model, scratch[0], 1.0, scratch[0]), (model, scratch[0], rng), (model, scratch[0], rng)]
-        examples = *zip(functions, callbacks, strict=True), *settings, 1, draws, log_likelihood, scratch
-        compiled.append(with_callbacks(advance, *examples))
     affordable = _CHUNK_SECONDS / _seconds(target, chain.n_steps)
     start = 0
     for n_draws in _portions(work.n_draws, affordable / work.thinning):
         for thinning in _portions(work.thinning, affordable):  # of several passes over a draw, the last is kept
             stop_if_interrupted()
             kept = slice(start, start + n_draws)
-            compiled[0](*functions, *settings, thinning, draws[kept], log_likelihood[kept], scratch)
+            advancer(*functions)(*settings, thinning, draws[kept], log_likelihood[kept], scratch)
         start += n_draws
     state = {name: getattr(chain, name) for name in ("position", "step", "sums", "record")}
     return state | {"draws": draws[:, : 0 if work.tuning_rate else size], "log_likelihood": log_likelihood}
-
-
-@cache
-def _compiled(*key: Any) -> list[Any]:
-    """A place to keep `advance` as compiled for these functions and this type of model."""
-    return []
 
 
 def _seconds(target: Target, trajectory: np.ndarray) -> float:

@@ -13,8 +13,6 @@ class Target(Protocol):
     """Numbers from 0. Coordinates with the same number are exchangeable, and share a mass."""
     first_latent: int
     """From here on, coordinates are many, about standard normal, and quick to cross: those of single people."""
-    signature: Any
-    """Equal for targets whose models have the same compiled type."""
     n_observations: int
     seconds_per_gradient: float
     """A rough guess, which sets only how often the sampler comes up for air."""

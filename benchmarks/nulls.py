@@ -71,6 +71,13 @@ def clinical_score(rng: np.random.Generator) -> dict:
     return {"X": noise(rng, 30), "y": rng.normal(size=30), "regression": True, "cv": "loo"}
 
 
+def drifting_score(rng: np.random.Generator) -> dict:
+    """Four runs of 30 autocorrelated volumes, and a score that wanders as slowly."""
+    white = np.column_stack([rng.normal(size=200), noise(rng, 200)])
+    series = np.concatenate([lfilter([1], [1, -0.85], run, axis=0)[20:] for run in np.split(white, 4)])
+    return {"X": series[:, 1:], "y": series[:, 0], "regression": True, "groups": np.arange(4).repeat(30), "cv": "loo"}
+
+
 NULLS: dict[str, Design] = {
     "leave-one-out, 20 v 59": partial(people, sizes=(59, 20), cv="loo"),
     "10-fold, 20 v 59": partial(people, sizes=(59, 20)),
@@ -85,6 +92,8 @@ NULLS: dict[str, Design] = {
     "block design, by run": partial(block_design, name_blocks=True),
     "block design, blocks not given": partial(block_design, name_blocks=False),
     "regression, leave-one-out": clinical_score,
+    "regression, 10-fold": lambda rng: clinical_score(rng) | {"cv": 10},
+    "regression, a drifting score, by run": drifting_score,
 }
 
 

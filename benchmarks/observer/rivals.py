@@ -43,19 +43,19 @@ def blind_to_order(person):
     trials, found = people(REAL["heading"]())[person], {}
     for name, X in (("rbf GP", trials.stimuli[:, :, 0]), ("on sorted stimuli", np.sort(trials.stimuli[:, :, 0]))):
         found[name] = -trials.log_probability(
-            mr.GPClassifier("rbf").fit(X, trials.response).predict_proba_left_out(X)
+            mr.GPClassifier("rbf").fit(X, trials.response).predict_proba_left_out()
         ).sum()
     return found | {"n": len(trials)}
 
 
 def retuned(person):
-    """Cavities reuse hyperparameters that were tuned on the trial left out. This tunes them anew without each."""
+    """The left-out probabilities that `compare` uses, beside those of a whole new fit without each trial."""
     trials = people(REAL["voice-onset"]())[person]
     X, y = trials.stimuli[:, 0], trials.response
-    cavities = mr.GPClassifier("rbf").fit(X, y).predict_proba_left_out(X)
+    cavities = mr.GPClassifier("rbf").fit(X, y).predict_proba_left_out()
     _, first, same = np.unique(np.column_stack([X, y]), axis=0, return_index=True, return_inverse=True)
     refits = [mr.GPClassifier("rbf").fit(np.delete(X, at, 0), np.delete(y, at)).predict_proba(X[[at]]) for at in first]
-    found = {"from cavities": cavities, "retuned without the trial": np.concatenate(refits)[same]}
+    found = {"as in compare": cavities, "retuned without the trial": np.concatenate(refits)[same]}
     return {name: -trials.log_probability(each).sum() for name, each in found.items()} | {"n": len(trials)}
 
 

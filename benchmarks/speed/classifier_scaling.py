@@ -1,8 +1,8 @@
 """Time and peak memory of the classifier's calls against size, each in a process of its own.
 
-python -m benchmarks.speed.classifier_scaling [--quick]
+python -m benchmarks.speed.classifier_scaling [--large]
 
-Memory is the rise in the process's peak after its inputs were made. --quick leaves out the largest size of each.
+Memory is the rise in the process's peak after its inputs were made. --large adds the largest size of each.
 """
 
 import argparse
@@ -71,11 +71,11 @@ def measure(name: str, size: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    quick, rows = parser.parse_args().quick, []
+    parser.add_argument("--large", action="store_true")
+    large, rows = parser.parse_args().large, []
     for name, (_, sizes) in CASES.items():
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-            for size in sizes[:-1] if quick else sizes:
+            for size in sizes if large else sizes[:-1]:
                 seconds, megabytes = pool.apply(measure, (name, size))
                 rows.append({"Call": name, "Size": f"{size:,}", "Seconds": f"{seconds:.3f}", "MB": f"{megabytes:,.0f}"})
     publish("classifier_scaling", rows)

@@ -93,6 +93,7 @@ def race(work, peers):
     for name, (seconds, draws) in runs.items():
         rhat, ess = diagnose(draws)
         gap = np.abs(np.median(draws, (0, 1)) - np.median(reference, (0, 1))) / reference.std((0, 1))
+        assert gap.max() < 0.4 or rhat.max() > 1.05, f"{name} converged to another posterior: {gap.max():.2f} SDs away"
         rows[work, name] = {
             "seconds": seconds,
             "R-hat": rhat.max(),

@@ -1,14 +1,16 @@
 """Time and peak memory of each call on choices, against size; and the budgets of the command and of a live session.
 
-python -m benchmarks.speed.observer_scaling [calls] [people] [gradient] [cores] [live] [command]
+python -m benchmarks.speed.observer_scaling [calls] [people] [gradient] [cores] [live] [command] [interrupt]
 """
 
+import ctypes
 import os
+import re
+import signal
 import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -32,12 +34,15 @@ def timed(call):
 
 
 def measured(call):
-    """The result, and "seconds, peak MB of arrays"."""
-    tracemalloc.start()
-    result, seconds = timed(call)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return result, f"{seconds:.2f} s, {peak / 1e6:.0f} MB"
+    """The result, and "seconds, rise in the process's peak memory", which is read from Linux."""
+
+    def peak():
+        return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
+    before, (result, seconds) = peak(), timed(call)
+    return result, f"{seconds:.2f} s, {peak() - before:.0f} MB"
 
 
 def each_call(trials, folder):
@@ -150,8 +155,36 @@ def command(folder):
     show(pd.Series(seconds, name="seconds").rename_axis("mindread").to_frame(), digits=2)
 
 
+def interrupt(folder):
+    """The slowest answer to Ctrl-C, over moments from reading the table to writing the report."""
+    similar_people(200, 50, 0)[0].to_frame().to_csv(folder / "trials.csv", index=False)
+    mr.simulate_cohort(folder / "cohort", 400)
+    columns = "--stimulus x_1 --stimulus x_2 --response response --responses 1,2 --participant participant"
+    lines = {
+        "fit, 200 people": f"fit trials.csv --task preference {columns}",
+        "classify, 400 images": "classify cohort/participants.tsv --images image --label group --positive patient",
+    }
+
+    def start(line, out):
+        words = [sys.executable, "-m", "mindread", *line.split(), "--out", out]
+        return subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def answer(line, moment):
+        process = start(line, f"{line[:3]}-{moment}")
+        time.sleep(moment)
+        process.send_signal(signal.SIGINT)
+        return timed(process.wait)[1]
+
+    rows = {}
+    for name, line in lines.items():
+        whole = timed(start(line, line[:3]).wait)[1]
+        waits = [answer(line, share * whole) for share in (0.05, 0.15, 0.3, 0.6, 0.9)]
+        rows[name] = {"whole run (s)": whole, "slowest answer (s)": max(waits)}
+    show(pd.DataFrame(rows).T.rename_axis("Ctrl-C"), digits=2)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (calls, people, gradient, cores, live, command)}
+    parts = {part.__name__: part for part in (calls, people, gradient, cores, live, command, interrupt)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

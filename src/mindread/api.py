@@ -48,5 +48,5 @@ def demo(seed: int = 0, n_jobs: int | None = None) -> tuple["Fit", "BrainResult"
 
     bounds, fish = [(0.3, 8.35)], Mixture([3.0, 5.6], [0.45, 0.35], [0.6, 0.4])
     observer = Observer(fish, bounds=bounds, noise=0.15, attention=0.95, features=["fish height (cm)"])
-    trials = [simulate(observer, task, 500, seed=seed + at) for at, task in enumerate(("preference", "discrimination"))]
+    trials = [simulate(observer, task, 500, seed=seed) for task in ("preference", "discrimination")]
     return fit(trials, bounds=bounds, seed=seed, n_jobs=n_jobs), demo_study(seed, n_jobs)

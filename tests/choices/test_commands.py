@@ -1,28 +1,21 @@
 import json
+import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from matplotlib.figure import Figure
 
 import mindread as mr
 from benchmarks.observer.common import peaked
 from mindread.cli.main import run
+from mindread.files.store import write_result
 
-PREFERENCE = [
-    "--task",
-    "preference",
-    "--stimulus",
-    "left",
-    "--stimulus",
-    "right",
-    "--response",
-    "key",
-    "--responses",
-    "f,j",
-]
+PREFERENCE = shlex.split("--task preference --stimulus left --stimulus right --response key --responses f,j")
 
 
 @pytest.fixture(autouse=True)
@@ -57,10 +50,12 @@ def test_fit_then_predict_this_task_and_another(tmp_path, open_page):
         "density.tsv",
     }
     assert (summary()["n_trials"], summary()["converged"], sum(summary()["left_out"].values())) == (89, True, 1)
+    assert (summary()["max_rhat"], summary()["min_ess"]) == (mr.load("out").max_rhat, mr.load("out").min_ess)
     density = pd.read_csv("out/density.tsv", sep="\t")
     assert np.trapezoid(density["density"], dx=0.01) == pytest.approx(1, abs=0.01)
     assert density["n_stimuli"].sum() == 178
-    assert "has clear peaks near" in open_page(tmp_path / "out" / "report.html").inner_text("body")
+    said = re.search("clear peaks? near (.*?), and has", open_page(tmp_path / "out" / "report.html").inner_text("body"))
+    assert any(abs(float(peak) - 0.65) < 0.05 for peak in said[1].split(" and "))  # the heavier of the two
 
     assert run(["predict", "out", "trials.csv", "--out", "same.tsv"]) == 0
     fit, same = mr.load("out"), pd.read_csv("same.tsv", sep="\t")
@@ -102,6 +97,23 @@ def test_a_group_keeps_its_labels_as_text(tmp_path, open_page, pooling):
     assert {path.name for path in tmp_path.iterdir()} == {"trials.csv", "priors.toml", "out"}
 
 
+def test_a_simulated_one_back_fit_predicts_its_own_table():
+    trials = mr.simulate(peaked(2, 1, 0.05, 0), "one-back", 40)
+    mr.fit(trials).save("fit.nc")
+    trials.to_frame().to_csv("pairs.csv")
+    assert run(["predict", "fit.nc", "pairs.csv", "--out", "new.csv"]) == 0
+    np.testing.assert_allclose(
+        pd.read_csv("new.csv")["probability_1"], mr.load("fit.nc").predict(trials)[:, 0], atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("kind", ["choices", "brain"])
+def test_predict_says_when_a_result_lacks_its_parts(capsys, kind):
+    write_result("model.nc", xr.DataTree(), kind, {})
+    assert run(["predict", "model.nc", "trials.csv", "--out", "new.tsv"]) == 1
+    assert "damaged" in capsys.readouterr().err
+
+
 def test_a_study_file_fits_several_tasks(tmp_path):
     (tmp_path / "study").mkdir()
     (tmp_path / "study" / "s.toml").write_text("""
@@ -124,7 +136,11 @@ def test_a_study_file_fits_several_tasks(tmp_path):
         responses = ["f", "j"]
     """)
     assert run(["fit", "study/s.toml", "--seed", "4", "--out", "out"]) == 0
-    assert (summary()["tasks"], summary()["n_trials"], summary()["seed"]) == (["preference", "mine"], 178, 4)
+    assert (summary()["tasks"], summary()["n_trials"], summary()["settings"]["seed"]) == (
+        ["preference", "mine"],
+        178,
+        4,
+    )
     assert summary()["quantities"]["inverse_temperature[mine]"]["set_by"] == "fixed"
 
 

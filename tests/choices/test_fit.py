@@ -78,7 +78,7 @@ def test_the_posterior_matches_quadrature():
 
 
 def test_the_papers_parameters_are_recovered():
-    runs = [paper.recover("discrimination", seed, 500) for seed in range(8)]
+    runs = [paper.recover("discrimination", seed, 1000) for seed in range(16)]
     assert all(run["converged"] for run in runs)
     assert np.corrcoef([[run["π"], run["true π"]] for run in runs], rowvar=False)[0, 1] > 0.72
     assert np.mean([run["covers P"] for run in runs]) > 0.75
@@ -198,6 +198,15 @@ def test_simulated_one_back_trials_are_a_sequence():
     trials = mr.simulate(TWO_PEAKS, "one-back", 50)
     read = mr.read_trials(trials.to_frame(), "one-back", ["x_2"], "response", [1, 2])
     np.testing.assert_allclose(read.stimuli, trials.stimuli[1:])
+
+
+def test_one_seed_gives_one_person_but_independent_responses():
+    guesser = mr.Observer(mr.Mixture([0.5], 0.1), bounds=[(0, 1)], noise=0.1, attention=0)
+    first, second = (mr.simulate(guesser, task, 2000) for task in ("preference", "discrimination"))
+    assert abs(np.corrcoef(first.response, second.response)[0, 1]) < 0.08
+    assert abs(np.corrcoef(first.stimuli[:, 0, 0], second.stimuli[:, 0, 0])[0, 1]) < 0.08
+    people = [mr.simulate("default", task, 5, bounds=[(0, 1)]).truth for task in ("preference", "discrimination")]
+    np.testing.assert_array_equal(*(person.density([0.2, 0.7]) for person in people))
 
 
 def test_each_noise_level_has_its_own_noise():

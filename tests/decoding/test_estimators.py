@@ -105,16 +105,22 @@ def test_several_classes_each_get_a_map():
 
 
 def test_left_out_probabilities_are_near_those_of_refits():
-    X, latent, new = data(d=2)
+    X, latent, _ = data(d=2)
     y, fixed = latent > 0, ("rbf", 4.0, 1.0, 1.5)
     model = mr.GPClassifier(*fixed).fit(X, y)
     refits = [
         mr.GPClassifier(*fixed).fit(np.delete(X, i, 0), np.delete(y, i)).predict_proba(X[[i]])[0] for i in range(60)
     ]
-    assert model.predict_proba_left_out(X) == pytest.approx(np.array(refits), abs=0.01)
+    assert model.predict_proba_left_out() == pytest.approx(np.array(refits), abs=0.01)
     assert np.abs(model.predict_proba(X) - refits).max() > 0.1
-    with pytest.raises(mr.MindreadError, match="not the training rows"):
-        model.predict_proba_left_out(new)
+
+
+def test_left_out_probabilities_do_not_beat_the_truth_on_noise():
+    rng, losses = np.random.default_rng(0), []
+    for _ in range(150):
+        X, y = rng.uniform(size=(40, 1)), rng.integers(2, size=40)
+        losses.append(-np.log(mr.GPClassifier("rbf").fit(X, y).predict_proba_left_out()[np.arange(40), y]).mean())
+    assert np.log(2) < np.mean(losses) < np.log(2) + 0.05
 
 
 def test_a_short_length_scale_is_found():

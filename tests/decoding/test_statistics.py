@@ -27,6 +27,21 @@ def test_noise_scores_at_chance_with_unequal_classes(name, draws, monkeypatch):
         assert np.mean([study.scores[score] for study in studies]) == pytest.approx(0.5, abs=0.02)
 
 
+def test_noise_does_not_correlate_with_a_score():
+    studies = [mr.cross_validate(**nulls.clinical_score(np.random.default_rng(seed))) for seed in range(150)]
+    assert np.mean([study.scores["correlation"] for study in studies]) == pytest.approx(0, abs=0.07)
+
+
+def test_a_drifting_score_is_shifted_not_shuffled_and_a_real_effect_is_still_found():
+    assert nulls.null_studies("regression, a drifting score, by run", 200)[1].max() <= binom.ppf(0.99, 200, 0.05)
+    given = nulls.drifting_score(np.random.default_rng(0))
+    given["X"][:, 100:] += 0.3 * given["y"][:, None]
+    study = mr.cross_validate(**given, permutations=39)
+    assert "shifts in time" in study.scheme
+    assert study.p_values["r2"] == 1 / 40
+    assert study.scores["correlation"] == pytest.approx(np.corrcoef(study.truth, study.values[:, 0])[0, 1], abs=0.03)
+
+
 @pytest.mark.parametrize("name", ["weak signal, 20 v 59", "15 v 15 with 3 scans each", "regression, 80 people"])
 def test_intervals_cover(name):
     assert np.nanmin(list(nulls.coverage(name, 30).values())) > 0.83

@@ -26,7 +26,7 @@ def tree_of(labels=("a", "b")):
 def test_a_result_comes_back_as_it_was(tmp_path_factory, labels):
     folder, tree = tmp_path_factory.getbasetemp(), tree_of(labels)
     write_result(folder / "model.nc", tree, "fit", {"seed": np.int64(3), "bounds": np.eye(2), "names": labels})
-    kind, loaded, stored = read_result(folder, "fit")
+    kind, loaded, stored = read_result(folder)
     assert (kind, stored) == ("fit", {"seed": 3, "bounds": [[1, 0], [0, 1]], "names": labels})
     assert loaded.attrs == {"format_version": 1, "mindread_version": mr.__version__}
     for name in tree.children:
@@ -65,7 +65,7 @@ def test_a_newer_format_another_kind_or_a_huge_claim_says_so(tmp_path, monkeypat
         read_result(path)
     write_result(path, tree_of(), "fit", {})
     with pytest.raises(mr.MindreadError, match='kind "fit"'):
-        read_result(path, "study")
+        mr.load(path)
 
     import h5netcdf
 

@@ -106,9 +106,8 @@ def _groups(people: People, options: Options, y: np.ndarray) -> np.ndarray | Non
             raise MindreadError(f"Every row is of {quoted(ids[0])}. Give --groups the column of runs or sessions.")
         return ids if people.id_column and len(counts) < len(ids) else None
     groups = people.labels(options.groups)
-    if people.id_column and len(set(zip(ids, y, strict=True))) == len(
-        counts
-    ):  # to know the person is to know the label
+    person_gives_label = len(set(zip(ids, y, strict=True))) == len(counts)
+    if people.id_column and person_gives_label:
         person, n_groups = Counter(person for person, _ in sorted(set(zip(ids, groups, strict=True)))).most_common(1)[0]
         if n_groups > 1:
             raise MindreadError(

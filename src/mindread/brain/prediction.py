@@ -16,13 +16,12 @@ from mindread.brain.options import several
 from mindread.brain.people import People, read_people, refuse_informed_summaries
 from mindread.brain.tiles import Tiles
 from mindread.brain.wording import score_lines
-from mindread.decoding.study import score_cohort
+from mindread.decoding.study import prediction_table, score_cohort
 from mindread.files.cells import key, quoted, suggestion, value_key
 from mindread.files.reader import Source
 from mindread.files.where import Where
 from mindread.gp.link import probabilities
 from mindread.runtime.errors import MindreadError
-from mindread.validation.scores import Z95, decide
 
 if TYPE_CHECKING:
     from mindread.brain.result import BrainResult
@@ -87,9 +86,8 @@ class NewCohort:
         needed = [name for source in sources for name in finding.columns_named(source)]
         needed += filter(None, [settings["standardise_within"], *settings["confounds"]])
         features = [name for modality in result.modalities for name in modality.features]
-        chosen = read_people(table, [*needed, *features[:3]], participant, several(join), settings["id_column"]).where(
-            where
-        )
+        everyone = read_people(table, [*needed, *features[:3]], participant, several(join), settings["id_column"])
+        chosen = everyone.where(where)
         new = cls(result, chosen, chosen, sources)
         frames = [new.confounds(), *([new.features(features)] if features else [])]
         return replace(new, people=cohort.drop_lacking(new.people, cohort.complete(new.people, frames, needed)))
@@ -156,13 +154,9 @@ class NewCohort:
     def _classes(self, mean: np.ndarray, variance: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         label, model, classes = self.result.settings["label"], self.result.model, self.result.classes
         chances = probabilities(mean, variance, model.calibration)
-        chosen = decide(chances, model.reference)
-        frame = pd.DataFrame({"predicted": np.array(classes, object)[chosen]})
+        frame = prediction_table(chances, classes, model.reference)
         if len(classes) == 2:
-            frame = frame.assign(probability=chances[:, 1], latent_mean=mean[:, 0])
-        else:
-            frame["probability"] = chances[np.arange(len(chosen)), chosen]
-            frame[[f"probability_{name}" for name in classes]] = chances
+            frame["latent_mean"] = mean[:, 0]
         truth = np.full(len(frame), np.nan)
         if self.people.has(label):
             labels, index = self.people.labels(label), {value_key(name): at for at, name in enumerate(classes)}
@@ -171,15 +165,13 @@ class NewCohort:
         return frame, chances, truth
 
     def _scores(self, mean: np.ndarray, variance: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-        label = self.result.settings["label"]
-        centre, sd = mean[:, 0], np.sqrt(variance[:, 0] + self.result.model.noise_variance)
-        reach = Z95 * sd
-        frame = pd.DataFrame({"predicted": centre, "sd": sd, "lower": centre - reach, "upper": centre + reach})
+        label, model = self.result.settings["label"], self.result.model
+        frame = prediction_table(np.hstack([mean, variance + model.noise_variance]), [], model.reference)
         truth = np.full(len(frame), np.nan)
         if self.people.has(label):
             truth = self.people.having(label).numbers(label)
             frame.insert(0, "observed", truth)
-        return frame, np.column_stack([centre, sd]), truth
+        return frame, frame[["predicted", "sd"]].to_numpy(), truth
 
     def explain(self, person: object, threads: int) -> Explanation:
         ids = self.people.ids()

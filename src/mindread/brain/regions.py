@@ -8,12 +8,12 @@ from typing import NamedTuple
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from bs4 import UnicodeDammit
 from scipy import ndimage
 
 from mindread.brain.grid import Grid
 from mindread.brain.images import read_on_grid
 from mindread.brain.modality import Modality
+from mindread.files.formats import decode
 from mindread.runtime.errors import MindreadError
 
 ALPHA = 0.05
@@ -54,7 +54,7 @@ def _names_beside(path: Path, present: set[int]) -> dict[int, str]:
     beside = next(filter(Path.is_file, lists), None)
     if beside is None:
         return {}
-    text = UnicodeDammit(beside.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    text = decode(beside.read_bytes())
     lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("#")]
     separator = next((mark for mark in "\t|;," if 2 * sum(mark in line for line in lines) > len(lines)), None)
     # Where spaces separate, words that follow each other are one name.

@@ -77,11 +77,9 @@ class Tiles:
         wanted: dict[Path, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
         for row, scan in enumerate(scans):
             wanted[scan.path][scan.volume or 0].append(row)
+        nbytes = 24 * grid.size
         try:
-            for _ in self._threaded(
-                lambda p: self._take(files[p], wanted[p]), wanted, 24 * grid.size, "Reading images"
-            ):
-                pass
+            list(self._threaded(lambda path: self._take(files[path], wanted[path]), wanted, nbytes, "Reading images"))
         except BaseException:
             self.close()
             raise

@@ -117,7 +117,7 @@ def _gp(limit: int, job: tuple[np.ndarray, np.ndarray, int, int], rng: np.random
     if len(seen := np.unique(y[train])) > 1:
         model = GPClassifier("rbf").fit(X[train], y[train])
         shares = model.predict_proba(X)
-        shares[train] = model.predict_proba_left_out(X[train])
+        shares[train] = model.predict_proba_left_out()
         probabilities[:, seen] = shares * probabilities[:, seen].sum(axis=1, keepdims=True)
     return {"loss": -np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-12))}
 

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from mindread.choices.setup import Setup
 from mindread.choices.trials import Trials
 from mindread.observer.design import arrange
 from mindread.observer.target import StudyTarget, observers
-from mindread.runtime.errors import MindreadError, MindreadWarning
+from mindread.runtime.errors import MindreadError, MindreadWarning, check_count
 from mindread.runtime.parallel import Arrays, parallel_map
 from mindread.sampling.sampler import MAX_STEPS, MIN_ESS, sample
 
@@ -80,9 +79,8 @@ def fit_quietly(
     sets = _checked(trials)
     if pooling not in POOLINGS:
         raise MindreadError(f'pooling is "{pooling}". Choose one of: {", ".join(POOLINGS)}.')
-    for name, value in (("min_ess", min_ess), ("max_steps", max_steps)):
-        if not isinstance(value, Integral) or value < 1:
-            raise MindreadError(f"{name} is {value!r}. Give a whole number above 0.")
+    min_ess, max_steps = check_count("min_ess", min_ess), check_count("max_steps", max_steps)
+    seed = check_count("seed", seed, 0)
     setup, roster = Setup.of(sets, bounds, log_scale, priors), Roster.of(sets)
     if (size := len(roster.units[0]) * len(setup.prior_table) * max(2000, 5 * min_ess)) > MAX_STORED_VALUES:
         raise MindreadError(

@@ -34,10 +34,9 @@ def describe(setup: Setup, x: np.ndarray, dimensions: Sequence[str]) -> xr.Datas
     for part in np.ndindex(x.shape[:1]):  # in parts, to bound the memory
         here, values = {name: array[part] for name, array in arrays.items()}, x[part].astype(float)
         for task, n in enumerate(layout.responses):
-            bias, here["inverse_temperature"][..., task], here["attention"][..., task] = layout.read_behaviour(
-                values, task
-            )
+            bias, beta, kappa = layout.read_behaviour(values, task)
             here["prior_bias"][..., task, :n] = bias
+            here["inverse_temperature"][..., task], here["attention"][..., task] = beta, kappa
         for level in range(layout.n_noise_levels):
             covariance = layout.read_mixture(values, layout.noise(level))[2]
             here["noise_covariance"][..., level, :, :] = covariance[..., 0, :, :] * squares

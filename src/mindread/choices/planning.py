@@ -16,7 +16,7 @@ from mindread.choices.trials import Trials
 from mindread.observer.priors import Priors
 from mindread.observer.tasks import Task
 from mindread.observer.truncation import spread_points
-from mindread.runtime.errors import MindreadError, MindreadWarning
+from mindread.runtime.errors import MindreadWarning, check_count
 from mindread.runtime.parallel import Arrays, parallel_map
 
 ERRORS = ("density_error", "population_error", "choice_error")
@@ -51,11 +51,12 @@ def plan(
     `population_error` the same for the population's average, and `choice_error` the mean error in the probability of
     a response to a new trial.
     """
-    for name, counts in (("n_trials", n_trials), ("participants", participants), ("repeats", [repeats])):
-        if not np.size(counts) or not all(isinstance(n, int) and n > 0 for n in np.ravel(counts).tolist()):
-            raise MindreadError(f"{name} needs whole numbers above 0.")
+    people, trials = (
+        [check_count(name, count) for count in np.ravel(counts).tolist() or [counts]]
+        for name, counts in (("participants", participants), ("n_trials", n_trials))
+    )
     priors = observer.priors if isinstance(observer, Fit) else None if isinstance(observer, Observer) else observer
-    sizes = list(product(np.ravel(participants).tolist(), np.ravel(n_trials).tolist(), range(1, repeats + 1)))
+    sizes = list(product(people, trials, range(1, check_count("repeats", repeats) + 1)))
     shared = _Plan(observer, task, bounds, priors, seed)
     results = parallel_map(_study, shared, {size: size for size in sizes}, seed=seed, n_jobs=n_jobs, label="Studies")
     table = pd.DataFrame(sizes, columns=["participants", "n_trials", "repeat"])
@@ -95,17 +96,17 @@ def _study(plan: _Plan, size: tuple[int, int, int], rng: np.random.Generator) ->
     def truth(person: Observer) -> np.ndarray:
         return np.array([person.density(points, name) for name in fit.distributions])
 
-    errors = {
-        "density_error": [np.abs(estimate(at) - truth(person)) @ volumes / 2 for at, person in enumerate(people)],
-        "population_error": np.abs(estimate(None) - np.mean([truth(person) for person in truths], axis=0))
-        @ volumes
-        / 2,
-        "choice_error": [
-            np.abs(fit.predict(own) - person.predict(own)).sum(axis=1) / 2
-            for at, person in enumerate(people)
-            for own in [tests[at * _TEST_TRIALS : (at + 1) * _TEST_TRIALS]]
-        ],
+    def misplaced(found: np.ndarray, true: np.ndarray) -> np.ndarray:
+        return np.abs(found - true) @ volumes / 2
+
+    def choice_error(at: int) -> np.ndarray:
+        own = tests[at * _TEST_TRIALS : (at + 1) * _TEST_TRIALS]
+        return np.abs(fit.predict(own) - people[at].predict(own)).sum(axis=1) / 2
+
+    found = {
+        "density_error": np.mean([misplaced(estimate(at), truth(person)) for at, person in enumerate(people)]),
+        "population_error": misplaced(estimate(None), np.mean([truth(person) for person in truths], axis=0)).mean(),
+        "choice_error": np.mean([choice_error(at) for at in range(n_people)]),
+        "converged": fit.converged,
     }
-    return {name: np.asarray(np.mean(values)) for name, values in errors.items()} | {
-        "converged": np.asarray(fit.converged)
-    }
+    return {name: np.asarray(value) for name, value in found.items()}

@@ -121,9 +121,8 @@ def summary(fit: Draws, participant: Any, condition: Any) -> pd.DataFrame:
         is_positive = table.index.str.match("inverse_temperature|noise_sd|sd")
         widths = [np.where(is_positive, np.log(pair[1] / pair[0]), pair[1] - pair[0]) for pair in (spread, prior)]
         ratio = widths[0] / widths[1]
-    source = np.select([~(widths[1] > 1e-9), ratio < 0.5, ratio < 0.8], ["fixed", "data", "both"], "prior").astype(
-        object
-    )
+    cases = {"fixed": ~(widths[1] > 1e-9), "data": ratio < 0.5, "both": ratio < 0.8}
+    source = np.select(list(cases.values()), list(cases), "prior")
     for name in undetermined(fit.setup):
         source[table.index.str.match(rf"{name}\b") & (source == "data")] = "both"
     return table.assign(set_by=source)
@@ -144,12 +143,11 @@ def undetermined(setup: Setup) -> dict[str, str]:
     tasks, reasons = setup.tasks, dict[str, str]()
     if setup.determines_noise:
         return reasons
+    exception = ", though differences between levels are not" if any(setup.noise_levels) else ""
     reasons["noise_sd"] = (
         "No two stimuli in a trial can be one object, so choices see only the sum of the noise and the distribution's "
-        "own width. The split between them is the prior's"
-        + ", though differences between levels are not."
-        * any(setup.noise_levels)
-    ).rstrip(".") + "."
+        f"own width. The split between them is the prior's{exception}."
+    )
     if isinstance(setup.priors.inverse_temperature, str):
         reasons["inverse_temperature"] = (
             "Choices see β times a log density, so a sharp distribution with noisy decisions looks like a broad one "

@@ -21,15 +21,13 @@ from mindread.runtime.parallel import generator
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_PARTICIPANTS = 100_000
-
 _NONE, _UNKNOWN = -1, -2
 _TIME_OUT = re.compile(r"time[d]?[ _-]?out|no[ _-]?(response|answer)|too[ _-]?(slow|late)|miss(ed|ing)?")
 _KEY_LIST = re.compile(r"""\[\s*u?(['"])(.*?)\1(\s*,\s*u?\1\2\1)*\s*\]""")  # PsychoPy's ['f'], and ['f', 'f']
 
 
 def read_trials(
-    table: Source,
+    table: "Source | Table",
     task: str | Task | Mapping[str, Any],
     stimuli: Sequence[Columns] | None = None,
     response: str | None = None,
@@ -114,8 +112,6 @@ def read_trials(
         chosen = generator(0, "winner").integers(2, size=len(whole))[rows.row]
         values = np.where(chosen[:, None, None] == 1, values[:, ::-1], values)
     people, levels, noise = (None if name is None else rows.labels(name) for name in grouping.values())
-    if people is not None and len(set(people)) > MAX_PARTICIPANTS:
-        raise MindreadError(f"{whole.name} is past the limit of {MAX_PARTICIPANTS:,} participants. Check their column.")
     reading = {
         "task": task if isinstance(task, str) else declared.as_json(),
         **({"winner": entries[0], "loser": entries[1]} if ranked else {"stimuli": entries}),
@@ -154,24 +150,26 @@ def read_like(table: Source, reading: Mapping[str, Any], where: Where = None) ->
     if "response" in options and (_response_codes(whole, options["response"], options["responses"]) == _NONE).all():
         del options["response"]
     options["where"] = where or [str(test) for test in parse_where(options.get("where")) if whole.has(test.column)]
-    trials = read_trials(table, **options)
+    trials = read_trials(whole, **options)
     return trials, whole.keep(np.isin(whole.row, np.asarray(trials.row)), "not a trial").frame()
 
 
 def _resolve(task: Any, n_entries: int, labels: tuple[str, ...], ranked: bool) -> tuple[Task, bool]:
-    """The task, and whether it is one-back."""
+    """The task, and whether each row is to be paired with the one before."""
     if not n_entries:
         raise MindreadError("Name the stimuli: a column, or a list of columns, for each stimulus on the screen.")
     if not isinstance(task, str | Task | Mapping):
         raise MindreadError(f'The task is {quoted(task)}. Give a name such as "preference", or a Task.')
     task = Task(**task) if isinstance(task, Mapping) else task
-    one_back = (task if isinstance(task, str) else task.name).strip().lower() == "one-back"
-    if one_back and n_entries != 1:
-        raise MindreadError('Task "one-back" takes 1 stimulus a row. For pairs in one row, use "discrimination".')
-    declared = resolve_task(task, 2 if one_back else n_entries, labels)
+    needs_pairing = (task if isinstance(task, str) else task.name).strip().lower() == "one-back"
+    if needs_pairing and n_entries != 1:
+        if isinstance(task, str):
+            raise MindreadError('Task "one-back" takes 1 stimulus a row. For pairs in one row, use "discrimination".')
+        needs_pairing = False  # as `Trials.to_frame` writes them
+    declared = resolve_task(task, 2 if needs_pairing else n_entries, labels)
     if ranked and (declared.shares_sources or declared.n_responses != 2):
         raise MindreadError(f'Winner and loser columns suit the task "preference", not {quoted(declared.name)}.')
-    return declared, one_back
+    return declared, needs_pairing
 
 
 def _default_labels(task: Task) -> tuple[str, ...]:

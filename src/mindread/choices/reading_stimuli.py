@@ -11,9 +11,8 @@ from mindread.files import cells
 from mindread.files.cells import key, listed, suggestion
 from mindread.files.reader import Source, read_table
 from mindread.files.table import Table
+from mindread.observer.space import MAX_FEATURES
 from mindread.runtime.errors import MindreadError
-
-MAX_FEATURES = 20
 
 Columns = str | Sequence[str]
 

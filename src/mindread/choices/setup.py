@@ -137,9 +137,8 @@ class Setup:
 
     def density(self, x: np.ndarray, points: np.ndarray, mixture: int, renormalise: bool = True) -> np.ndarray:
         """(observer, point), per unit of the user's features."""
-        log_density = log_densities(self.layout, x, mixture, self.space.to_model(points)) + self.space.log_jacobian(
-            points
-        )
+        in_model_units = log_densities(self.layout, x, mixture, self.space.to_model(points))
+        log_density = in_model_units + self.space.log_jacobian(points)
         if renormalise:
             log_density -= np.log(mass_inside(*self.layout.read_mixture(x, mixture)))[:, None]
         return np.exp(log_density, out=log_density)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,8 @@ from mindread.observer.space import Space
 from mindread.observer.stated import Mixture
 from mindread.observer.target import draw_from_priors, observers
 from mindread.observer.tasks import Task, resolve_task
-from mindread.runtime.errors import MindreadError
+from mindread.runtime.checkpoints import fingerprint
+from mindread.runtime.errors import MindreadError, check_count
 from mindread.runtime.parallel import generator
 
 _PAIR_SPREAD = 0.08  # of the range: the SD of the difference between stimuli that might be one object
@@ -93,12 +93,11 @@ def random_trials(
 
     Where stimuli may be one object they lie close together, about 6% of the range apart, since far ones teach nothing.
     """
-    for name, count in (("n_trials", n_trials), ("participants", 1 if participants is None else participants)):
-        if not isinstance(count, Integral) or count < 1:
-            raise MindreadError(f"{name} is {count!r}. Give a whole number above 0.")
-    responses, space, rng = tuple(map(str, responses)), _space(bounds, features, log_scale), generator(seed, "stimuli")
+    n_people = 1 if participants is None else check_count("participants", participants)
+    responses, space = tuple(map(str, responses)), _space(bounds, features, log_scale)
     task = resolve_task(task, n_stimuli, responses)
-    shape = (n_trials * (participants or 1), task.n_stimuli, len(space.features))
+    rng = generator(seed, "stimuli", task.name)
+    shape = (check_count("n_trials", n_trials) * n_people, task.n_stimuli, len(space.features))
     stimuli = rng.uniform(-0.5, 0.5, shape)
     if task.name == "one-back":  # a random walk, folded back at the bounds
         walk = (
@@ -129,9 +128,10 @@ def simulate(
             population and its members); or a fit, from whose posterior one is drawn.
         trials: The trials to answer, or a task, for which `n_trials` random ones are made.
         bounds: Needed with priors and a task. Otherwise they are the observer's, or the range of the stimuli.
-        seed: Give each call its own, if the sets of trials are to be independent.
+        seed: It picks the observer from priors or a fit, so one seed gives the same person in every task. Responses to
+            different trials are independent even with one seed.
     """
-    rng = generator(seed, "responses")
+    rng = generator(seed, "observer")
     if not isinstance(trials, Trials):
         trials = trials_for(observer, trials, n_trials, bounds, seed)
     truth: Any
@@ -149,7 +149,8 @@ def simulate(
             labels = [column[rows[0]] for column in (trials.participant, trials.condition) if column is not None]
             truths[labels[0] if len(labels) == 1 else tuple(labels)] = stated(setup, x, trials.task)
         truth = truths if len(truths) > 1 else next(iter(truths.values()))
-    response = (rng.random((len(trials), 1)) > probabilities.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    chances = generator(seed, "responses", trials.task.name, fingerprint(trials.stimuli)).random((len(trials), 1))
+    response = (chances > probabilities.cumsum(axis=1)[:, :-1]).sum(axis=1)
     return replace(trials, response=response, truth=truth)
 
 

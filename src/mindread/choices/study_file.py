@@ -9,6 +9,7 @@ from typing import Any
 from mindread.choices.fitting import fit
 from mindread.choices.reading import read_trials
 from mindread.files.cells import suggestion
+from mindread.files.formats import decode
 from mindread.observer.priors import Priors
 from mindread.runtime.errors import MindreadError
 
@@ -36,12 +37,10 @@ def read_study(path: str | Path) -> dict[str, Any]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    from bs4 import UnicodeDammit
-
     if not path.is_file():
         raise MindreadError(f"There is no file {path}.")
     try:
-        return tomllib.loads(UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or "")
+        return tomllib.loads(decode(path.read_bytes()))
     except tomllib.TOMLDecodeError as error:
         raise MindreadError(f"{path} is not valid TOML: {error}. Put text in quotes, and write / in paths.") from None
 

@@ -1,12 +1,10 @@
 """Which trials to run next."""
 
-from numbers import Integral
-
 import numpy as np
 
 from mindread.choices.draws import Draws
 from mindread.choices.trials import Trials
-from mindread.runtime.errors import MindreadError
+from mindread.runtime.errors import MindreadError, check_count
 
 _N_DRAWS = 1000
 _MAX_TARGETS = 1024
@@ -15,7 +13,7 @@ _SHORTLIST = 4000
 
 def suggest(fit: Draws, candidates: Trials, n: int) -> np.ndarray:
     """Choose among the candidates or, of very many, among the most doubtful and an even spread of the rest."""
-    _check_count(n, len(candidates))
+    _check_size(n, len(candidates))
     listed, size = np.arange(len(candidates)), max(_SHORTLIST, 2 * n)
     if len(candidates) > size:
         doubt = np.empty(len(candidates))
@@ -36,7 +34,7 @@ def choose(probabilities: np.ndarray, n: int) -> np.ndarray:
     response, so it is applied before the next pick, which is then worth only what it adds.
     """
     n_draws, n_candidates, n_responses = probabilities.shape
-    _check_count(n, n_candidates)
+    _check_size(n, n_candidates)
     # A response among R is R − 1 nested yes-or-no answers, which are uncorrelated. Each has unit noise after scaling.
     rest = np.cumsum(probabilities[:, :, ::-1], axis=2)[:, :, ::-1][:, :, :-1]
     share = probabilities[:, :, :-1].mean(axis=0) / rest.mean(axis=0)
@@ -44,7 +42,9 @@ def choose(probabilities: np.ndarray, n: int) -> np.ndarray:
     variance = rest.mean(axis=0) * share * (1 - share) + np.float32(1e-6)
     noise = np.maximum(variance - (signal**2).mean(axis=0), 1e-3 * variance).ravel()
     signal = signal.reshape(n_draws, -1) / np.sqrt(n_draws * noise)
-    some = np.linspace(0, len(noise) - 1, min(len(noise), _MAX_TARGETS)).astype(int)
+    # A candidate that is listed twice counts once.
+    distinct = np.unique(probabilities[:3, :, :-1].reshape(min(n_draws, 3), -1), return_index=True, axis=1)[1]
+    some = distinct[np.linspace(0, len(distinct) - 1, min(len(distinct), _MAX_TARGETS)).astype(int)]
     effect = (signal[:, some] * np.sqrt(noise / variance.ravel())[some]).T @ signal  # covariances (target, answer)
     uncertainty, is_free, chosen = (signal**2).sum(axis=0), np.ones(n_candidates, bool), []
     for _ in range(n):
@@ -59,6 +59,6 @@ def choose(probabilities: np.ndarray, n: int) -> np.ndarray:
     return np.array(chosen)
 
 
-def _check_count(n: int, n_candidates: int) -> None:
-    if not isinstance(n, Integral) or not 1 <= n <= n_candidates:
-        raise MindreadError(f"n is {n!r}, but there are {n_candidates} candidates. Ask for 1 to {n_candidates}.")
+def _check_size(n: int, n_candidates: int) -> None:
+    if check_count("n", n) > n_candidates:
+        raise MindreadError(f"n is {n}, but there are {n_candidates} candidates. Ask for fewer.")

@@ -29,20 +29,11 @@ def prior_draws(setup: Setup, n: int = N_DRAWS) -> np.ndarray:
     return setup.draw_from_prior(generator(0, "prior"), n)
 
 
-def tested(fit: Fit, participant: Any = None, condition: Any = None) -> np.ndarray:
-    """Every stimulus (stimulus, feature) that was shown to this person, or in this condition."""
-    features, found = fit.setup.space.features, []
-    for trials in fit.trials:
-        keep = np.ones(len(trials), bool)
-        for labels, wanted, column in zip(
-            (fit.roster.participants, fit.roster.conditions),
-            (participant, condition),
-            fit.roster.locate(trials),
-            strict=True,
-        ):
-            keep &= True if wanted is None else column == labels.find(wanted)
-        found.append(stimuli_in(features, trials)[keep].reshape(-1, len(features)))
-    return np.concatenate(found)
+def tested(fit: Fit, participant: Any = None) -> np.ndarray:
+    """Every stimulus (stimulus, feature) that was shown to this person, or to anyone."""
+    features, person = fit.setup.space.features, fit.locate(participant, None)[0]
+    sets = [trials if person is None else trials[fit.roster.locate(trials)[0] == person] for trials in fit.trials]
+    return np.concatenate([stimuli_in(features, trials).reshape(-1, len(features)) for trials in sets])
 
 
 def marginals(setup: Setup, mixture: int) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
@@ -132,9 +123,8 @@ def predictive_check(fit: Fit, n_bins: int = 10) -> pd.DataFrame:
         for trials in (each for each in fit.trials if fit.setup.task_number(each.task) == number):
             order = np.argsort(fit.setup.response_order(trials.task))[: 1 if trials.task.n_responses == 2 else None]
             for rows, draws in fit.predictive_draws(trials, n_draws=n_draws):
-                replicated = (rng.random((*draws.shape[:2], 1), np.float32) > draws.cumsum(axis=2)[:, :, :-1]).sum(
-                    axis=2
-                )
+                chances = rng.random((*draws.shape[:2], 1), np.float32)
+                replicated = (chances > draws.cumsum(axis=2)[:, :, :-1]).sum(axis=2)
                 given = np.vstack([np.asarray(trials.response)[rows], replicated])
                 for response in order:
                     predicted = draws[:, :, response].mean(axis=0)

@@ -103,17 +103,15 @@ def _study(call: str, out: Path, overwrite: bool, scheduler: str | None, cv: str
     print(f"{result}\nReport: {out / 'report.html'}")
 
 
-def predict_brain(stored: Any, table: str, out: Path, overwrite: bool, explain: str | None, **options: Any) -> None:
+def predict_brain(result: Any, table: str, out: Path, overwrite: bool, explain: str | None, **options: Any) -> None:
     """Write the predictions to `out`, and beside it their summary and any maps, all or none of them."""
     from contextlib import ExitStack
 
-    from mindread.brain.storage import from_stored
     from mindread.files.output import output_file
     from mindread.files.writers import write_json, write_tsv
     from mindread.report.brain import write_map
     from mindread.runtime.progress import show_progress
 
-    result = from_stored(stored)
     with ExitStack() as stack:
 
         def beside(ending: str) -> Path:

@@ -1,5 +1,6 @@
 """`mindread fit`, `mindread plan`, and `mindread predict` for a fit."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from mindread.cli.options import NJobs, Out, Overwrite, Scheduler, Seed, Where, analysis, command_line, option, split
-from mindread.runtime.errors import MindreadError
+from mindread.runtime.errors import MindreadError, MindreadWarning
 
 _TASKS = (
     "discrimination, one-back, preference, preference-inferred-q, membership, "
@@ -131,7 +132,7 @@ def predict_choices(result: Any, table: str, out: Path, overwrite: bool, where: 
     )
     print(f"Predicted {trials!r}.{score}\nPredictions: {out}")
     if not result.converged:
-        typer.echo(f"Warning: {result.convergence}", err=True)
+        warnings.warn(result.convergence, MindreadWarning, stacklevel=1)
 
 
 def _fit_arguments(given: dict[str, Any]) -> dict[str, Any]:

@@ -43,7 +43,16 @@ def predict(
     if misplaced := [name for others in own.values() for name, value in others.items() if value is not None]:
         raise MindreadError(f"--{misplaced[0]} does not apply to {result}, which is an analysis of {stored.kind}.")
     if stored.kind == "brain":
-        predict_brain(stored, table, out, overwrite, participant=participant, where=where, n_jobs=n_jobs, **options)
+        predict_brain(
+            restore(stored, result),
+            table,
+            out,
+            overwrite,
+            participant=participant,
+            where=where,
+            n_jobs=n_jobs,
+            **options,
+        )
     else:
         fit = replace(restore(stored, result), n_jobs=n_jobs)
         predict_choices(fit, table, out, overwrite, where, participant=participant, **options)

@@ -16,7 +16,7 @@ from mindread.decoding.modalities import Modality, as_gram, check_kernel_size, u
 from mindread.decoding.scheme import describe
 from mindread.decoding.study import Study
 from mindread.decoding.work import Plan, Validated, permute, validate
-from mindread.runtime.errors import MindreadError
+from mindread.runtime.errors import MindreadError, check_count
 from mindread.runtime.parallel import Arrays, generator
 from mindread.validation.folds import LEAVE_ONE_OUT, Folds, make_folds, most_folds
 from mindread.validation.intervals import CROSS_VALIDATED, intervals
@@ -65,13 +65,15 @@ def cross_validate(
     permutations: how many times to repeat it all on permuted labels, for p-values.
     """
     inputs.check_kernel(kernel)
-    permutations = inputs.check_count("permutations", permutations, 0, MAX_PERMUTATIONS)
-    seed = inputs.check_count("seed", seed, 0, 2**64)
+    permutations = check_count("permutations", permutations, 0, MAX_PERMUTATIONS)
+    seed = check_count("seed", seed, 0, 2**64)
     truth, classes = (inputs.read_targets(y), []) if regression else inputs.read_labels(y, positive)
     modalities = inputs.read_modalities(X, len(truth), kernel == "precomputed")
     layout = inputs.read_layout(truth, groups, blocks, strata)
     if blocks is None and (groups is not None or (strata is None and confounds is None)):
         layout = inputs.heed_time_series(layout, truth, modalities.values())
+    if regression:
+        layout = inputs.heed_drift(layout, truth, modalities.values())
     if permutations and not Exchanges.of(truth, layout).possible:
         raise MindreadError(
             "Each stratum has one label, so none can be permuted. The label cannot be told from strata."
@@ -130,9 +132,9 @@ def _settle_folds(y: np.ndarray, n_classes: int, layout: Layout, cv: Any, repeat
             raise MindreadError("repeats applies to a number of folds. Leave it out, or give cv a number.")
         repeats, n_folds = 1, n_groups if isinstance(cv, str) else 1
     else:
-        cv = max(min(inputs.check_count("cv", cv, 2, MAX_FOLDS_TIMES_ROWS), most_folds(y, n_classes, layout)), 2)
+        cv = max(min(check_count("cv", cv, 2, MAX_FOLDS_TIMES_ROWS), most_folds(y, n_classes, layout)), 2)
         usual = min(max(math.ceil(1000 / len(y)), 2), 5)
-        repeats = inputs.check_count("repeats", usual if repeats is None else repeats, 1, MAX_REPEATS)
+        repeats = check_count("repeats", usual if repeats is None else repeats, 1, MAX_REPEATS)
         cv, repeats, n_folds = (LEAVE_ONE_OUT, 1, cv) if cv == n_groups else (cv, repeats, cv * repeats)
     if n_folds * len(y) > MAX_FOLDS_TIMES_ROWS:
         raise MindreadError(f"{n_folds:,} folds of {len(y):,} rows are past the limit. Use fewer folds.")

@@ -1,6 +1,6 @@
 """Gaussian-process classification and regression as scikit-learn estimators."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from numbers import Real
 from typing import Any, Self
@@ -19,6 +19,7 @@ from mindread.runtime.errors import MindreadError
 from mindread.runtime.threads import one_blas_thread
 
 _THREADED_FROM = 600  # rows, below which BLAS's threads cost more than they save
+_TUNING_PARTS = 4
 _BATCH = 4_000_000  # entries of the kernel between new and training rows that are held at once
 
 
@@ -27,12 +28,15 @@ def _is_clean(X: Any, y: Any) -> bool:
     return arrays and X.ndim == 2 and X.size > 0 and y.shape == X.shape[:1] and bool(np.isfinite(X).all())
 
 
+def _blas_threads(n_rows: int) -> AbstractContextManager:
+    return one_blas_thread() if n_rows < _THREADED_FROM else nullcontext()
+
+
 class _GaussianProcess(BaseEstimator):
     kernel: str
     _rows: Features | Precomputed
 
-    def _fit(self, X: np.ndarray, targets: list[np.ndarray], probit: bool) -> None:
-        check_kernel(self.kernel)
+    def _fixed(self) -> Hyperparameters:
         fixed = {field.name: getattr(self, field.name, None) for field in fields(Hyperparameters)}
         for name, value in fixed.items():
             allowed = isinstance(value, Real) and (
@@ -40,11 +44,16 @@ class _GaussianProcess(BaseEstimator):
             )
             if value is not None and not allowed:
                 raise MindreadError(f"{name} is {value!r}. Give a positive number, or None to have it tuned.")
+        return Hyperparameters(**fixed)
+
+    def _fit(self, X: np.ndarray, targets: list[np.ndarray], probit: bool) -> None:
+        check_kernel(self.kernel)
+        fixed = self._fixed()
         self._rows, stack = (
             Precomputed.learn(X) if self.kernel == "precomputed" else Features.learn(X, self.kernel == "rbf")
         )
-        with one_blas_thread() if len(X) < _THREADED_FROM else nullcontext():
-            self._posteriors = [fit(stack, target, probit, Hyperparameters(**fixed)) for target in targets]
+        with _blas_threads(len(X)):
+            self._posteriors = [fit(stack, target, probit, fixed) for target in targets]
         self.log_evidence_ = float(sum(posterior.log_evidence for posterior in self._posteriors))
 
     def _each(self, values: list[Any]) -> Any:
@@ -122,7 +131,7 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         if len(classes) < 2:
             raise MindreadError(f'y has one class, "{classes[0]}". Give rows of at least two.')
         self._fit(X, class_signs(indices, len(classes)), probit=True)
-        self.classes_ = classes
+        self.classes_, self._indices = classes, indices
         return self
 
     @property
@@ -151,19 +160,27 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         """(row, class). With a precomputed kernel, `diagonal` is each row's with itself, else estimated."""
         return probabilities(*self._latent(X, diagonal))
 
-    def predict_proba_left_out(self, X: Any) -> np.ndarray:
-        """(row, class) for the training rows X, each as if it had been left out, from EP's cavities.
+    def predict_proba_left_out(self) -> np.ndarray:
+        """(row, class) for the training rows, each as if it had been left out, from EP's cavities.
 
-        The hyperparameters stay those of all rows. It is for rbf only: centring would betray the label left out.
+        Whatever is tuned is tuned again without each quarter of the rows, or it would flatter those that it had seen.
+        This is for rbf only: centring would betray the label left out.
         """
         check_is_fitted(self)
         if self.kernel != "rbf" or not isinstance(self._rows, Features):
             raise MindreadError("Left-out probabilities are for the rbf kernel. Use cross_validate for another.")
-        X = validate_data(self, X, dtype=np.float64, reset=False)
-        if not np.array_equal(X - self._rows.mean, self._rows.centred):
-            raise MindreadError("X is not the training rows. Use predict_proba for new ones.")
-        mean, variance = np.array([(p.cavity_mean, p.cavity_variance) for p in self._posteriors]).transpose(1, 2, 0)
-        return probabilities(mean, variance)
+        rows = self._rows.centred
+        stack, part = Features.learn(rows, True)[1], np.random.default_rng(0).permutation(len(rows)) % _TUNING_PARTS
+        latent = np.empty((2, len(rows), len(self._posteriors)))
+        with _blas_threads(len(rows)):
+            for left_out in (part == number for number in np.unique(part)):
+                others = Features.learn(rows[~left_out], True)[1]
+                for output, signs in enumerate(class_signs(self._indices, len(self.classes_))):
+                    tuned = fit(others, signs[~left_out], True, self._fixed())
+                    values = tuned.signal_variances[0], tuned.bias_variance, None, tuned.length_scales[0]
+                    whole = fit(stack, signs, True, Hyperparameters(*values))
+                    latent[:, left_out, output] = whole.cavity_mean[left_out], whole.cavity_variance[left_out]
+        return probabilities(*latent)
 
     def predict(self, X: Any, diagonal: Any = None) -> np.ndarray:
         """The most probable class."""

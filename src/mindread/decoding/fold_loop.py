@@ -82,7 +82,7 @@ def predict(procedure: Procedure, fits: Iterable[FoldFit]) -> Arrays:
         values = probabilities(mean, variance, np.repeat(calibrations, sizes, axis=0))
     else:
         values = np.hstack([mean, variance + noise, centre])
-    return {"values": values, "margins": (mean - intercept) / np.sqrt(1 + variance) / strength}
+    return {"values": values, "margins": (mean - intercept) / np.sqrt(noise + variance) / strength}
 
 
 def held_out(y: np.ndarray, n_classes: int, folds: Folds, predicted: Arrays) -> HeldOut:

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -23,12 +22,6 @@ KERNELS = ("linear", "rbf", "precomputed")
 def check_kernel(kernel: str) -> None:
     if kernel not in KERNELS:
         raise MindreadError(f'kernel is {kernel!r}. Give "linear", "rbf" or "precomputed".')
-
-
-def check_count(name: str, value: Any, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise MindreadError(f"{name} is {value!r}. Give a whole number from {least} to {most:,}.")
-    return int(value)
 
 
 def read_modalities(X: Any, n_rows: int, precomputed: bool) -> dict[str, Modality]:
@@ -137,7 +130,7 @@ def heed_time_series(layout: Layout, y: np.ndarray, modalities: Iterable[Modalit
     if grouped and is_constant(y, layout.groups).all():
         return layout
     stretch = stretches(y, layout.groups if grouped else 0 * layout.groups)
-    if not any(neighbours_are_alike(stretch, partial(distances_between, modality)) for modality in modalities):
+    if not _are_serial(stretch, modalities):
         return layout
     if grouped:
         return replace(layout, blocks=stretch)
@@ -148,6 +141,17 @@ def heed_time_series(layout: Layout, y: np.ndarray, modalities: Iterable[Modalit
         stacklevel=3,
     )
     return layout
+
+
+def heed_drift(layout: Layout, y: np.ndarray, modalities: Iterable[Modality]) -> Layout:
+    """The same for a score, which has no stretches: mark the groups as time series."""
+    if is_constant(y, layout.groups).all():
+        return layout
+    return replace(layout, serial=_are_serial(stretches(0 * y, layout.groups), modalities))
+
+
+def _are_serial(stretch: np.ndarray, modalities: Iterable[Modality]) -> bool:
+    return any(neighbours_are_alike(stretch, partial(distances_between, modality)) for modality in modalities)
 
 
 def read_confounds(confounds: Any, n_rows: int) -> pd.DataFrame | None:

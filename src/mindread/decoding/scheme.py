@@ -62,6 +62,7 @@ def _uncertainty(plan: Plan, permutations: int) -> list[str]:
         between = "between rows" if len(constant) == n_rows else "between whole groups"
         within = f"{'between whole blocks ' * bool(layout.blocks.max() + 1 < n_rows)}within each group"
         how = between if constant.all() else f"{between} of one label, else {within}" if constant.any() else within
+        how = "by shifts in time within each group" if layout.serial else how
         strata = f", inside each of {layout.strata.max() + 1} strata" if layout.strata.any() else ""
         sentences.append(
             f"The p-values are from {permutations:,} permutations of the labels {how}{strata}, "

@@ -63,24 +63,12 @@ class Study:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """A row for each input row, averaged over the folds that tested it."""
-        if not self.classes:
-            mean, sd = self.values[:, 0], np.sqrt(self.values[:, 1])
-            columns = {
-                "observed": self.truth,
-                "predicted": mean,
-                "sd": sd,
-                "lower": mean - Z95 * sd,
-                "upper": mean + Z95 * sd,
-            }
-            return pd.DataFrame(columns, self.index)
-        chosen, classes = decide(self.values, self.prevalence), pd.Index(self.classes)
-        frame = pd.DataFrame(
-            {"label": classes[self.truth], "predicted": classes[chosen].where(self._tested)}, self.index
-        )
-        if self.kind == "binary":
-            return frame.assign(probability=self.values[:, 1])
-        each = {f"probability_{label}": column for label, column in zip(self.classes, self.values.T, strict=True)}
-        return frame.assign(probability=self.values[np.arange(len(chosen)), chosen], **each)
+        frame = prediction_table(self.values, self.classes, self.prevalence).set_axis(self.index)
+        if self.classes:
+            frame.insert(0, "label", pd.Index(self.classes)[self.truth])
+        else:
+            frame.insert(0, "observed", self.truth)
+        return frame
 
     @property
     def confusion(self) -> pd.DataFrame | None:
@@ -161,6 +149,19 @@ class Study:
         return f"Classification of {self.n_samples:,} rows: " + (
             f"{counts[1]} (positive) against {counts[0]}" if self.kind == "binary" else ", ".join(counts)
         )
+
+
+def prediction_table(values: np.ndarray, classes: list[Any], prevalence: np.ndarray) -> pd.DataFrame:
+    """From (row, class) probabilities or, with no classes, from each row's mean and variance."""
+    if not classes:
+        mean, sd = values[:, 0], np.sqrt(values[:, 1])
+        return pd.DataFrame({"predicted": mean, "sd": sd, "lower": mean - Z95 * sd, "upper": mean + Z95 * sd})
+    chosen = decide(values, prevalence)
+    frame = pd.DataFrame({"predicted": pd.Index(classes)[chosen].where(~np.isnan(values[:, 0]))})
+    if len(classes) == 2:
+        return frame.assign(probability=values[:, 1])
+    each = {f"probability_{label}": column for label, column in zip(classes, values.T, strict=True)}
+    return frame.assign(probability=values[np.arange(len(chosen)), chosen], **each)
 
 
 def score_cohort(

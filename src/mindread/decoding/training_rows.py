@@ -69,8 +69,7 @@ class Precomputed:
         sizes, directions = np.linalg.eigh(self.centred)
         kept = sizes > max(1e-10 * sizes[-1], -10 * sizes[0], 0.0)
         whitening = directions[:, kept] / np.sqrt(sizes[kept])
-        spans_all = kept.sum() < len(sizes) - 1 and np.median(np.square(directions[:, kept]).sum(1)) < 1 - 2 / len(
-            sizes
-        )
+        leverage = np.median(np.square(directions[:, kept]).sum(1))
+        spans_all = kept.sum() < len(sizes) - 1 and leverage < 1 - 2 / len(sizes)
         outside = 0.0 if spans_all or not kept.any() else 1 / np.median(np.square(whitening).sum(1))
         return np.square(cross @ whitening).sum(1) + outside

@@ -54,7 +54,7 @@ def read_sheet(path: Path, wanted: set[str]) -> Sheet:
     name = name.removesuffix(".gz")
     if name.endswith((".xlsx", ".xlsm")):
         return _workbook(path, content, wanted)
-    text = _decode(content)
+    text = decode(content)
     if "\0" in text[:8] or text.count("\0", 0, 1000) > 10:
         raise MindreadError(f"{path} is not a table that can be read. Save it as CSV (UTF-8), TSV, xlsx or JSON.")
     if name.endswith((".json", ".jsonl", ".ndjson")) or re.match(r'\s*(\[\s*)?\{\s*"', text):
@@ -73,7 +73,8 @@ def records_sheet(name: object, records: Sequence[Any]) -> Sheet:
     return Sheet(chain([list(map(str, columns))], rows), 0, {"."}, first_line=0)
 
 
-def _decode(content: bytes) -> str:
+def decode(content: bytes) -> str:
+    """The text of a file as Windows, spreadsheets or anything else saved it."""
     from bs4 import UnicodeDammit
 
     text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup if content else ""

@@ -32,12 +32,16 @@ class _Part(NamedTuple):
     lines: Sequence[Any]
 
 
-def read_table(source: Source, columns: Iterable[str] = ()) -> Table:
-    """Read a file, a folder, a glob, a list of files, a DataFrame or a list of records.
+def read_table(source: "Source | Table", columns: Iterable[str] = ()) -> Table:
+    """Read a file, a folder, a glob, a list of files, a DataFrame or a list of records. A `Table` is only checked.
 
     `columns` are those that the user named. They must be there, and they identify the header and the separator.
     """
     names = {key(column): str(column) for column in columns if key(column) != FILE_NAME}
+    if isinstance(source, Table):
+        for column in names.values():
+            source.find(column)
+        return source
     if isinstance(source, str | os.PathLike):
         return _read_files(os.fspath(source), _files(Path(source).expanduser()), names)
     if hasattr(source, "iloc") and hasattr(source, "columns"):

@@ -54,8 +54,8 @@ def write_result(path: str | Path, tree: xr.DataTree, kind: str, settings: Mappi
         file.write(_seal(content))
 
 
-def read_result(path: str | Path, kind: str | None = None) -> Stored:
-    """Read a file, or the `model.nc` of an output folder, into memory. With `kind`, refuse any other kind."""
+def read_result(path: str | Path) -> Stored:
+    """Read a file, or the `model.nc` of an output folder, into memory."""
     path = Path(path).expanduser()
     path = path / "model.nc" if path.is_dir() else path
     try:
@@ -67,14 +67,11 @@ def read_result(path: str | Path, kind: str | None = None) -> Stored:
     if content[-_SEAL_SIZE:].startswith(_SEAL) and not content.endswith(_seal(memoryview(content)[:-_SEAL_SIZE])):
         raise damaged
     try:
-        stored = _decode(path, content)
+        return _decode(path, content)
     except MindreadError:
         raise
     except Exception as error:  # HDF5 and xarray raise a dozen kinds
         raise damaged from error
-    if kind not in (None, stored.kind):
-        raise MindreadError(f'{path} holds a result of kind "{stored.kind}". Give one of kind "{kind}".')
-    return stored
 
 
 def _decode(path: Path, content: bytes) -> Stored:

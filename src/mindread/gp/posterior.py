@@ -32,7 +32,7 @@ class Posterior:
     logs: np.ndarray  # the hyperparameters
     n_kernels: int
     log_evidence: float
-    strength: float  # the size of the fitted signal; a row's margin is (mean − intercept)/√(1 + variance) over this
+    strength: float  # of the fitted signal; a row's margin is (mean − intercept)/√(noise + variance) over this
     alpha: np.ndarray  # (m,) the latent mean is k*·alpha + centre
     centre: float  # the mean target of a regression
     site_precision: np.ndarray  # (m,)
@@ -131,7 +131,7 @@ def _first_length(distances: np.ndarray) -> float:
 
 @jit
 def _strength(stack: Stack, logs: np.ndarray, state: Conditioned) -> float:
-    """The length of the weights, √(αᵀKα) without the bias, times that of a typical row, over √(1 + its variance)."""
+    """The length of the weights, √(αᵀKα) without the bias, times a typical row's, over √(noise + its variance)."""
     k, m = stack.diagonals.shape
     squared = total = variance = size = 0.0
     for i in range(m):
@@ -140,7 +140,7 @@ def _strength(stack: Stack, logs: np.ndarray, state: Conditioned) -> float:
         variance += state.cavity_variance[i] / m
         for j in range(k):
             size += math.exp(logs[j]) * stack.diagonals[j, i] / m
-    squared = (squared - math.exp(logs[k]) * total * total) * size / (1 + variance)
+    squared = (squared - math.exp(logs[k]) * total * total) * size / (math.exp(logs[k + 1]) + variance)
     return math.sqrt(squared) if squared > 0 else math.inf
 
 

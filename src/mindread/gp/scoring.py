@@ -35,9 +35,8 @@ def limits(
             continue
         down = VARIANCE_RANGE + offsets[j] if j < noise else VARIANCE_RANGE - highest
         up = VARIANCE_RANGE - offsets[j]
-        growth = max(
-            _VARIANCE_STEP, -math.log(max(traces[j], 1e-12))
-        )  # a variance that does nothing may grow until it does
+        # A variance that does nothing may grow until it does.
+        growth = max(_VARIANCE_STEP, -math.log(max(traces[j], 1e-12)))
         low[j] = math.expm1(-max(min(_VARIANCE_STEP * radius, down), 0.0))
         high[j] = math.expm1(max(min(growth * radius, up), 0.0))
     return low, high

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from mindread.observer.layout import Layout
 from mindread.observer.space import Space
 from mindread.observer.stated import MAX_COMPONENTS, Mixture
 from mindread.observer.tasks import UNIFORM
-from mindread.runtime.errors import MindreadError
+from mindread.runtime.errors import MindreadError, check_count
 
 Prior = str | float
 
@@ -52,8 +52,7 @@ class Priors:
     """Distributions that are stated, not inferred, by name: each a `Mixture`, its arguments, or "uniform"."""
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.components, Integral) and 1 <= self.components <= MAX_COMPONENTS):
-            raise MindreadError(f"components is {self.components!r}. Give a whole number from 1 to {MAX_COMPONENTS}.")
+        check_count("components", self.components, 1, MAX_COMPONENTS)
         try:
             known = {
                 str(name): it if isinstance(it, Mixture) or it == UNIFORM else Mixture(**it)

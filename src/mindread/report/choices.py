@@ -18,6 +18,32 @@ from mindread.report.choices_figures import plot_comparison, plot_parameters, pl
 from mindread.report.page import Listing, Page, Panel
 
 _MOST_ROWS = 40
+_CAPTIONS = {
+    "People side by side": "Each person's posterior mean and, where there is room, its 90% band.",
+    "The observer": "Medians and 90% intervals. A posterior as wide as its prior was not informed by the data.",
+    "Observed against predicted": (
+        "Trials are binned by the predicted probability. "
+        "Bars hold 99% of the data sets that the fitted observer would produce."
+    ),
+    "Against rivals": "Bars are two standard errors of the difference from the observer.",
+    "What was assumed": (
+        "Before the data: densities drawn from the prior, over its mean and 90% band, "
+        "and how sure a response it expects."
+    ),
+    "Estimates": (
+        'Medians and 90% intervals. "Set by" is "data" where the interval is under half as wide as the prior\'s and '
+        'the task can determine the quantity, and "prior" where it is over 80% as wide. '
+        "Means and SDs are of the density inside the bounds."
+    ),
+    "Contrasts between conditions": (
+        "Differences in the population, with 95% intervals that are not corrected for their number. "
+        "contrasts.tsv has them all."
+    ),
+    "Held-out log loss": (
+        "Nats a trial, leaving out one trial at a time. Excess is the loss less the observer's. "
+        f"The Gaussian process is trained for each person, task and condition, on at most {GP_TRIALS:,} trials."
+    ),
+}
 
 
 def choices_report(fit: Fit, command: str | None = None, comparison: pd.DataFrame | None = None) -> Page:
@@ -68,8 +94,7 @@ def _summary(fit: Fit, comparison: pd.DataFrame) -> dict[str, Any]:
         "quantities": fit.summary().to_dict("index"),
         "not_determined": quantities.undetermined(fit.setup),
         "comparison": comparison.to_dict("index"),
-        "priors": fit.priors.settings(),
-        **fit.settings,
+        "settings": fit.settings | {"priors": fit.priors.settings()},
     }
 
 
@@ -78,96 +103,55 @@ def _left_out(fit: Fit) -> dict[str, int]:
 
 
 def _panels(fit: Fit, truth: Observer | None, comparison: pd.DataFrame, replications: pd.DataFrame) -> list[Panel]:
-    is_flat, panels = len(fit.setup.space.features) == 1, []
-    who = " This is the population." * (len(fit.participants) > 1)
-    if fit.distributions:
-        caption = (
-            "Lines are posterior means, and bands hold 90% of the posterior. "
-            "Where the band is as wide as the grey prior, "
-            "or no stimuli fell, the data say nothing."
-            + " Contours hold 25%, 50%, 70% and 90% of the mass (50% alone if "
-            "there are conditions), and dots are stimuli."
-            * (not is_flat)
-            + " This task shows only the ratio of these distributions, so their separate shapes lean on the prior."
-            * ("mean" in quantities.undetermined(fit.setup))
-        )
-        panels.append(
-            Panel(
-                "The distribution" + "s" * (len(fit.distributions) > 1), plot_density(fit, truth=truth), caption + who
-            )
-        )
-    if has_curve(fit):
-        caption = "The curve β·(logit π + log P/Q), with its 90% band, is what this task determines." + who
-        caption += (
-            " On the right, dots are the responses given, and lines the fit's predictions for the same trials."
-            if is_flat
-            else " Other features are held at their medians."
-        )
-        panels.insert(
-            0 if len(fit.distributions) != 1 else 1, Panel("The decision curve", plot_decision_curve(fit), caption)
-        )
-    if len(fit.participants) > 1 and fit.distributions:
-        panels.append(
-            Panel(
-                "People side by side",
-                plot_people(fit),
-                "Each person's posterior mean and, where there is room, its 90% band.",
-            )
-        )
-    return [
-        *panels,
-        Panel(
-            "The observer",
-            plot_parameters(fit),
-            "Medians and 90% intervals. A posterior as wide as its prior was not informed by the data.",
-        ),
-        Panel(
-            "Observed against predicted",
-            plot_predictive_check(fit, replications),
-            "Trials are binned by the predicted probability. Bars hold 99% of the data "
-            "sets that the fitted observer would produce.",
-        ),
-        Panel(
-            "Against rivals",
-            plot_comparison(comparison),
-            "Bars are two standard errors of the difference from the observer.",
-        ),
-        Panel(
-            "What was assumed",
-            plot_prior(fit),
-            "Before the data: densities drawn from the prior, over its mean and "
-            "90% band, and how sure a response it expects.",
-        ),
-    ]
+    leading = [_density_panel(fit, truth)] if fit.distributions else []
+    if has_curve(fit):  # it leads where the task determines nothing else
+        leading.insert(len(fit.distributions) == 1, _curve_panel(fit))
+    figures = {"People side by side": plot_people(fit)} if len(fit.participants) > 1 and fit.distributions else {}
+    figures |= {
+        "The observer": plot_parameters(fit),
+        "Observed against predicted": plot_predictive_check(fit, replications),
+        "Against rivals": plot_comparison(comparison),
+        "What was assumed": plot_prior(fit),
+    }
+    return leading + [Panel(title, figure, _CAPTIONS[title]) for title, figure in figures.items()]
+
+
+def _density_panel(fit: Fit, truth: Observer | None) -> Panel:
+    caption = "Lines are posterior means, and bands hold 90% of the posterior."
+    caption += " Where the band is as wide as the grey prior, or no stimuli fell, the data say nothing."
+    if len(fit.setup.space.features) > 1:
+        caption += " Contours hold 25%, 50%, 70% and 90% of the mass (50% alone if there are conditions)."
+        caption += " Dots are stimuli."
+    if "mean" in quantities.undetermined(fit.setup):
+        caption += " This task shows only the ratio of these distributions, so their separate shapes lean on the prior."
+    title = "The distributions" if len(fit.distributions) > 1 else "The distribution"
+    return Panel(title, plot_density(fit, truth=truth), caption + _whose(fit))
+
+
+def _curve_panel(fit: Fit) -> Panel:
+    caption = "The curve β·(logit π + log P/Q), with its 90% band, is what this task determines." + _whose(fit)
+    if len(fit.setup.space.features) == 1:
+        caption += " On the right, dots are the responses given, and lines the fit's predictions for the same trials."
+    else:
+        caption += " Other features are held at their medians."
+    return Panel("The decision curve", plot_decision_curve(fit), caption)
+
+
+def _whose(fit: Fit) -> str:
+    return " This is the population." if len(fit.participants) > 1 else ""
 
 
 def _listings(fit: Fit, truth: Observer | None, comparison: pd.DataFrame) -> list[Listing]:
-    table = fit.summary()
+    estimates = fit.summary()
     if truth is not None:
-        table.insert(0, "truth", quantities.of_observer(fit, *truth.model(fit.setup.tasks)))
-    caption = (
-        'Medians and 90% intervals. "Set by" is "data" where the interval is '
-        "under half as wide as the prior's and the task "
-        'can determine the quantity, and "prior" where it is over 80% as wide. Means '
-        "and SDs are of the density inside the bounds."
-    )
-    listings = [Listing("Estimates", table.reset_index(), caption)]
+        estimates.insert(0, "truth", quantities.of_observer(fit, *truth.model(fit.setup.tasks)))
+    tables = {"Estimates": estimates.reset_index()}
     if quantities.has_contrasts(fit):
         contrasts = fit.contrasts()
-        lead = contrasts["quantity"].isin(table.index[: max(1, _MOST_ROWS * len(table) // len(contrasts))])
-        caption = (
-            "Differences in the population, with 95% intervals that are not corrected "
-            "for their number. contrasts.tsv has them all."
-        )
-        listings.append(Listing("Contrasts between conditions", contrasts[lead].head(3 * _MOST_ROWS), caption))
-    caption = (
-        "Nats a trial, leaving out one trial at a time. Excess is the loss "
-        "less the observer's. The Gaussian process is "
-        f"trained for each person, task and condition, on at most {GP_TRIALS:,} trials. "
-        "Its tuning sees every one of them, which flatters it slightly where people have few."
-    )
-    listings.append(Listing("Held-out log loss", comparison.reset_index(), caption))
+        leading = estimates.index[: max(1, _MOST_ROWS * len(estimates) // len(contrasts))]
+        tables["Contrasts between conditions"] = contrasts[contrasts["quantity"].isin(leading)].head(3 * _MOST_ROWS)
+    tables["Held-out log loss"] = comparison.reset_index()
     return [
-        listing._replace(frame=listing.frame.rename(columns=lambda name: name.replace("_", " ")))
-        for listing in listings
+        Listing(title, table.rename(columns=lambda name: name.replace("_", " ")), _CAPTIONS[title])
+        for title, table in tables.items()
     ]

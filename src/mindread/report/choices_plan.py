@@ -18,10 +18,9 @@ def mean_errors(plan: pd.DataFrame) -> pd.DataFrame:
 def write_plan(plan: pd.DataFrame, folder: Path, command: str | None = None) -> None:
     means = mean_errors(plan)
     sizes = [
-        f"With {row.participants} "
-        f"{'person' if row.participants == 1 else 'people'} and {row.n_trials:,} trials each, an "
-        f"estimate misplaces {row.density_error:.0%} of a person's distribution, and a predicted probability is off by "
-        f"{row.choice_error:.3f} on average."
+        f"With {row.participants} {'person' if row.participants == 1 else 'people'} and {row.n_trials:,} trials each, "
+        f"an estimate misplaces {row.density_error:.0%} of a person's distribution, "
+        f"and a predicted probability is off by {row.choice_error:.3f} on average."
         for row in means.iloc[sorted({0, len(means) - 1})].itertuples()
     ]
     write_tsv(folder / "plan.tsv", plan)
@@ -40,11 +39,10 @@ def write_plan(plan: pd.DataFrame, folder: Path, command: str | None = None) -> 
             )
         ],
         methods=(
-            f"For each size we simulated {plan['repeat'].max()} studies with "
-            "stimuli uniform over the bounds, and fitted "
-            "them with partial pooling. A distribution's error is the total variation distance between its posterior "
-            "mean and the truth inside the bounds. Categorisation does not determine each distribution, so for that "
-            "task go by the error in predicted choices."
+            f"For each size we simulated {plan['repeat'].max()} studies with stimuli uniform over the bounds, "
+            "and fitted them with partial pooling. A distribution's error is the total variation distance between its "
+            "posterior mean and the truth inside the bounds. Categorisation does not determine each distribution, so "
+            "for that task go by the error in predicted choices."
         ),
         command=command,
         notice="These data are simulated. Real people may be noisier than the model allows.",

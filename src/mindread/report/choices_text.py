@@ -12,6 +12,12 @@ from mindread.choices.result import Fit
 from mindread.files.cells import and_list
 from mindread.report.page import Check, Highlight
 
+_POOLING = {
+    "partial": "Each participant's parameters departed from the population's by normal amounts, of learned scales.",
+    "complete": "Participants shared their distributions, and their other parameters varied by learned amounts.",
+    "none": "Each participant was fitted separately. Population intervals are from a Bayesian bootstrap over people.",
+}
+
 
 def number(value: float) -> str:
     return (f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}").replace("-", "−")
@@ -24,11 +30,11 @@ def interval(row: pd.Series) -> str:
 def answer(fit: Fit, comparison: pd.DataFrame) -> list[str]:
     table, features = fit.summary(), fit.setup.space.features
     whose = (
-        "This person's"
-        if len(fit.participants) < 2
-        else "The average person's"
-        if fit.population is None
+        "The average person's"
+        if fit.is_apart
         else "The typical person's"
+        if len(fit.participants) > 1
+        else "This person's"
     )
     found = []
     if len(boundaries := table[table.index.str.match("boundary")]):
@@ -117,31 +123,30 @@ def methods(fit: Fit) -> str:
         "β": priors.inverse_temperature,
         "κ": priors.attention,
     }
-    has_departures = len(fit.conditions) > 1 and (fit.roster.is_crossed or not fit.is_apart)
-    pooling = {
-        "partial": "Each participant's parameters departed from the population's "
-        "by normal amounts whose scales were learned. ",
-        "complete": "Participants shared their distributions, and their other parameters varied by learned amounts. ",
-        "none": "Each participant was fitted separately. " * (len(fit.participants) > 1),
-    }[fit.settings["pooling"]]
-    return (
-        f"We modelled {fit.n_trials:,} {and_list(setup.task_labels)} trials with "
-        "the Bayesian observer of Huszár, Noppeney and "
-        f"Lengyel (2010), using mindread {version('mindread')}. Each inferred distribution was a mixture of "
-        f"{priors.components} Gaussians, reported as a density renormalised over {bounds}. "
-        + (f"{and_list(setup.space.log_scale)} entered on a log scale. " if setup.space.log_scale else "")
-        + (f"The distribution of {and_list(list(priors.known))} was fixed. " if priors.known else "")
-        + f"Priors were: {'; '.join(f'{name} {_prior(prior)}' for name, prior in stated.items())}. {pooling}"
-        + "Each condition had its own departure from the average. " * has_departures
-        + "Population intervals are from a Bayesian bootstrap over people. " * fit.is_apart
-        + f"We ran {fit.posterior.sizes['chain']} chains of Hamiltonian Monte Carlo with component jumps"
-        + " and parallel tempering" * bool(diagnostics["n_rungs"].max() > 1)
-        + f" (seed {fit.settings['seed']}), and kept {fit.n_draws:,} draws. "
-        "Over the densities on a grid, the observer's "
-        f"parameters and the log likelihood, the largest rank-normalised R-hat was {fit.max_rhat:.3f} and the smallest "
-        f"bulk effective sample size {fit.min_ess:.0f}. Held-out log loss was "
-        "estimated by leaving out one trial at a time."
-    )
+    sentences = [
+        f"We modelled {fit.n_trials:,} {and_list(setup.task_labels)} trials with the Bayesian observer of "
+        f"Huszár, Noppeney and Lengyel (2010), using mindread {version('mindread')}.",
+        f"Each inferred distribution was a mixture of {priors.components} Gaussians, "
+        f"reported as a density renormalised over {bounds}.",
+    ]
+    if setup.space.log_scale:
+        sentences.append(f"{and_list(setup.space.log_scale)} entered on a log scale.")
+    if priors.known:
+        sentences.append(f"The distribution of {and_list(list(priors.known))} was fixed.")
+    sentences.append(f"Priors were: {'; '.join(f'{name} {_prior(prior)}' for name, prior in stated.items())}.")
+    if len(fit.participants) > 1:
+        sentences.append(_POOLING[fit.settings["pooling"]])
+    if len(fit.conditions) > 1 and (fit.roster.is_crossed or not fit.is_apart):
+        sentences.append("Each condition had its own departure from the average.")
+    tempering = " and parallel tempering" if diagnostics["n_rungs"].max() > 1 else ""
+    sentences += [
+        f"We ran {fit.posterior.sizes['chain']} chains of Hamiltonian Monte Carlo with component jumps{tempering} "
+        f"(seed {fit.settings['seed']}), and kept {fit.n_draws:,} draws.",
+        "Over the densities on a grid, the observer's parameters and the log likelihood, the largest rank-normalised "
+        f"R-hat was {fit.max_rhat:.3f} and the smallest bulk effective sample size {fit.min_ess:.0f}.",
+        "Held-out log loss was estimated by leaving out one trial at a time.",
+    ]
+    return " ".join(sentences)
 
 
 def _describe(fit: Fit, table: pd.DataFrame, name: str) -> str:

@@ -1,5 +1,8 @@
 """What goes wrong for users, as opposed to faults in the program."""
 
+from numbers import Integral
+from typing import Any
+
 
 class MindreadError(ValueError):
     """Bad input. The message is one line that says what is wrong, where, and what to do."""
@@ -11,3 +14,11 @@ class MindreadWarning(UserWarning):
 
 class ClusterError(MindreadError):
     """The cluster failed, not the input, so the same command can resume."""
+
+
+def check_count(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
+    """The value of an option that takes a whole number."""
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= (most or int(value)):
+        return int(value)
+    allowed = f"from {least} to {most:,}" if most else f"of at least {least}"
+    raise MindreadError(f"{name} is {value!r}. Give a whole number {allowed}.")

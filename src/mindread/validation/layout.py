@@ -14,10 +14,11 @@ class Layout:
     groups: np.ndarray  # never split between training and test: a person, a run, a site
     blocks: np.ndarray  # rows of one group and one label that change label together
     strata: np.ndarray  # labels are exchanged only inside these
+    serial: bool = False  # a score drifts through each group's rows, so it is shifted in time and never shuffled
 
     def cases(self, y: np.ndarray) -> np.ndarray:
         """What counts as one independent case: a group, unless groups are a few sites or runs of mixed labels."""
-        if self.groups.max() + 1 >= _ENOUGH_GROUPS or is_constant(y, self.groups).all():
+        if self.serial or self.groups.max() + 1 >= _ENOUGH_GROUPS or is_constant(y, self.groups).all():
             return self.groups
         return self.blocks
 

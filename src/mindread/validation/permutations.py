@@ -14,6 +14,7 @@ class Exchanges:
     units: np.ndarray  # (row,) codes
     cells: np.ndarray  # (unit,) codes
     labels: np.ndarray  # (unit,)
+    times: np.ndarray | None  # (unit,) if labels may only be shifted along their cell, in this order
 
     @classmethod
     def of(cls, y: np.ndarray, layout: Layout) -> "Exchanges":
@@ -22,7 +23,7 @@ class Exchanges:
         units = crossed(layout.groups, np.where(whole, 0, layout.blocks))
         cells = crossed(layout.strata, np.where(whole, 0, layout.groups + 1))
         first = first_rows(units)
-        return cls(units, np.unique(cells[first], return_inverse=True)[1], y[first])
+        return cls(units, np.unique(cells[first], return_inverse=True)[1], y[first], first if layout.serial else None)
 
     @property
     def possible(self) -> bool:
@@ -30,8 +31,22 @@ class Exchanges:
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         labels = np.empty_like(self.labels)
-        labels[np.argsort(self.cells, kind="stable")] = self.labels[np.lexsort((rng.random(len(labels)), self.cells))]
+        if self.times is None:
+            places, sources = np.argsort(self.cells, kind="stable"), np.lexsort((rng.random(len(labels)), self.cells))
+        else:
+            places = np.lexsort((self.times, self.cells))
+            cells = np.split(places, np.cumsum(np.bincount(self.cells))[:-1])
+            sources = np.concatenate([_shifted(cell, rng) for cell in cells])
+        labels[places] = self.labels[sources]
         return labels[self.units]
+
+
+def _shifted(series: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random stretch of the series run forwards and then backwards.
+
+    Wrapping it round would put a jump in it, and labels that are rougher than the true ones are beaten too often.
+    """
+    return np.roll(np.concatenate([series, series[::-1]]), rng.integers(2 * len(series)))[: len(series)]
 
 
 def p_value(observed: float, null: np.ndarray) -> float:

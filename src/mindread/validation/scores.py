@@ -43,9 +43,10 @@ class HeldOut:
         rows, margins = (mask.cumsum() - 1)[self.rows[kept]], None if self.margins is None else self.margins[kept]
         return HeldOut(self.truth[mask], rows, self.folds[kept], self.values[kept], self.prevalence, margins)
 
-    def averaged(self) -> np.ndarray:
-        """Each row's mean prediction; NaN if it was never tested."""
-        totals = np.column_stack([np.bincount(self.rows, column, len(self.truth)) for column in self.values.T])
+    def averaged(self, values: np.ndarray | None = None) -> np.ndarray:
+        """Each row's mean prediction, or mean of these other `values`; NaN if it was never tested."""
+        columns = (self.values if values is None else values).T
+        totals = np.column_stack([np.bincount(self.rows, column, len(self.truth)) for column in columns])
         with np.errstate(invalid="ignore"):
             return totals / np.bincount(self.rows, minlength=len(self.truth))[:, None]
 
@@ -72,7 +73,9 @@ def weighted_scores(held: HeldOut, weights: np.ndarray, doubt: np.ndarray | None
     doubt = np.zeros((values.shape[1], 2, 1)) if doubt is None else doubt
     with np.errstate(invalid="ignore", divide="ignore"):
         if held.prevalence is None:
-            return _regression(held.truth[tested], values[tested], theirs, doubt)
+            return _regression(
+                held.truth[tested], values[tested], held.averaged(held.margins)[tested, 0], theirs, doubt
+            )
         ranked = range(values.shape[1]) if values.shape[1] > 2 else [1]
         auc = np.mean([_auc(held, label, weights, doubt[label]) for label in ranked], axis=0)
         return _classes(held.truth[tested], values[tested], held.prevalence, theirs, doubt, auc)
@@ -105,16 +108,19 @@ def _classes(
     }
 
 
-def _regression(truth: np.ndarray, values: np.ndarray, weights: np.ndarray, doubt: np.ndarray) -> dict[str, np.ndarray]:
-    """R² is against each fold's training mean, and the correlation is of predictions less that mean.
+def _regression(
+    truth: np.ndarray, values: np.ndarray, margins: np.ndarray, weights: np.ndarray, doubt: np.ndarray
+) -> dict[str, np.ndarray]:
+    """R² is against each fold's training mean, and the correlation is of the margins.
 
-    A training mean is low when the rows left out are high, so plain predictions on noise would correlate down to −1.
+    A training mean is low when the rows left out are high, and a model is bolder when they go against its trend. So
+    plain predictions on noise would correlate down to −1.
     """
     mean, variance, baseline = values.T
     total = weights.sum(1)
     shares, errors = weights / total[:, None], truth - mean
     squared = shares @ errors**2
-    a, b = (side - (shares @ side)[:, None] for side in (truth, mean - baseline))
+    a, b = (side - (shares @ side)[:, None] for side in (truth, margins))
     return {
         "r2": 1 - squared / (shares @ (truth - baseline) ** 2),
         "correlation": (shares * a * b).sum(1) / np.sqrt((shares * a * a).sum(1) * (shares * b * b).sum(1)),

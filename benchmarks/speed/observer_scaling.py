@@ -26,6 +26,7 @@ from mindread.choices.setup import Setup
 from mindread.sampling.diagnostics import diagnose
 
 OBSERVER = peaked(2, 1, 0.05, 0, bounds=FISH[0])
+MAX_STEPS = 600_000  # which keeps the largest fits to minutes
 
 
 def timed(call):
@@ -53,7 +54,10 @@ def each_call(trials, folder):
             folder / "trials.csv", "preference", ["x_1", "x_2"], "response", [1, 2], participant=people
         )
     )
-    fit, row["fit, first 2,000 draws"] = measured(lambda: fit_quietly(trials, max_steps=1))
+    fit, row["fit"] = measured(lambda: fit_quietly(trials, FISH, max_steps=MAX_STEPS))
+    row["its steps a chain"] = f"{int(fit.groups['diagnostics']['n_steps'][0]):,}" + ", not converged" * (
+        not fit.converged
+    )
     candidates = mr.random_trials("preference", len(trials), FISH, seed=1)
     comparison, row["compare"] = measured(lambda: mr.compare(fit))
     calls = {
@@ -77,8 +81,8 @@ def calls(folder):
 
 
 def people(folder):
-    each_call(similar_people(2, 20, 0)[0], folder)
-    sizes = {f"{n:,} people": each_call(similar_people(n, 50, 0)[0], folder) for n in (10, 100, 1000)}
+    each_call(similar_people(16, 20, 0)[0], folder)
+    sizes = {f"{n:,} people": each_call(similar_people(n, 50, 0)[0], folder) for n in (10, 100, 300, 1000)}
     show(pd.DataFrame(sizes).rename_axis("call"), "Partial pooling, 50 trials each")
 
 

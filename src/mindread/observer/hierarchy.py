@@ -112,7 +112,7 @@ def _departures(
 ) -> dict[str, list[tuple[np.ndarray, float]]]:
     """By kind, the coordinates moved and the size of each z in a block.
 
-    A distribution shifts and stretches as a whole, and each component moves, turns and is reweighted by itself.
+    A distribution shifts and stretches as a whole, and each component moves, widens, turns and is reweighted by itself.
     """
     found: dict[str, list[tuple[np.ndarray, float]]] = {}
 
@@ -130,6 +130,7 @@ def _departures(
         if at.weight.size > 1:
             each_of("component weight", at.weight)
             each_of("component mean", at.mean)
+            each_of("component width", at.variance)
     for at in (layout.fields(layout.noise(level)) for level in range(layout.n_noise_levels * noise_varies)):
         each_of("noise", np.vstack(at))
     for task in range(len(layout.responses)):

@@ -152,7 +152,10 @@ def _tables(result: BrainResult) -> list[Listing]:
     if "p" in scores:
         scores["p"] = scores.p.where(scores.index != "coverage")
     scores = scores.rename(index=SCORE_NAMES).rename_axis("").reset_index()
-    tables = [Listing("Scores", scores, "Of held-out predictions, with 95% intervals.")]
+    caption = "Of held-out predictions, with 95% intervals."
+    if result.kind == "regression":
+        caption += " The correlation is taken after putting every fold's predictions on one scale."
+    tables = [Listing("Scores", scores, caption)]
     if len(result.modalities) > 1:
         shares = pd.DataFrame(result.summary()["modalities"])[["name", "source", "n_used", "share"]]
         caption = "The share of the signal's variance that the evidence gave to each modality."

@@ -23,7 +23,7 @@ def _folds(plan: Plan) -> list[str]:
             )
         how += f", with each of {n_groups:,} groups kept whole" * bool(grouped)
     if not plan.procedures[0].n_classes:
-        return [f"{how}."]
+        return [f"{how}.", "For the correlation, each fold's predictions were centred and put on a common scale."]
     return [
         f"{how}.",
         "Training rows were dropped at random until all folds had the same class proportions, which set the threshold.",

@@ -154,7 +154,7 @@ def _tables(result: BrainResult) -> list[Listing]:
     scores = scores.rename(index=SCORE_NAMES).rename_axis("").reset_index()
     caption = "Of held-out predictions, with 95% intervals."
     if result.kind == "regression":
-        caption += " The correlation is taken after putting every fold's predictions on one scale."
+        caption += " The correlation is not that of the figure's dots: each fold's predictions were put on one scale."
     tables = [Listing("Scores", scores, caption)]
     if len(result.modalities) > 1:
         shares = pd.DataFrame(result.summary()["modalities"])[["name", "source", "n_used", "share"]]

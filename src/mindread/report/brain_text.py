@@ -12,7 +12,7 @@ _PERCENT = {"balanced_accuracy", "sensitivity", "specificity", "accuracy", "cove
 _HIGHLIGHTS = {
     "binary": ["auc", "balanced_accuracy", "sensitivity", "specificity"],
     "multiclass": ["balanced_accuracy", "auc", "bits"],
-    "regression": ["r2", "correlation", "mae", "coverage"],
+    "regression": ["r2", "mae", "coverage"],
 }
 
 

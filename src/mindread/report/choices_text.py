@@ -153,12 +153,11 @@ def _describe(fit: Fit, table: pd.DataFrame, name: str) -> str:
     features, mixture = fit.setup.space.features, fit.setup.mixture(name)
     subject = f'distribution of "{name}"' if len(fit.distributions) > 1 else "distribution"
     means = table[table.index.str.match("mean")].iloc[mixture * len(features) : (mixture + 1) * len(features)]
-    centre = and_list(
-        [
-            f"{feature} {number(row['median'])} ({interval(row)})"
-            for feature, (_, row) in zip(features, means.iterrows(), strict=True)
-        ]
-    )
+    places = [f"{number(row['median'])} ({interval(row)})" for _, row in means.iterrows()]
+    if len(features) == 1:
+        subject, centre = f"{subject} over {features[0]}", places[0]
+    else:
+        centre = and_list([f"{place} in {feature}" for feature, place in zip(features, places, strict=True)])
     peaks = _peaks(fit, mixture) if len(features) == 1 else []
     shape = (
         f"has {'a clear peak' if len(peaks) == 1 else 'clear peaks'} near {and_list(list(map(number, peaks)))}, and "

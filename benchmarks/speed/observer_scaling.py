@@ -55,9 +55,8 @@ def each_call(trials, folder):
         )
     )
     fit, row["fit"] = measured(lambda: fit_quietly(trials, FISH, max_steps=MAX_STEPS))
-    row["its steps a chain"] = f"{int(fit.groups['diagnostics']['n_steps'][0]):,}" + ", not converged" * (
-        not fit.converged
-    )
+    steps = int(fit.groups["diagnostics"]["n_steps"][0])
+    row["its steps a chain"] = f"{steps:,}" if fit.converged else f"{steps:,}, not converged"
     candidates = mr.random_trials("preference", len(trials), FISH, seed=1)
     comparison, row["compare"] = measured(lambda: mr.compare(fit))
     calls = {

@@ -3,9 +3,13 @@
 `__init__.pyi` lists the public names. Each loads on first use, so that importing the package is instant.
 """
 
-from importlib.metadata import version
+from importlib import import_module
+from typing import Any
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-__version__ = version(__name__)
+_public, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> Any:
+    return import_module("importlib.metadata").version(__name__) if name == "__version__" else _public(name)

@@ -69,7 +69,7 @@ def test_gradient_through_the_hierarchy_matches_finite_differences(pooling, cros
     for pool in np.unique(target.pools):
         step = 3e-3 * np.sqrt(target.variance) * (target.pools == pool) * rng.normal(size=len(theta))
         assert gradient @ step == pytest.approx(
-            (value(theta + step) - value(theta - step)) / 2, rel=0.01, abs=1e-5 * n_people
+            (value(theta + step) - value(theta - step)) / 2, rel=0.01, abs=7.5e-6 * n_people
         )
 
 

@@ -161,11 +161,10 @@ def _resolve(task: Any, n_entries: int, labels: tuple[str, ...], ranked: bool) -
     if not isinstance(task, str | Task | Mapping):
         raise MindreadError(f'The task is {quoted(task)}. Give a name such as "preference", or a Task.')
     task = Task(**task) if isinstance(task, Mapping) else task
-    needs_pairing = (task if isinstance(task, str) else task.name).strip().lower() == "one-back"
-    if needs_pairing and n_entries != 1:
-        if isinstance(task, str):
-            raise MindreadError('Task "one-back" takes 1 stimulus a row. For pairs in one row, use "discrimination".')
-        needs_pairing = False  # as `Trials.to_frame` writes them
+    is_one_back = (task if isinstance(task, str) else task.name).strip().lower() == "one-back"
+    needs_pairing = is_one_back and n_entries == 1  # a declared task may come in pairs, as `Trials.to_frame` writes it
+    if is_one_back and not needs_pairing and isinstance(task, str):
+        raise MindreadError('Task "one-back" takes 1 stimulus a row. For pairs in one row, use "discrimination".')
     declared = resolve_task(task, 2 if needs_pairing else n_entries, labels)
     if ranked and (declared.shares_sources or declared.n_responses != 2):
         raise MindreadError(f'Winner and loser columns suit the task "preference", not {quoted(declared.name)}.')

@@ -42,17 +42,9 @@ def predict(
     options: dict[str, Any] = own.pop(stored.kind)
     if misplaced := [name for others in own.values() for name, value in others.items() if value is not None]:
         raise MindreadError(f"--{misplaced[0]} does not apply to {result}, which is an analysis of {stored.kind}.")
+    restored = restore(stored, result)
     if stored.kind == "brain":
-        predict_brain(
-            restore(stored, result),
-            table,
-            out,
-            overwrite,
-            participant=participant,
-            where=where,
-            n_jobs=n_jobs,
-            **options,
-        )
+        predict_brain(restored, table, out, overwrite, participant=participant, where=where, n_jobs=n_jobs, **options)
     else:
-        fit = replace(restore(stored, result), n_jobs=n_jobs)
+        fit = replace(restored, n_jobs=n_jobs)
         predict_choices(fit, table, out, overwrite, where, participant=participant, **options)

@@ -169,14 +169,14 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         check_is_fitted(self)
         if self.kernel != "rbf" or not isinstance(self._rows, Features):
             raise MindreadError("Left-out probabilities are for the rbf kernel. Use cross_validate for another.")
-        rows = self._rows.centred
+        rows, fixed, targets = self._rows.centred, self._fixed(), class_signs(self._indices, len(self.classes_))
         stack, part = Features.learn(rows, True)[1], np.random.default_rng(0).permutation(len(rows)) % _TUNING_PARTS
-        latent = np.empty((2, len(rows), len(self._posteriors)))
+        latent = np.empty((2, len(rows), len(targets)))
         with _blas_threads(len(rows)):
             for left_out in (part == number for number in np.unique(part)):
                 others = Features.learn(rows[~left_out], True)[1]
-                for output, signs in enumerate(class_signs(self._indices, len(self.classes_))):
-                    tuned = fit(others, signs[~left_out], True, self._fixed())
+                for output, signs in enumerate(targets):
+                    tuned = fit(others, signs[~left_out], True, fixed)
                     values = tuned.signal_variances[0], tuned.bias_variance, None, tuned.length_scales[0]
                     whole = fit(stack, signs, True, Hyperparameters(*values))
                     latent[:, left_out, output] = whole.cavity_mean[left_out], whole.cavity_variance[left_out]

@@ -83,7 +83,7 @@ def _respond(
     for v in range(block.copies_to + (block.copy_stop - block.copy) // WIDTH if len(dx) else 0):
         put(d_values, v, 0.0)
 
-    stick = every(0.0)  # `stick` is the log of what is left of π
+    stick = every(0.0)  # the log of what is left of π
     for j in range(n):
         logit = spread(seats, x, (at + j) * n_seats) if j < n - 1 else every(0.0)
         if j < n - 1:
@@ -94,7 +94,7 @@ def _respond(
     lapse = 1 / (1 + attentive)
     kappa, guess = attentive * lapse, lapse / n
 
-    # Three short passes overlap their exponentials, divisions and logs, which one long pass would wait for in turn.
+    # Short passes overlap their exponentials, divisions and logs, which one long pass would wait for in turn.
     for v in range(block.n_vectors):
         for j in range(n):
             put(rows, v, _EVIDENCE, j, get(choice, _OFFSET, j))

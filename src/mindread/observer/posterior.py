@@ -48,13 +48,8 @@ def posterior(layout: Layout, design: Design, structure: Structure) -> Posterior
 @kernel
 def log_density(model: Posterior, theta: np.ndarray, power: float, gradient: np.ndarray) -> tuple[float, float]:
     """The log prior and log likelihood. `gradient`, unless empty, gets that of prior + power · likelihood."""
-    hierarchy, vectors, spreads, seats, tiles = (
-        model.hierarchy,
-        model.vectors,
-        model.spreads,
-        model.design.seats,
-        model.design.tiles,
-    )
+    hierarchy, vectors, spreads = model.hierarchy, model.vectors, model.spreads
+    seats, tiles = model.design.seats, model.design.tiles
     size, n_conditions = vectors.shape[1] // len(seats), len(hierarchy.condition_units) - 1
     typical, shared, d_shared = vectors[_TYPICAL], vectors[_CONDITION], vectors[_D_CONDITION]
     x, dx = vectors[_TILE], vectors[_D_TILE, : vectors.shape[1] if len(gradient) else 0]
@@ -79,13 +74,14 @@ def log_density(model: Posterior, theta: np.ndarray, power: float, gradient: np.
             for at in range(len(dx)):
                 d_shared[at] += dx[at]
         if len(gradient):
+            d_typical = typical  # whose values are no longer needed
             for at in range(size):
                 slope = 0.0
                 for seat in range(len(seats)):
                     slope += d_shared[at * len(seats) + seat]
-                typical[at] = slope
+                d_typical[at] = slope
                 gradient[at] += slope
-            depart_reverse(hierarchy, ALONE, condition, 1, gradient, spreads, typical)
+            depart_reverse(hierarchy, ALONE, condition, 1, gradient, spreads, d_typical)
     for kind in range(len(spreads) if len(gradient) else 0):  # τ and z enter only as τ·z
         slope = 0.0
         for at in range(np.uintp(hierarchy.kind_starts[kind]), np.uintp(hierarchy.kind_starts[kind + 1])):

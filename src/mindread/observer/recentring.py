@@ -35,10 +35,8 @@ def recentre(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> N
         effect = hierarchy.effects[e]
         if priors[size + effect.kind].family == FIXED:  # conditions average to the population already
             continue
-        z, targets = (
-            theta[effect.z : effect.z + effect.n_blocks],
-            range(effect.target, effect.target + effect.n_targets),
-        )
+        z = theta[effect.z : effect.z + effect.n_blocks]
+        targets = range(effect.target, effect.target + effect.n_targets)
         shift = rng.standard_normal() / math.sqrt(len(z))
         for person in range(len(z)):
             shift += z[person] / len(z)

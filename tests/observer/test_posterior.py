@@ -84,6 +84,8 @@ def test_recentring_keeps_the_prior_and_moves_no_person():
     likelihoods = [[log_density(model, theta, 1.0, theta[:0])[1] for theta in each[:20]] for each in (before, thetas)]
     np.testing.assert_allclose(*likelihoods, rtol=1e-4)
     assert (thetas != before).mean() > 0.5
+    spreads = slice(target.layout.size, target.layout.size + len(target.structure.kinds))
+    fresh[:, spreads] = np.abs(fresh[:, spreads])
     assert stats.ks_2samp(thetas, fresh).pvalue.min() > 1e-5
 
 

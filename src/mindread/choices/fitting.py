@@ -142,7 +142,7 @@ def _run(job: _Job, part: tuple[Roster, list[Trials], int | None], rng: np.rando
     result["units"] = stack((condition, unit) for unit, condition in enumerate(roster.units[1]))
     if job.pooling != "none":
         result["population"] = stack((condition,) for condition in range(len(roster.conditions)))
-        result["spread"] = np.exp(samples.draws[:, :, layout.size : layout.size + len(structure.kinds)] / 2)
+        result["spread"] = np.abs(samples.draws[:, :, layout.size : layout.size + len(structure.kinds)])
         result["kinds"] = np.array(structure.kinds, str)
         own = thetas[:, structure.first_own :]
         own[:] = rng.standard_normal(own.shape, np.float32)

@@ -1,6 +1,6 @@
 """How the observers of a study depart from their population.
 
-The sampled vector θ holds the population's coordinates, then log τ² for each kind of departure, then standard normal
+The sampled vector θ holds the population's coordinates, then τ for each kind of departure, then standard normal
 variables z. A *unit* is one person in one condition, and its coordinates are
 
     x = population + Σ weight · τ(kind) · size · z
@@ -8,6 +8,7 @@ variables z. A *unit* is one person in one condition, and its coordinates are
 over the blocks of z that it is a member of: its condition's, its person's and, if people meet several conditions, its
 own. `size` is the prior SD of the coordinate, so τ has no unit. Conditions are Helmert-coded, so they average to the
 population, and their τ is fixed and wide, so that contrasts are not shrunk. People's τ is learned.
+It is sampled as it is, not as its log, whose stiffness would grow with τ. So it has a sign, which means nothing.
 
 The z are stored by kind, then by departure, and then by block, so neighbouring units have neighbouring z.
 """
@@ -17,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import helmert
 
-from mindread.observer.families import FIXED, LOG_GAMMA, NORMAL, PRIOR, moments
+from mindread.observer.families import FIXED, NORMAL, PRIOR, moments
 from mindread.observer.layout import Layout
 from mindread.runtime.jit import inner, kernel
 from mindread.runtime.seats import ALONE, Seats, add_scaled
@@ -96,10 +97,11 @@ def build(
         kind_starts=z[np.searchsorted(effects["kind"], np.arange(len(kinds) + 1))],
     )
 
-    learned, fixed = (LOG_GAMMA, 0.5, 0.5 / PERSON_SPREAD**2), (FIXED, 2 * np.log(CONDITION_SPREAD), 0)
+    learned, fixed = (NORMAL, 0, PERSON_SPREAD), (FIXED, CONDITION_SPREAD, 0)
     spreads = np.array([learned if factors[factor][2] else fixed for factor, _ in kinds], PRIOR)
     standard = np.repeat(np.array([(NORMAL, 0, 1)], PRIOR), z[-1] - z[0])
-    z_pools = np.repeat(z[0] + effects["kind"] * layout.size + pools[effects["target"]], effects["n_blocks"])
+    parts = 2 * effects["kind"] + (effects["n_targets"] > 1)
+    z_pools = np.repeat(z[0] + parts * layout.size + pools[effects["target"]], effects["n_blocks"])
     pools = np.unique(np.concatenate([pools, np.arange(layout.size, z[0]), z_pools]), return_inverse=True)[1]
     levels = ["conditions"] * int(n_conditions > 1) + ["people", "people within conditions"]
     names = [f"{kind}, between {levels[factor]}" for factor, kind in kinds]
@@ -113,6 +115,8 @@ def _departures(
     """By kind, the coordinates moved and the size of each z in a block.
 
     A distribution shifts and stretches as a whole, and each component moves, widens, turns and is reweighted by itself.
+    Departures that can stand in for each other share a kind. With a τ each, the posterior has a mode for whichever
+    takes the work, and a chain must move every person at once to pass between them.
     """
     found: dict[str, list[tuple[np.ndarray, float]]] = {}
 
@@ -124,13 +128,13 @@ def _departures(
         together(kind, np.reshape(coordinates, (-1, 1)))
 
     for at in map(layout.fields, range(len(layout.components) * distributions_vary)):
-        together("shift", at.mean)
-        together("stretch", at.variance, sizes[at.scale[0, 0]])
-        each_of("component correlation", at.correlation)
+        together("place", at.mean)
+        together("shape", at.variance, sizes[at.scale[0, 0]])
+        each_of("shape", at.correlation)
         if at.weight.size > 1:
-            each_of("component weight", at.weight)
-            each_of("component mean", at.mean)
-            each_of("component width", at.variance)
+            each_of("shape", at.weight)
+            each_of("place", at.mean)
+            each_of("shape", at.variance)
     for at in (layout.fields(layout.noise(level)) for level in range(layout.n_noise_levels * noise_varies)):
         each_of("noise", np.vstack(at))
     for task in range(len(layout.responses)):
@@ -166,20 +170,12 @@ def depart_reverse(
                 add_scaled(seats, count, d_theta, effect.z + member.block, factor, dx, target * len(seats))
 
 
-@inner
-def read_spreads(theta: np.ndarray, start: int, spreads: np.ndarray) -> None:
-    for kind in range(len(spreads)):
-        spreads[kind] = np.exp(0.5 * theta[start + kind])
-
-
 @kernel
-def expand(
-    hierarchy: Hierarchy, thetas: np.ndarray, spreads: np.ndarray, condition: int, unit: int, out: np.ndarray
-) -> None:
+def expand(hierarchy: Hierarchy, thetas: np.ndarray, condition: int, unit: int, out: np.ndarray) -> None:
     """Fill `out` (draw, coordinate) with a condition's observer or, if `unit` is not negative, with that unit's."""
     for draw in range(len(thetas)):
         theta, x = thetas[draw], out[draw]
-        read_spreads(theta, len(x), spreads)
+        spreads = theta[len(x) :]
         for at in range(len(x)):
             x[at] = theta[at]
         depart(hierarchy, ALONE, condition, 1, theta, spreads, x)

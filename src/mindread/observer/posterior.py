@@ -6,7 +6,7 @@ import numpy as np
 
 from mindread.observer.design import Design, Workspace, workspace
 from mindread.observer.families import FIXED, log_prior
-from mindread.observer.hierarchy import Hierarchy, Structure, depart, depart_reverse, read_spreads
+from mindread.observer.hierarchy import Hierarchy, Structure, depart, depart_reverse
 from mindread.observer.layout import Layout
 from mindread.observer.likelihood import log_likelihood
 from mindread.runtime import lanes
@@ -26,7 +26,6 @@ class Posterior(NamedTuple):
     """The mixtures whose components can jump."""
     work: Workspace
     vectors: np.ndarray
-    spreads: np.ndarray
     no_probabilities: np.ndarray
 
 
@@ -40,7 +39,6 @@ def posterior(layout: Layout, design: Design, structure: Structure) -> Posterior
         layout.mixtures[movable],
         workspace(design, layout.n_features),
         np.zeros((5, layout.size * len(design.seats))),
-        np.zeros(len(structure.hierarchy.kind_starts) - 1),
         lanes.empty(0, 0),
     )
 
@@ -48,14 +46,14 @@ def posterior(layout: Layout, design: Design, structure: Structure) -> Posterior
 @kernel
 def log_density(model: Posterior, theta: np.ndarray, power: float, gradient: np.ndarray) -> tuple[float, float]:
     """The log prior and log likelihood. `gradient`, unless empty, gets that of prior + power · likelihood."""
-    hierarchy, vectors, spreads = model.hierarchy, model.vectors, model.spreads
+    hierarchy, vectors = model.hierarchy, model.vectors
     seats, tiles = model.design.seats, model.design.tiles
     size, n_conditions = vectors.shape[1] // len(seats), len(hierarchy.condition_units) - 1
     typical, shared, d_shared = vectors[_TYPICAL], vectors[_CONDITION], vectors[_D_CONDITION]
     x, dx = vectors[_TILE], vectors[_D_TILE, : vectors.shape[1] if len(gradient) else 0]
     for at in range(len(gradient)):
         gradient[at] = 0.0
-    read_spreads(theta, size, spreads)
+    spreads = theta[size : hierarchy.kind_starts[0]]
     likelihood, t = 0.0, 0
     for condition in range(n_conditions):
         for at in range(size):
@@ -86,7 +84,7 @@ def log_density(model: Posterior, theta: np.ndarray, power: float, gradient: np.
         slope = 0.0
         for at in range(np.uintp(hierarchy.kind_starts[kind]), np.uintp(hierarchy.kind_starts[kind + 1])):
             slope += theta[at] * gradient[at]
-        gradient[size + kind] = 0.5 * slope
+        gradient[size + kind] = slope / spreads[kind]
 
     prior, z = 0.0, size + len(spreads)
     for at in range(z):

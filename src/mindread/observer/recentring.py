@@ -15,21 +15,27 @@ from mindread.runtime.jit import kernel
 
 @kernel
 def recentre(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> None:
-    """Draw each value as if its prior were flat, and accept it by the ratio of its prior."""
+    """Draw each value (log |τ|, for τ) as if its prior were flat, and accept it by the ratio of its prior.
+
+    τ is left positive, so that its mass is tuned to its spread and not to the gap between its two signs.
+    """
     hierarchy, priors = model.hierarchy, model.priors
-    size = hierarchy.kind_starts[0] - len(model.spreads)
-    for kind in range(len(model.spreads)):
+    n_kinds = len(hierarchy.kind_starts) - 1
+    size = hierarchy.kind_starts[0] - n_kinds
+    for kind in range(n_kinds):
         at, z = size + kind, theta[hierarchy.kind_starts[kind] : hierarchy.kind_starts[kind + 1]]
         if priors[at].family != FIXED:
             squares = 0.0
             for i in range(len(z)):
                 squares += z[i] ** 2
-            growth = squares / (2 * rng.standard_gamma(len(z) / 2))  # of τ²
-            proposed = theta[at] + math.log(growth)
-            if math.log(rng.random()) < log_prior(priors[at], proposed)[0] - log_prior(priors[at], theta[at])[0]:
-                theta[at] = proposed
-                for i in range(len(z)):
-                    z[i] /= math.sqrt(growth)
+            growth = math.sqrt(squares / (2 * rng.standard_gamma(len(z) / 2)))
+            log_ratio = log_prior(priors[at], theta[at] * growth)[0] - log_prior(priors[at], theta[at])[0]
+            if math.log(rng.random()) > log_ratio + math.log(growth):
+                growth = 1.0
+            growth = math.copysign(growth, theta[at])
+            theta[at] *= growth
+            for i in range(len(z)):
+                z[i] /= growth
 
     for e in range(len(hierarchy.effects)):
         effect = hierarchy.effects[e]
@@ -40,7 +46,7 @@ def recentre(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> N
         shift = rng.standard_normal() / math.sqrt(len(z))
         for person in range(len(z)):
             shift += z[person] / len(z)
-        move, log_ratio = shift * effect.size * math.exp(0.5 * theta[size + effect.kind]), 0.0
+        move, log_ratio = shift * effect.size * theta[size + effect.kind], 0.0
         for target in targets:
             log_ratio += (
                 log_prior(priors[target], theta[target] + move)[0] - log_prior(priors[target], theta[target])[0]

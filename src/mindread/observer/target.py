@@ -27,7 +27,7 @@ def draw_from_priors(priors: np.ndarray, rng: np.random.Generator, n: int) -> np
 def observers(layout: Layout, structure: Structure, thetas: np.ndarray, condition: int, unit: int = -1) -> np.ndarray:
     """The coordinates (draw, coordinate) of a condition's typical observer, or of one of its units."""
     out = np.empty((len(thetas), layout.size))
-    expand(structure.hierarchy, np.asarray(thetas, np.float32), np.empty(len(structure.kinds)), condition, unit, out)
+    expand(structure.hierarchy, np.asarray(thetas, np.float32), condition, unit, out)
     return out
 
 
@@ -58,7 +58,10 @@ class StudyTarget:
         conditions = [observers(self.layout, self.structure, draws, at) for at in range(len(starts) - 1)]
         n_points = 16 if self.layout.n_features == 1 else 32
         yield np.hstack(
-            [draws[:, size : size + len(self.structure.kinds)], *(self._judged(x, n_points) for x in conditions)]
+            [
+                np.abs(draws[:, size : size + len(self.structure.kinds)]),
+                *(self._judged(x, n_points) for x in conditions),
+            ]
         )
         units = list(enumerate(np.repeat(np.arange(len(conditions)), np.diff(starts)).tolist()))
         for first in range(0, len(units) if self.first_latent < draws.shape[1] else 0, _UNITS_A_BLOCK):

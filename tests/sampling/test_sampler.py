@@ -72,3 +72,16 @@ def test_a_better_mode_that_one_scout_finds_stops_the_others_from_passing(lucky)
     samples = sampler.sample(TwoModes(0.01, 1e3, False, starts), 0, None, max_steps=20_000)
     assert not samples.converged
     assert samples.max_rhat > 1.3
+
+
+@pytest.mark.parametrize(
+    ("astray", "first_kept"),
+    [(slice(0), 0), (slice(200), 225), (slice(400), None), (slice(400, 600), None)],
+    ids=["never", "at first", "for too long", "midway"],
+)
+def test_a_chain_that_is_astray_only_at_first_is_still_warming_up(astray, first_kept):
+    draws = np.random.default_rng(0).normal(size=(4, 900, 2))
+    draws[2, astray, 1] += 5
+    verdict = sampler.judge(TwoModes(1, 1, False), draws, draws[..., 0], 500, 400, False)
+    assert (verdict.kept[0] if verdict.shortfall <= 1 else None) == first_kept
+    assert len(set(verdict.kept)) == 500

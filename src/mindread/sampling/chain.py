@@ -18,7 +18,8 @@ import numpy as np
 from mindread.runtime.jit import inner, kernel
 
 TARGET_ACCEPTANCE = 0.75
-_LATENT_MEMORY = 3.0  # the mean time between fresh momenta for latent coordinates, whose period is about 2π
+_LATENT_MEMORY = 6.0  # the mean time between fresh momenta for latent coordinates, whose period is about 2π
+_LATENT_CROSSING = 2.0  # the time in which they forget where they were
 POSITION, SQUARE, GRADIENT_SQUARE = range(3)
 LOG_LIKELIHOOD, ACCEPTED, STEPS = range(3)
 
@@ -54,6 +55,56 @@ def advancer(
 ) -> Callable[..., None]:
     """The function that advances a chain, with the model's functions compiled into it."""
 
+    @inner
+    def glide(
+        model: Any,
+        chain: Chain,
+        rung: int,
+        start: float,
+        length: float,
+        first_latent: int,
+        rng: np.random.Generator,
+        scratch: np.ndarray,
+    ) -> tuple[float, float, float]:
+        """Take about `length` leapfrog steps from a rung's position, whose tempered log density is `start`.
+
+        Return the chance of accepting the end, and its log prior and log likelihood. `scratch` has the start's gradient
+        in its last row, and gets the end's position, momentum and gradient in the others.
+
+        Coordinates from `first_latent` on get fresh momenta at random times, and the trajectory is accepted on its
+        integration error alone (Riou-Durand and Vogrinc 2022). Thousands of them that keep their energy act as a
+        stiff spring on whatever sets their frequencies, such as the spread between people.
+        """
+        trial, momentum, gradient = scratch[0], scratch[1], scratch[2]
+        power, scale = chain.power[rung], chain.scale[rung]
+        _copy(chain.position[rung], trial)
+        # Steps of random size get through narrow places, and trajectories of random length do not resonate.
+        step = chain.step[rung] * (1 - rng.random() ** 2 * 0.8)
+        n_steps, energy = 1 + int(length * (0.5 + rng.random())), -start
+        for at in range(len(trial)):
+            momentum[at] = rng.standard_normal()
+            energy += 0.5 * momentum[at] ** 2
+            momentum[at] += 0.5 * step * scale[at] * scratch[3, at]
+        prior = likelihood = error = 0.0
+        for done in range(n_steps):
+            if done and first_latent < len(trial) and rng.random() < step / _LATENT_MEMORY:
+                for at in range(first_latent, len(trial)):
+                    kick, fresh = 0.5 * step * scale[at] * gradient[at], rng.standard_normal()
+                    energy += 0.5 * (fresh**2 - (momentum[at] - kick) ** 2)
+                    momentum[at] = fresh + kick
+            for at in range(len(trial)):
+                trial[at] += step * scale[at] * momentum[at]
+            prior, likelihood = log_density(model, trial, power, gradient)
+            error = -energy - prior - power * likelihood
+            for at in range(len(trial)):
+                kick = 0.5 * step * scale[at] * gradient[at]
+                error += 0.5 * (momentum[at] + kick) ** 2
+                momentum[at] += 2 * kick
+            chain.record[rung, STEPS] += 1
+            if not error < 1000:  # diverged
+                return 0.0, prior, likelihood
+        return math.exp(min(-error, 0.0)), prior, likelihood
+
     @kernel
     def advance(
         model: Any,
@@ -69,52 +120,28 @@ def advancer(
     ) -> None:
         """Fill `draws` (draw, coordinate) from rung 0, keeping one iteration in `thinning`. `scratch` has 4 such rows.
 
-        Coordinates from `first_latent` on get fresh momenta at random times within a trajectory, which is accepted on
-        its integration error alone (Riou-Durand and Vogrinc 2022). Thousands of them that keep their energy act as a
-        stiff spring on whatever sets their frequencies, such as the spread between people.
+        With latent coordinates, a short trajectory comes before the long one. It renews them even when the long one is
+        rejected, and the worst R-hat among thousands of people passes only if their draws are nearly independent.
         """
         position, record = chain.position, chain.record
-        trial, momentum, gradient, start_gradient = scratch[0], scratch[1], scratch[2], scratch[3]
+        trial, gradient, start_gradient = scratch[0], scratch[2], scratch[3]
         for iteration in range(len(draws) * thinning):
             for rung in range(len(position)):
-                theta, power, scale = position[rung], chain.power[rung], chain.scale[rung]
+                theta, power, acceptance = position[rung], chain.power[rung], 0.0
                 refresh(model, theta, rng)
-                prior, likelihood = log_density(model, theta, power, gradient)
-                _copy(theta, trial)
-                _copy(gradient, start_gradient)
-
-                # Steps of random size get through narrow places, and trajectories of random length do not resonate.
-                step = chain.step[rung] * (1 - rng.random() ** 2 * 0.8)
-                n_steps = 1 + int(chain.n_steps[rung] * (0.5 + rng.random()))
-                energy = -prior - power * likelihood
-                for at in range(len(theta)):
-                    momentum[at] = rng.standard_normal()
-                    energy += 0.5 * momentum[at] ** 2
-                    momentum[at] += 0.5 * step * scale[at] * gradient[at]
-                new_prior = new_likelihood = error = 0.0
-                for done in range(n_steps):
-                    if done and first_latent < len(theta) and rng.random() < step / _LATENT_MEMORY:
-                        for at in range(first_latent, len(theta)):
-                            kick, fresh = 0.5 * step * scale[at] * gradient[at], rng.standard_normal()
-                            energy += 0.5 * (fresh**2 - (momentum[at] - kick) ** 2)
-                            momentum[at] = fresh + kick
-                    for at in range(len(theta)):
-                        trial[at] += step * scale[at] * momentum[at]
-                    new_prior, new_likelihood = log_density(model, trial, power, gradient)
-                    error = -energy - new_prior - power * new_likelihood
-                    for at in range(len(theta)):
-                        kick = 0.5 * step * scale[at] * gradient[at]
-                        error += 0.5 * (momentum[at] + kick) ** 2
-                        momentum[at] += 2 * kick
-                    record[rung, STEPS] += 1
-                    if not error < 1000:  # diverged
-                        break
-                acceptance = math.exp(min(-error, 0.0)) if error < 1000 else 0.0
+                prior, likelihood = log_density(model, theta, power, start_gradient)
+                for is_long in range(int(first_latent == len(theta)), 2):
+                    length = chain.n_steps[rung]
+                    if not is_long:
+                        length = min(length, _LATENT_CROSSING / chain.step[rung])
+                    acceptance, new_prior, new_likelihood = glide(
+                        model, chain, rung, prior + power * likelihood, length, first_latent, rng, scratch
+                    )
+                    if rng.random() < acceptance:
+                        prior, likelihood = new_prior, new_likelihood
+                        _copy(trial, theta)
+                        _copy(gradient, start_gradient)
                 record[rung, ACCEPTED] += acceptance
-                if rng.random() < acceptance:
-                    prior, likelihood = new_prior, new_likelihood
-                    _copy(trial, theta)
-                    _copy(gradient, start_gradient)
                 if tuning_rate:
                     chain.step[rung] *= math.exp(tuning_rate * (acceptance - TARGET_ACCEPTANCE))
                     for at in range(len(theta)):

@@ -3,7 +3,8 @@
 1. Eight scouts start from the prior and take on the likelihood gradually. Four go on as chains: the best, so that a
    mode that any scout found must be found by all, and three that are as unlike it as possible.
 2. Trajectories lengthen until successive draws are not too alike.
-3. The chains run until they agree. If they stay apart, each gets a ladder of temperatures, and they start again.
+3. The chains run until they agree, over all their draws or without the first quarter.
+4. If they stay apart, each gets a ladder of temperatures, and they start again.
 """
 
 from typing import NamedTuple
@@ -39,6 +40,15 @@ class Samples(NamedTuple):
     n_rungs: int
 
 
+class Verdict(NamedTuple):
+    kept: np.ndarray
+    """The positions of the draws that were judged."""
+    rhat: float
+    ess: float
+    shortfall: float
+    """The factor by which the worse of the two misses its target. The draws have converged if it is at most 1."""
+
+
 def sample(
     target: Target, seed: int, n_jobs: int | None, min_ess: int = MIN_ESS, max_steps: int = MAX_STEPS
 ) -> Samples:
@@ -54,18 +64,15 @@ def sample(
             draws, log_likelihood = np.append(draws, more[0], axis=1), np.append(log_likelihood, more[1], axis=1)
             if draws.shape[1] >= 2 * n_kept:
                 draws, log_likelihood, thinning = draws[:, 1::2], log_likelihood[:, 1::2], 2 * thinning
-            kept = np.linspace(0, draws.shape[1] - 1, n_kept).round().astype(int)
             affordable = (max_steps - ensemble.n_steps) / (ensemble.trajectory + 1).sum()  # iterations
-            rhat, ess = _judge(target, draws[:, kept], log_likelihood[:, kept], min_ess if affordable > 0 else 0)
-            converged = rhat <= MAX_RHAT and ess >= min_ess
-            if converged or affordable <= 0:
+            kept, rhat, ess, shortfall = judge(target, draws, log_likelihood, n_kept, min_ess, affordable <= 0)
+            if shortfall <= 1 or affordable <= 0:
                 effort = ensemble.n_steps, len(ensemble.power)
-                return Samples(draws[:, kept], log_likelihood[:, kept], rhat, ess, converged, *effort)
+                return Samples(draws[:, kept], log_likelihood[:, kept], rhat, ess, shortfall <= 1, *effort)
 
-            shortfall = max(min_ess / max(ess, 1), (rhat - 1) / (MAX_RHAT - 1))
             advance(max(0.0, 1 / shortfall - shown))
             shown, n_iterations = max(shown, 1 / shortfall), draws.shape[1] * thinning
-            n_more = int(min(np.clip(shortfall - 0.9, 0.2, 1) * draws.shape[1], affordable / thinning + 1))
+            n_more = int(min(np.clip((shortfall - 1) / 2, 0.15, 1) * draws.shape[1], affordable / thinning + 1))
             is_stuck = n_iterations >= 1500 and ess < _STUCK * N_CHAINS * n_iterations
             if is_stuck and affordable > 2 * _N_RUNGS * n_kept and _temper(ensemble, log_likelihood):
                 draws, log_likelihood, n_more, thinning = draws[:, :0], log_likelihood[:, :0], n_kept, 1
@@ -122,7 +129,25 @@ def _temper(ensemble: Ensemble, log_likelihood: np.ndarray) -> bool:
     return True
 
 
-def _judge(target: Target, draws: np.ndarray, log_likelihood: np.ndarray, min_ess: float) -> tuple[float, float]:
+def judge(
+    target: Target, draws: np.ndarray, log_likelihood: np.ndarray, n_kept: int, min_ess: int, in_full: bool
+) -> Verdict:
+    """Judge `n_kept` draws from the whole run and, if they fail, from its last three quarters. Return the better.
+
+    A chain can start in a mode that has no mass, and be slow to leave it. That is warm-up if no chain goes there in
+    three times as long again. To drop more would risk dropping a mode that matters.
+    """
+    n_draws, verdicts = draws.shape[1], []
+    for first in sorted({0, min(n_draws // 4, n_draws - n_kept)}):
+        kept = np.linspace(first, n_draws - 1, n_kept).round().astype(int)
+        rhat, ess = _worst(target, draws[:, kept], log_likelihood[:, kept], 0 if in_full else min_ess)
+        verdicts.append(Verdict(kept, rhat, ess, max(min_ess / max(ess, 0.5), (rhat - 1) / (MAX_RHAT - 1))))
+        if verdicts[-1].shortfall <= 1:
+            break
+    return min(verdicts, key=lambda verdict: verdict.shortfall)
+
+
+def _worst(target: Target, draws: np.ndarray, log_likelihood: np.ndarray, min_ess: float) -> tuple[float, float]:
     """The worst R-hat and ESS, as far as the first block that fails. With `min_ess` 0, over every block."""
     rhat, ess = (float(each[0]) for each in diagnose(log_likelihood[:, :, None]))
     for block in target.monitor(draws.reshape(-1, draws.shape[2])):

@@ -30,6 +30,7 @@ EFFECT = np.dtype(
 MEMBERSHIP = np.dtype([("block", np.int32), ("effect", np.int32), ("effect_stop", np.int32), ("weight", np.float32)])
 CONDITION_SPREAD = 0.4
 PERSON_SPREAD = 0.4  # the scale of the half-normal prior on τ
+_PLACE_SHARE = 0.5  # a mean's prior spans the bounds, and people agree better on where a peak is than on its shape
 _LARGEST_SIZE = 2.5  # the SDs of log weights and of logit κ come from long tails, in which nothing changes
 
 
@@ -80,8 +81,12 @@ def build(
     sizes = np.minimum(np.sqrt(moments(priors)[1]), _LARGEST_SIZE)
     kinds: list[tuple[int, str]] = []
     departures, first_effects = [], [0]  # (kind's number, coordinates moved, size, blocks) of every effect
-    for factor, (distributions_vary, n_blocks, _) in enumerate(factors):
-        for kind, moves in _departures(layout, sizes, distributions_vary, noise_varies).items():
+    personal = sizes.copy()
+    for mixture in range(len(layout.components)):
+        personal[layout.fields(mixture).mean] *= _PLACE_SHARE
+    for factor, (distributions_vary, n_blocks, is_people) in enumerate(factors):
+        scales = personal if is_people else sizes
+        for kind, moves in _departures(layout, scales, distributions_vary, noise_varies).items():
             departures += [(len(kinds), targets, size, n_blocks) for targets, size in moves]
             kinds.append((factor, kind))
         first_effects.append(len(departures))
@@ -100,7 +105,7 @@ def build(
     learned, fixed = (NORMAL, 0, PERSON_SPREAD), (FIXED, CONDITION_SPREAD, 0)
     spreads = np.array([learned if factors[factor][2] else fixed for factor, _ in kinds], PRIOR)
     standard = np.repeat(np.array([(NORMAL, 0, 1)], PRIOR), z[-1] - z[0])
-    parts = 2 * effects["kind"] + (effects["n_targets"] > 1)
+    parts = 2 * effects["kind"] + (effects["n_targets"] > 1)  # a whole distribution is stiffer than one component
     z_pools = np.repeat(z[0] + parts * layout.size + pools[effects["target"]], effects["n_blocks"])
     pools = np.unique(np.concatenate([pools, np.arange(layout.size, z[0]), z_pools]), return_inverse=True)[1]
     levels = ["conditions"] * int(n_conditions > 1) + ["people", "people within conditions"]
@@ -115,8 +120,8 @@ def _departures(
     """By kind, the coordinates moved and the size of each z in a block.
 
     A distribution shifts and stretches as a whole, and each component moves, widens, turns and is reweighted by itself.
-    Departures that can stand in for each other share a kind. With a τ each, the posterior has a mode for whichever
-    takes the work, and a chain must move every person at once to pass between them.
+    These can stand in for each other, so they are one kind. With a τ each, the posterior has a mode for whichever does
+    the work, and to pass between those a chain must move every person at once.
     """
     found: dict[str, list[tuple[np.ndarray, float]]] = {}
 
@@ -128,13 +133,11 @@ def _departures(
         together(kind, np.reshape(coordinates, (-1, 1)))
 
     for at in map(layout.fields, range(len(layout.components) * distributions_vary)):
-        together("place", at.mean)
-        together("shape", at.variance, sizes[at.scale[0, 0]])
-        each_of("shape", at.correlation)
+        together("distribution", at.mean)
+        together("distribution", at.variance, sizes[at.scale[0, 0]])
+        each_of("distribution", at.correlation)
         if at.weight.size > 1:
-            each_of("shape", at.weight)
-            each_of("place", at.mean)
-            each_of("shape", at.variance)
+            each_of("distribution", np.vstack([at.weight, at.mean, at.variance]))
     for at in (layout.fields(layout.noise(level)) for level in range(layout.n_noise_levels * noise_varies)):
         each_of("noise", np.vstack(at))
     for task in range(len(layout.responses)):

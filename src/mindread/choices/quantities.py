@@ -156,7 +156,10 @@ def undetermined(setup: Setup) -> dict[str, str]:
         reasons["sd"] = "The distribution's width trades against β and the noise. Where its peaks are does not."
     if all(task.n_stimuli == 1 for task in tasks):
         if sum(name not in setup.priors.known for name in setup.distributions) > 1:
-            reasons["mean"] = "Choices see only ratios of the distributions, not each one. Report the decision curve."
+            reasons["mean"] = (
+                "Choices see only ratios of the distributions, not each one. With pooling, each one's interval also "
+                "rests on how people are assumed to differ, and can be far too narrow. Report the decision curve."
+            )
         reasons["prior_bias"] = "π trades against the mass that a distribution has outside the tested range."
     return reasons
 

@@ -6,6 +6,7 @@ import pytest
 import mindread as mr
 from benchmarks.observer import groups
 from benchmarks.observer.common import FISH
+from mindread.choices.quantities import Quantities
 
 FEW = {"components": 2}
 
@@ -85,3 +86,15 @@ def test_a_person_with_one_trial_and_a_level_seen_once_work(pooling):
 def test_contrasts_are_not_found_where_there_are_none():
     excluded = [list(groups.null_contrast(seed, n_people=6).values()) for seed in range(8)]
     assert np.mean(excluded) < 0.15
+
+
+def test_the_spread_between_people_is_learned():
+    def spread(shifts):
+        fit = mr.fit(listeners([(f"p{at}", "A", shift) for at, shift in enumerate(shifts)]), priors=FEW, min_ess=100)
+        assert fit.population["spread"].min() > 0
+        assert fit.population.departure.str.startswith("distribution").sum() == 1
+        boundaries = Quantities(fit)(fit.observers(("new_participant", (0,))))[:, 0]
+        return np.subtract(*np.nanquantile(boundaries, [0.84, 0.16])) / 2
+
+    assert spread(np.zeros(12)) < 3
+    assert spread(np.linspace(-14, 14, 12)) == pytest.approx(9, rel=0.35)

@@ -12,6 +12,7 @@ DATA = {
     "orientation B": (orientation, {"where": "task=B"}, "reliability_level"),
     "heading": (heading, {"where": None}, "visual_noise_level"),
 }
+SIDES = {"orientation A": {"boundary": 0}, "orientation B": {"lower": -1, "upper": 1}}
 
 
 def person(name, number):
@@ -46,12 +47,11 @@ def main():
             [pd.Series(row["medians"], row["names"]).filter(like="noise") for _, row in runs.iterrows()]
         )
         table = noise.median().rename(lambda name: name[9:-1]).to_frame("noise SD").rename_axis("level")
-        for column, side in {"orientation A": {"boundary": 0}, "orientation B": {"lower": -1, "upper": 1}}.get(
-            name, {}
-        ).items():
-            table[column] = [
-                np.nanmedian([boundary(row, level, side) for _, row in runs.iterrows()]) for level in table.index
-            ]
+        for column, side in SIDES.get(name, {}).items():
+            found = pd.DataFrame(
+                {level: [boundary(row, level, side) for _, row in runs.iterrows()] for level in table.index}
+            )
+            table[column], table[f"people with {column}"] = found.median(), found.count()
         gain, better = np.concatenate(list(runs["gain"])), sum(each.mean() > 0 for each in runs["gain"])
         title = (
             f"{name}: log loss falls by {gain.mean():.4f} ± "

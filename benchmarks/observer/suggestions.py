@@ -2,8 +2,6 @@
 
 from itertools import product
 
-import numpy as np
-
 import mindread as mr
 from benchmarks.observer.common import excess_loss, peaked, run_all, show
 from mindread.choices.fitting import fit_quietly
@@ -30,17 +28,15 @@ def losses(task, n_features, seed):
     return {name: excess_loss(observer.predict(test), fit.predict(test)) for name, fit in fits.items()}
 
 
-def main(repeats=16):
+def main(repeats=64):
     cases = [
         (*design, seed)
         for design, seed in product([("preference", 1), ("preference", 2), ("discrimination", 1)], range(repeats))
     ]
-    runs = (
-        run_all(losses, cases, ["task", "features", "seed"])
-        .drop(columns="seed")
-        .groupby(["task", "features"], sort=False)
-    )
-    show(runs.agg(lambda loss: f"{loss.mean():.4f} ± {loss.std() / np.sqrt(len(loss)):.4f}"))
+    runs = run_all(losses, cases, ["task", "features", "seed"]).drop(columns="seed")
+    runs["100 suggested less 200 random"] = runs["100 suggested"] - runs["200 random"]
+    designs = runs.groupby(["task", "features"], sort=False)
+    show(designs.agg(lambda loss: f"{loss.mean():.4f} ± {loss.sem():.4f}"))
 
 
 if __name__ == "__main__":

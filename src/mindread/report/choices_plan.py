@@ -30,7 +30,13 @@ def write_plan(plan: pd.DataFrame, folder: Path, command: str | None = None) -> 
         figures=[
             Panel("Error against size", plot_plan(plan), "Dots are means, and bars hold 80% of simulated studies.")
         ],
-        tables=[Listing("Mean errors", means.rename(columns=lambda name: name.replace("_", " ")))],
+        tables=[
+            Listing(
+                "Mean errors",
+                means.rename(columns=lambda name: name.replace("_", " ")),
+                "The figure's dots. plan.tsv has every simulated study.",
+            )
+        ],
         checks=[
             Check(
                 "Convergence",

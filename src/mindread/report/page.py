@@ -40,7 +40,7 @@ class Listing(NamedTuple):
 
     title: str
     frame: pd.DataFrame
-    caption: str = ""
+    caption: str
 
 
 class Check(NamedTuple):

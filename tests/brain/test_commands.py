@@ -120,6 +120,22 @@ def test_python_and_the_command_have_the_same_options(name):
     assert python <= command
 
 
+@pytest.mark.parametrize(("name", "predicted"), [("classify", "label"), ("regress", "target")])
+def test_each_option_is_in_the_signature_the_docstring_and_the_help(name, predicted, capsys):
+    function = getattr(mr, name)
+    parameters = inspect.signature(function).parameters
+    assert list(parameters)[:2] == ["table", predicted]
+    assert (parameters[predicted].default, parameters["cv"].default) == (inspect.Parameter.empty, 10)
+    assert parameters["groups"].annotation == str | None
+    assert run([name, "--help"]) == 0
+    flags = capsys.readouterr().out
+    for option in list(parameters)[1:]:
+        assert f"\n{option}: " in function.__doc__
+        assert f"--{option.replace('_', '-')} " in flags
+    with pytest.raises(TypeError, match=rf"^{name}\(\) got an unexpected keyword argument 'confound'"):
+        function("absent.tsv", **{predicted: "group"}, confound="age")
+
+
 def test_noise_is_not_reported_as_a_finding(tmp_path):
     data, table = draw(40, effect=0)
     options = {"images": "image", "label": "group", "positive": 1, "cv": 3, "repeats": 1, "permutations": 19}

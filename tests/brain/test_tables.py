@@ -11,7 +11,7 @@ from brain.cohorts import AFFINE, draw, save, write
 import mindread as mr
 from mindread.brain import design
 from mindread.brain.finding import find_scans
-from mindread.brain.options import Options
+from mindread.brain.options import Classification
 from mindread.brain.people import read_people
 from mindread.brain.regions import read_atlas
 
@@ -19,8 +19,8 @@ BIDS = "{participant_id}/anat/*_gm.nii.gz"
 
 
 def read(table, **options):
-    given = {"label": "group", "positive": "patient", "regression": False} | options
-    return design.read_design(table, Options.of(given))
+    given = {"label": "group", "positive": "patient"} | options
+    return design.read_design(Classification(table, **given))
 
 
 @pytest.fixture

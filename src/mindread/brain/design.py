@@ -11,7 +11,6 @@ from mindread.brain.cohort import ImageSet, Runs
 from mindread.brain.options import Options
 from mindread.brain.people import People, read_people, refuse_informed_summaries
 from mindread.files.cells import key, quoted
-from mindread.files.reader import Source
 from mindread.runtime.errors import MindreadError
 
 MAX_ROWS = 10_000  # the kernel then takes 0.8 GB, and a fit several of its size
@@ -33,10 +32,11 @@ class Design:
     blocks: np.ndarray | None
 
 
-def read_design(table: Source, options: Options) -> Design:
+def read_design(options: Options) -> Design:
     label = options.label
-    needed = [*options.image_columns, *options.design_columns, *options.confounds]
-    chosen = read_people(table, [label, *needed], options.participant, options.join).where(options.where)
+    image_columns = [name for images in options.images for name in finding.columns_named(images)]
+    needed = [*image_columns, *options.design_columns, *options.confounds]
+    chosen = read_people(options.table, [label, *needed], options.participant, options.join).where(options.where)
     people = _labelled(chosen, options)
     people = cohort.drop_lacking(people, cohort.complete(people, [], needed))
     text = _text_confounds(people, options)

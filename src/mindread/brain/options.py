@@ -1,79 +1,173 @@
-"""The options of a study, under the names that Python and the command share."""
+"""The options of `classify` and `regress`. Their signatures, docstrings, flags and help are all made from here."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-import pandas as pd
-
-from mindread.brain.finding import columns_named
-from mindread.files.where import parse_where, split
+from mindread.brain.record import Option, Record
+from mindread.files.where import Where, parse_where, split
 from mindread.runtime.errors import MindreadError
 
+if TYPE_CHECKING:
+    from mindread.files.reader import Source
 
-@dataclass(frozen=True)
-class Options:
-    """`label` is the column to predict, which `regress` calls its `target`."""
+Several: TypeAlias = str | Path | Sequence[str | Path] | None
+Names: TypeAlias = str | Sequence[str] | None
+Column: TypeAlias = str | None
 
-    label: str
-    regression: bool
-    positive: str | None
-    negative: str | None
-    images: list[str]
-    features: list[str]
-    join: list[Any]
-    participant: str | None
-    where: list[str]
-    mask: list[str]
-    atlas: list[str]
-    confounds: list[str]
-    categorical: list[str] | None
-    groups: str | None
-    strata: str | None
-    blocks: str | None
-    standardise_within: str | None
-    cv: Any
-    repeats: int | None
-    permutations: int
-    seed: int
 
-    @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Options":
-        """Take one value or several wherever an option can repeat."""
-        values: dict[str, Any] = {field.name: given.get(field.name) for field in fields(cls)}
-        values |= {name: list(map(str, several(values[name]))) for name in ("images", "features", "mask", "atlas")}
-        values |= {name: names(values[name]) for name in ("confounds", "categorical") if values[name] is not None}
-        values |= {name: str(values[name]) for name in ("positive", "negative") if values[name] is not None}
-        values |= {"join": several(values["join"]), "where": list(map(str, parse_where(values["where"])))}
-        values["features"] = _gathered(values["features"], values["join"])
-        values["confounds"] = values["confounds"] or []
-        options = cls(**values)
-        if not (options.images or options.features):
+def several(value: Any) -> list[Any]:
+    """One value or many, as a list. A table is one value."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1 else [value]
+
+
+def _texts(value: Any) -> list[str]:
+    return list(map(str, several(value)))
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def _names(value: str | Iterable[str] | None) -> list[str] | None:
+    if value is None:
+        return None
+    return split(value) if isinstance(value, str) else list(map(str, value))
+
+
+def _conditions(where: Where) -> list[str]:
+    return list(map(str, parse_where(where)))
+
+
+def _folds(cv: Any) -> Any:
+    if not isinstance(cv, str):
+        return cv
+    return int(cv) if cv.isdecimal() else cv.lower()
+
+
+class _Shared(Record):
+    table: "Source"
+    _: KW_ONLY
+    images: Option[Several, list[str]] = Option(
+        "COL",
+        "A column of image paths, or a pattern like '{participant_id}/anat/*_gm.nii.gz'. Each is a modality.",
+        _texts,
+        default=None,
+        flag=list[str],
+    )
+    features: Option[Several, list[str]] = Option(
+        "GLOB",
+        "Columns to predict from, like 'lh_*,rh_*', or a joined table. Each glob or table is a modality.",
+        _texts,
+        default=None,
+        flag=list[str],
+    )
+    join: Option[Any, list[Any]] = Option(
+        "TABLE", "Another table, or the folder of a fit, to match by ID.", several, default=None, flag=list[str]
+    )
+    participant: Option[Column, Column] = Option(
+        "COL", "The column of IDs, if it is not participant_id or the like.", default=None
+    )
+    where: Option[Where, list[str]] = Option(
+        "COL=VALUE",
+        "Use only the rows that meet a condition: COL=A, COL=A,B, COL!=A, 'COL<3' or 'COL>=3'.",
+        _conditions,
+        default=None,
+        flag=list[str],
+    )
+    mask: Option[Several, list[str]] = Option(
+        "FILE", "Use only the voxels where this image is not zero.", _texts, default=None, flag=list[str]
+    )
+    atlas: Option[Several, list[str]] = Option(
+        "FILE", "Add a table of the maps by this atlas's regions.", _texts, default=None, flag=list[str]
+    )
+    confounds: Option[Names, list[str]] = Option(
+        "COLS", "Remove these inside each fold, and score them alone.", lambda given: _names(given) or [], default=None
+    )
+    categorical: Option[Names, list[str] | None] = Option(
+        "COLS", "The numeric confounds that are codes, such as a site's number.", _names, default=None
+    )
+    groups: Option[Column, Column] = Option(
+        "COL", "Never split these between training and test: runs, sites, pairs.", default=None
+    )
+    strata: Option[Column, Column] = Option("COL", "Permute labels only within these, such as sites.", default=None)
+    blocks: Option[Column, Column] = Option(
+        "COL", "Permute labels a block at a time. In 4-D files, blocks are found.", default=None
+    )
+    standardise_within: Option[Column, Column] = Option(
+        "COL", "Z-score each voxel within each of these, such as runs.", default=None
+    )
+    cv: Option[Any, Any] = Option(
+        "K|loo",
+        "The number of folds, or loo to leave out one row or group at a time.",
+        _folds,
+        default=10,
+        in_python="Also a scikit-learn splitter.",
+    )
+    repeats: Option[int | None, int | None] = Option(
+        "N", "How often to draw the folds: 5 unless given, or fewer in a large study.", default=None, flag=int, least=1
+    )
+    permutations: Option[int, int] = Option(
+        "N", "Shuffle the labels this often, for p-values and a corrected map.", default=0, flag=int, least=0
+    )
+    seed: Option[int, int] = Option("N", "The same seed gives the same result.", default=0, flag=int, least=0)
+    n_jobs: Option[int | None, int | None] = Option(
+        "N", "How many cores to use: all unless given.", default=None, flag=int
+    )
+
+    def __post_init__(self) -> None:
+        self.features = _gathered(self.features, self.join)
+        if not (self.images or self.features):
             raise MindreadError("There is nothing to predict from. Give --images, --features or both.")
         for name in ("mask", "atlas", "standardise_within"):
-            if values[name] and not options.images:
+            if getattr(self, name) and not self.images:
                 raise MindreadError(f"--{name.replace('_', '-')} applies to images. Give --images, or leave it out.")
         for name in ("mask", "atlas"):
-            if len(values[name]) not in (0, 1, len(options.images)):
+            if len(getattr(self, name)) not in (0, 1, len(self.images)):
                 raise MindreadError(f"Give one --{name} for all the images, or one for each --images.")
-        return options
 
     @property
     def design_columns(self) -> list[str]:
         """The columns that shape the folds, the permutations and the images' scaling."""
         return [name for name in (self.groups, self.strata, self.blocks, self.standardise_within) if name]
 
-    @property
-    def image_columns(self) -> list[str]:
-        return [name for images in self.images for name in columns_named(images)]
 
-    def saved(self) -> dict[str, Any]:
-        """As JSON. A DataFrame or a splitter is only named."""
-        join = [os.fspath(table) if isinstance(table, str | os.PathLike) else "DataFrame" for table in self.join]
-        return vars(self) | {"join": join, "cv": self.cv if isinstance(self.cv, int | str) else repr(self.cv)}
+class Classification(_Shared):
+    _: KW_ONLY
+    label: Option[str, str] = Option("COL", "The column of classes.")
+    positive: Option[object, str | None] = Option(
+        "VALUE", "The class to give the probability of. Without it, three or more are told apart.", _text, default=None
+    )
+    negative: Option[object, str | None] = Option(
+        "VALUE", "The class to set against it, if there are more than two.", _text, default=None
+    )
+    regression = False
+
+
+class Regression(_Shared):
+    _: KW_ONLY
+    target: Option[str, str] = Option("COL", "The column of scores to predict.")
+    regression = True
+    positive = negative = None
+
+    @property
+    def label(self) -> str:
+        return self.target
+
+
+Options: TypeAlias = Classification | Regression
+
+
+def settings(options: Options) -> dict[str, Any]:
+    """What a result keeps of its options, as JSON. A DataFrame or a splitter is only named."""
+    names = ["label", "regression", "positive", "negative", *_Shared.options()]
+    join = [os.fspath(table) if isinstance(table, str | os.PathLike) else "DataFrame" for table in options.join]
+    cv = options.cv if isinstance(options.cv, int | str) else repr(options.cv)
+    return {name: getattr(options, name) for name in names if name != "n_jobs"} | {"join": join, "cv": cv}
 
 
 def _gathered(features: list[str], join: list[Any]) -> list[str]:
@@ -81,11 +175,3 @@ def _gathered(features: list[str], join: list[Any]) -> list[str]:
     tables = {Path(table) for table in join if isinstance(table, str | os.PathLike)}
     single = [entry for entry in features if not set(entry) & set('*?[,"') and Path(entry) not in tables]
     return [entry for entry in features if entry not in single] + [",".join(single)] * bool(single)
-
-
-def several(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple | np.ndarray | pd.Index) else [value]
-
-
-def names(value: str | Iterable[str]) -> list[str]:
-    return split(value) if isinstance(value, str) else list(map(str, value))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from mindread.brain.cohort import Runs
 from mindread.brain.kernel import refuse_holes
 from mindread.brain.modality import Columns, Values
 from mindread.brain.options import several
+from mindread.brain.outcome import Outcome
 from mindread.brain.people import People, read_people, refuse_informed_summaries
 from mindread.brain.tiles import Tiles
 from mindread.brain.wording import score_lines
@@ -22,9 +23,6 @@ from mindread.files.reader import Source
 from mindread.files.where import Where
 from mindread.gp.link import probabilities
 from mindread.runtime.errors import MindreadError
-
-if TYPE_CHECKING:
-    from mindread.brain.result import BrainResult
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,14 +68,14 @@ class Explanation:
 class NewCohort:
     """The rows of a table that a result can be applied to, out of the `chosen` ones."""
 
-    result: "BrainResult"
+    result: Outcome
     chosen: People
     people: People
     images: list[str]
 
     @classmethod
     def read(
-        cls, result: "BrainResult", table: Source, images: Any, join: Any, participant: str | None, where: Where
+        cls, result: Outcome, table: Source, images: Any, join: Any, participant: str | None, where: Where
     ) -> "NewCohort":
         settings = result.settings
         sources = list(map(str, several(images))) or settings["images"]

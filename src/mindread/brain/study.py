@@ -1,9 +1,8 @@
 """`classify` and `regress`: read the images once, validate on their kernel, and go back once for the maps."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,93 +13,35 @@ from mindread.brain.final import finish
 from mindread.brain.images import read_on_grid
 from mindread.brain.kernel import gram, refuse_copies
 from mindread.brain.modality import Columns, Modality, Values
-from mindread.brain.options import Options
+from mindread.brain.options import Classification, Options, Regression, settings
+from mindread.brain.record import taking
 from mindread.brain.regions import Atlas, read_atlas, tabulate
 from mindread.brain.result import BrainResult
 from mindread.decoding.cross_validation import cross_validate
 from mindread.decoding.modalities import Gram
-from mindread.files.reader import Source
-from mindread.files.where import Where
 from mindread.runtime.parallel import generator, worker_count
 
-Several: TypeAlias = str | Path | Sequence[str | Path] | None
-Names: TypeAlias = str | Sequence[str] | None
 
-
-def classify(
-    table: Source,
-    *,
-    label: str,
-    positive: object = None,
-    negative: object = None,
-    images: Several = None,
-    features: Several = None,
-    join: Any = None,
-    participant: str | None = None,
-    where: Where = None,
-    mask: Several = None,
-    atlas: Several = None,
-    confounds: Names = None,
-    categorical: Names = None,
-    groups: str | None = None,
-    strata: str | None = None,
-    blocks: str | None = None,
-    standardise_within: str | None = None,
-    cv: Any = 10,
-    repeats: int | None = None,
-    permutations: int = 0,
-    seed: int = 0,
-    n_jobs: int | None = None,
-) -> BrainResult:
+@taking(Classification)
+def classify(options: Classification) -> BrainResult:
     """Tell classes apart from images or features, score that on people who were held out, and map what says so.
 
-    table: a path or DataFrame with a row for each image.
-    label: the column of classes. `positive` is the class to give the probability of, and `negative` picks the other
-        from several. With neither, three or more classes are all told apart.
-    images: a column of paths, or a pattern such as "{participant_id}/anat/*_gm.nii.gz". A list is several modalities.
-    features: columns or globs, such as "lh_*,rh_*", or a table named in `join`. Each glob is a modality.
-    join: further tables, matched by the ID column, which `participant` names if it is not a usual one.
-    where: conditions that rows must meet, such as "age>=18".
-    mask, atlas: images, one for all modalities or one for each.
-    confounds: columns to remove inside each fold. `categorical` says which of the numeric ones are codes.
-    groups: rows that share a value are never split between training and test.
-    strata, blocks: labels are permuted within each stratum, and a block at a time.
-    standardise_within: the column of runs within which each voxel is z-scored.
-    cv, repeats: the number of folds, "loo" or a scikit-learn splitter, and how often to draw the folds anew.
-    permutations: how often to repeat everything on shuffled labels, for p-values and the corrected map.
+    table: A path or DataFrame with a row for each image.
     """
-    return _run(table, Options.of(locals() | {"regression": False}), n_jobs)
+    return _run(options)
 
 
-def regress(
-    table: Source,
-    *,
-    target: str,
-    images: Several = None,
-    features: Several = None,
-    join: Any = None,
-    participant: str | None = None,
-    where: Where = None,
-    mask: Several = None,
-    atlas: Several = None,
-    confounds: Names = None,
-    categorical: Names = None,
-    groups: str | None = None,
-    strata: str | None = None,
-    blocks: str | None = None,
-    standardise_within: str | None = None,
-    cv: Any = 10,
-    repeats: int | None = None,
-    permutations: int = 0,
-    seed: int = 0,
-    n_jobs: int | None = None,
-) -> BrainResult:
-    """Predict the numeric column `target`, with an interval for each person. The options are those of `classify`."""
-    return _run(table, Options.of(locals() | {"label": target, "regression": True}), n_jobs)
+@taking(Regression)
+def regress(options: Regression) -> BrainResult:
+    """Predict a score from images or features, with an interval for each person, and map what says so.
+
+    table: A path or DataFrame with a row for each image.
+    """
+    return _run(options)
 
 
-def _run(table: Source, options: Options, n_jobs: int | None) -> BrainResult:
-    design = read_design(table, options)
+def _run(options: Options) -> BrainResult:
+    design, n_jobs = read_design(options), options.n_jobs
     masks, atlases = _masks_and_atlases(design, options)
     names = cohort.slugs(
         [*map(finding.short_name, options.images), *(["features"] if len(options.features) == 1 else options.features)]
@@ -146,7 +87,7 @@ def _run(table: Source, options: Options, n_jobs: int | None) -> BrainResult:
     people = design.people
     result = BrainResult(
         study,
-        options.saved() | {"id_column": people.id_column},
+        settings(options) | {"id_column": people.id_column},
         modalities,
         maps,
         model,
@@ -154,7 +95,7 @@ def _run(table: Source, options: Options, n_jobs: int | None) -> BrainResult:
         study.fits.confounds,
         dict(people.table.left_out),
         people=people.identities(),
-        source=(table, options.join),
+        source=(options.table, options.join),
     )
     result.regions, result.clusters = tabulate(modalities, maps, atlases, result.outputs)
     return result

@@ -1,14 +1,11 @@
 """A study in words, for the terminal and the report alike."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mindread.brain.outcome import Outcome
 from mindread.files.cells import and_list, number
-
-if TYPE_CHECKING:
-    from mindread.brain.result import BrainResult
 
 MAIN_SCORE = {"binary": "auc", "multiclass": "balanced_accuracy", "regression": "r2"}
 SCORE_NAMES = {
@@ -28,41 +25,41 @@ SCORE_NAMES = {
 }
 
 
-def chance(result: "BrainResult") -> float:
+def chance(result: Outcome) -> float:
     """The main score of a model that knows nothing."""
     return 0.0 if result.kind == "regression" else 1 / len(result.classes)
 
 
-def spoken(result: "BrainResult") -> list[str]:
+def spoken(result: Outcome) -> list[str]:
     """The names of the classes, for a sentence. A code such as 1 means nothing without its column."""
     codes = any(number(name) is not None or name.lower() in ("true", "yes", "y") for name in result.classes)
     return [f"{result.settings['label']} = {name}" if codes else name for name in result.classes]
 
 
-def census(result: "BrainResult") -> str:
+def census(result: Outcome) -> str:
     """How many rows each class has, in brackets."""
     counts = zip(spoken(result), class_counts(result).values(), strict=True)
     parts = [f"{count:,} {'with ' * (' = ' in name)}{name}" for name, count in counts]
     return f" ({', '.join(parts)})" if 0 < len(parts) <= 10 else ""
 
 
-def class_counts(result: "BrainResult") -> dict[str, int]:
+def class_counts(result: Outcome) -> dict[str, int]:
     return dict(zip(result.classes, np.bincount(result.study.truth).tolist(), strict=True)) if result.classes else {}
 
 
-def higher(result: "BrainResult") -> str:
+def higher(result: Outcome) -> str:
     """Where a positive pattern says that values are higher."""
     if result.kind == "binary":
         return f"for {spoken(result)[1]}"
     return "for that class" if result.classes else f"with higher {result.settings['label']}"
 
 
-def question(result: "BrainResult") -> str:
+def question(result: Outcome) -> str:
     label, classes = result.settings["label"], result.classes
     return f"{label}: {classes[1]} or {classes[0]}" if result.kind == "binary" else label
 
 
-def describe(result: "BrainResult") -> str:
+def describe(result: Outcome) -> str:
     rows = f"{result.n_samples:,} rows{census(result)}"
     sources = and_list([m.size for m in result.modalities])
     return f"Predicting {result.settings['label']} in {rows} from {sources}."

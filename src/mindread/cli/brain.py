@@ -1,106 +1,61 @@
 """`mindread classify`, `mindread regress`, and `mindread predict` for their results."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from mindread.cli.options import NJobs, Out, Overwrite, Scheduler, Seed, Where, analysis, command_line, option
+from mindread.brain.options import Classification, Regression
+from mindread.brain.record import Option, Record
+from mindread.cli.options import Out, Overwrite, Scheduler, analysis, command_line, option
+
+
+def _flag(field: Option) -> Any:
+    text = f"{field.help} Can repeat." if field.flag == list[str] else field.help
+    return option(field.metavar, text, min=field.least)
+
 
 Table = Annotated[str, typer.Argument(metavar="TABLE", help="A table with a row for each image.")]
-Images = Annotated[
-    list[str] | None,
-    option("COL", "A column of image paths, or a pattern like '{participant_id}/anat/*_gm.nii.gz'. Can repeat."),
-]
-Features = Annotated[
-    list[str] | None, option("GLOB", "Columns to predict from, like 'lh_*,rh_*', or a joined table. Can repeat.")
-]
-Join = Annotated[
-    list[str] | None, option("TABLE", "Another table, or the folder of a fit, to match by ID. Can repeat.")
-]
-Participant = Annotated[str | None, option("COL", "The column of IDs.  [default: participant_id, or the like]")]
-Mask = Annotated[list[str] | None, option("FILE", "Use only the voxels where this image is not zero.")]
-Atlas = Annotated[list[str] | None, option("FILE", "Add a table of the maps by this atlas's regions.")]
-Confounds = Annotated[str | None, option("COLS", "Remove these inside each fold, and score them alone.")]
-Categorical = Annotated[str | None, option("COLS", "The numeric confounds that are codes, such as a site's number.")]
-Groups = Annotated[str | None, option("COL", "Never split these between training and test: runs, sites, pairs.")]
-Strata = Annotated[str | None, option("COL", "Permute labels only within these, such as sites.")]
-Blocks = Annotated[str | None, option("COL", "Permute labels a block at a time.  [default: found in 4-D files]")]
-StandardiseWithin = Annotated[str | None, option("COL", "Z-score each voxel within each of these, such as runs.")]
-Cv = Annotated[str, option("K|loo", "The number of folds, or loo to leave out one row or group at a time.")]
-Repeats = Annotated[int | None, option("N", "How often to draw the folds.  [default: 5, fewer if large]", min=1)]
-Permutations = Annotated[int, option("N", "Shuffle the labels this often, for p-values and a corrected map.", min=0)]
 Explain = Annotated[str | None, option("ID", "Also write a map of what makes up this person's prediction.")]
+Images = Annotated[list[str] | None, _flag(Regression.options()["images"])]
+Join = Annotated[list[str] | None, _flag(Regression.options()["join"])]
+Participant = Annotated[str | None, _flag(Regression.options()["participant"])]
 
 
-def classify(
-    table: Table,
-    label: Annotated[str, option("COL", "The column of classes.")],
-    out: Out,
-    positive: Annotated[str | None, option("VALUE", "The class to give the probability of, if there are two.")] = None,
-    negative: Annotated[str | None, option("VALUE", "The class to set against it, if there are more.")] = None,
-    images: Images = None,
-    features: Features = None,
-    join: Join = None,
-    participant: Participant = None,
-    where: Where = None,
-    mask: Mask = None,
-    atlas: Atlas = None,
-    confounds: Confounds = None,
-    categorical: Categorical = None,
-    groups: Groups = None,
-    strata: Strata = None,
-    blocks: Blocks = None,
-    standardise_within: StandardiseWithin = None,
-    cv: Cv = "10",
-    repeats: Repeats = None,
-    permutations: Permutations = 0,
-    seed: Seed = 0,
-    n_jobs: NJobs = None,
-    scheduler: Scheduler = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Tell groups apart from brain images or features, and map what says so."""
-    _study("classify", **locals())
+def _command(name: str, record: type[Record], summary: str) -> Callable[..., None]:
+    """The command that runs the Python function of this name, with a flag for each option in its record."""
+
+    def command(
+        table: Table, *, out: Out, scheduler: Scheduler = None, overwrite: Overwrite = False, **options: Any
+    ) -> None:
+        with analysis(out, overwrite, scheduler) as folder:
+            from mindread.brain import study
+            from mindread.report.brain import write_brain
+
+            result = getattr(study, name)(table, **options)
+            write_brain(result, folder, command_line())
+        print(f"{result}\nReport: {out / 'report.html'}")
+
+    table, out, *last, _ = inspect.signature(command).parameters.values()
+    predicted, *others = (
+        inspect.Parameter(
+            field.name, out.kind, default=field.default, annotation=Annotated[field.flag | None, _flag(field)]
+        )
+        for field in record.options().values()
+    )
+    parameters = [table, predicted, out, *others, *last]
+    command.__name__, command.__doc__ = name, summary
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    return command
 
 
-def regress(
-    table: Table,
-    target: Annotated[str, option("COL", "The column of scores to predict.")],
-    out: Out,
-    images: Images = None,
-    features: Features = None,
-    join: Join = None,
-    participant: Participant = None,
-    where: Where = None,
-    mask: Mask = None,
-    atlas: Atlas = None,
-    confounds: Confounds = None,
-    categorical: Categorical = None,
-    groups: Groups = None,
-    strata: Strata = None,
-    blocks: Blocks = None,
-    standardise_within: StandardiseWithin = None,
-    cv: Cv = "10",
-    repeats: Repeats = None,
-    permutations: Permutations = 0,
-    seed: Seed = 0,
-    n_jobs: NJobs = None,
-    scheduler: Scheduler = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Predict a score from brain images or features, and map what says so."""
-    _study("regress", **locals())
-
-
-def _study(call: str, out: Path, overwrite: bool, scheduler: str | None, cv: str, **options: Any) -> None:
-    with analysis(out, overwrite, scheduler) as folder:
-        from mindread.brain import study
-        from mindread.report.brain import write_brain
-
-        result = getattr(study, call)(cv=int(cv) if cv.isdecimal() else cv.lower(), **options)
-        write_brain(result, folder, command_line())
-    print(f"{result}\nReport: {out / 'report.html'}")
+classify = _command(
+    "classify", Classification, "Tell groups apart from brain images or features, and map what says so."
+)
+regress = _command("regress", Regression, "Predict a score from brain images or features, and map what says so.")
 
 
 def predict_brain(result: Any, table: str, out: Path, overwrite: bool, explain: str | None, **options: Any) -> None:

@@ -1,0 +1,92 @@
+"""What a study found and learned: the data of a `BrainResult`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mindread.brain.modality import Modality
+from mindread.brain.model import Model
+from mindread.decoding.confounds import Confounds
+from mindread.decoding.study import Study
+from mindread.files.cells import listed, quoted
+from mindread.runtime.errors import MindreadError
+
+
+@dataclass(eq=False, repr=False)
+class Outcome:
+    """A validated study, its maps, and the model fitted to everyone.
+
+    `study` has the rest of the validation: the permutation null, the ROC curve, scores by site and so on.
+    `values` holds each modality's maps as arrays of shape (output, position in the mask).
+    `distances` says how far each row lies from the others, as a multiple of the median.
+    `people` and `source` say who took part. They are never saved.
+    """
+
+    study: Study
+    settings: dict[str, Any]
+    modalities: list[Modality]
+    values: list[dict[str, np.ndarray]]
+    model: Model
+    distances: np.ndarray
+    confounds: Confounds
+    left_out: dict[str, int]
+    regions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    clusters: pd.DataFrame = field(default_factory=pd.DataFrame)
+    people: pd.DataFrame | None = None
+    source: tuple[Any, Any] | None = None
+
+    @property
+    def kind(self) -> str:
+        """One of binary, multiclass and regression."""
+        return self.study.kind
+
+    @property
+    def classes(self) -> list[str]:
+        """With two classes, the negative one and then the positive."""
+        return [] if self.kind == "regression" else list(map(str, self.study.classes))
+
+    @property
+    def outputs(self) -> list[str]:
+        """What each map is of: the positive class, each of several classes, or the score."""
+        return {"binary": self.classes[1:], "multiclass": self.classes}.get(self.kind, [self.settings["label"]])
+
+    @property
+    def n_samples(self) -> int:
+        return self.study.n_samples
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return self.study.scores
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        return self.study.intervals
+
+    @property
+    def p_values(self) -> dict[str, float]:
+        return self.study.p_values
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each row's prediction by models that were not trained on it, in the table's order."""
+        return pd.concat([self.people, self.study.predictions], axis=1).assign(distance=self.distances)
+
+    def index(self, modality: str | None) -> int:
+        """The position of a modality, given by name. None is the first."""
+        names = [known.name for known in self.modalities]
+        if modality is not None and modality not in names:
+            raise MindreadError(f"There is no modality {quoted(modality)}. There are {listed(names)}.")
+        return 0 if modality is None else names.index(modality)
+
+    def maps(self, modality: str | None = None) -> Any:
+        """`weights`, `pattern`, `stability` and, after permutations, `pattern_p`, of the first or the named modality.
+
+        For images this is a dict of nibabel images on the input's grid. For features it is a DataFrame.
+        """
+        at = self.index(modality)
+        chosen, values = self.modalities[at], self.values[at]
+        if chosen.grid is None:
+            return chosen.frame(values, self.outputs).rename(columns={"weights": "weight"})
+        return {name: chosen.image(value, self.outputs, outside=name == "pattern_p") for name, value in values.items()}

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mindread.files.cells import key, listed, quoted, suggestion
+from mindread.files.codes import Missing
 from mindread.files.reader import Source, read_table
 from mindread.files.table import Table, no_such_column
 from mindread.files.where import Where, parse_where
@@ -109,17 +110,23 @@ class People:
 
 
 def read_people(
-    source: Source, columns: Sequence[str], participant: str | None, join: Sequence[Any], likely_id: str | None = None
+    source: Source,
+    columns: Sequence[str],
+    participant: str | None,
+    join: Sequence[Any],
+    likely_id: str | None = None,
+    missing: Missing = None,
 ) -> People:
     """`columns` are those that the user named, which may be in any of the tables."""
     named = [participant] if participant else []
     table = _read_with_any(source, [*named, *columns[:3]]) if join else read_table(source, [*columns, *named])
     id_column = table.find(participant) if participant else _id_column(table, likely_id)
+    table = read_table(table, missing=missing).with_ids(id_column)
     if not join:
         return People(table, table, id_column, ())
     if id_column is None:
         raise MindreadError(f"{table.name} has no ID column to join by. Name it with --participant.")
-    return People(table, table, id_column, tuple(_read_join(other, id_column) for other in join))
+    return People(table, table, id_column, tuple(_read_join(other, id_column, missing) for other in join))
 
 
 def _read_with_any(source: Source, columns: Sequence[str]) -> Table:
@@ -134,13 +141,14 @@ def _id_column(table: Table, likely: str | None) -> str | None:
     return next((table.find(name) for name in (likely, *_ID_COLUMNS) if name and table.has(name)), None)
 
 
-def _read_join(source: Any, main_id: str) -> _Join:
+def _read_join(source: Any, main_id: str, missing: Missing) -> _Join:
     name = str(source) if isinstance(source, str | Path) else "the joined DataFrame"
     summaries = Path(name).expanduser() / "participants.tsv"
     table = replace(_read_with_any(summaries if summaries.is_file() else source, [main_id]), name=name)
     id_column = _id_column(table, main_id) or table.columns[0]
     if _fitted_condition(table) and len(set(table.labels(id_column))) < len(table):
         table = _side_by_side(table, id_column)
+    table = read_table(table, missing=missing).with_ids(id_column)
     rows_of = defaultdict(list)
     for row, person in enumerate(table.labels(id_column)):
         if person:

@@ -27,6 +27,10 @@ Where = Annotated[
         "--where", metavar="COL=VALUE", help="Use only these rows. Also COL=A,B, COL!=A, 'COL<3', 'COL>=3'. Can repeat."
     ),
 ]
+Missing = Annotated[
+    list[str] | None,
+    option("CODES", 'Codes for missing values, like -999. Also COL=99, and "not 999" for a real value. Can repeat.'),
+]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
 NJobs = Annotated[int | None, typer.Option("--n-jobs", metavar="N", help="How many cores to use.  [default: all]")]
 Scheduler = Annotated[

@@ -38,7 +38,7 @@ def value_key(text: object) -> str | float:
 
 
 def is_missing(text: str, spellings: frozenset[str] = MISSING) -> bool:
-    return not text[-1:].isdigit() and tidy(text).casefold() in spellings
+    return not text[-1:].isdigit() and (text == "NaT" or tidy(text).casefold() in spellings)  # Nat is a name
 
 
 def number(text: str) -> float | None:

@@ -13,6 +13,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mindread.files.cells import decimal_marks, key, listed
 from mindread.runtime.errors import MindreadError
 
@@ -82,7 +84,7 @@ def decode(content: bytes) -> str:
 
 
 def _text(value: object) -> str:
-    return "" if value is None else str(value)
+    return "" if value is None or value is np.ma.masked else str(value)
 
 
 def _find_header(rows: Iterable[Sequence[str]], wanted: set[str]) -> tuple[tuple[int, int], int]:

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from mindread.files import formats
 from mindread.files.cells import key, listed, number, unescape
+from mindread.files.codes import Codes, Missing
 from mindread.files.formats import Sheet, too_large
 from mindread.files.table import FILE_NAME, Origin, Table, no_such_column
 from mindread.runtime.errors import MindreadError, MindreadWarning
@@ -32,12 +34,18 @@ class _Part(NamedTuple):
     lines: Sequence[Any]
 
 
-def read_table(source: "Source | Table", columns: Iterable[str] = ()) -> Table:
+def read_table(source: "Source | Table", columns: Iterable[str] = (), missing: Missing = None) -> Table:
     """Read a file, a folder, a glob, a list of files, a DataFrame or a list of records. A `Table` is only checked.
 
     `columns` are those that the user named. They must be there, and they identify the header and the separator.
+    `missing` gives the user's codes for missing values.
     """
-    names = {key(column): str(column) for column in columns if key(column) != FILE_NAME}
+    codes = Codes.of(missing)
+    table = _read(source, {key(column): str(column) for column in columns if key(column) != FILE_NAME})
+    return table if missing is None else replace(table, codes=codes)
+
+
+def _read(source: "Source | Table", names: dict[str, str]) -> Table:
     if isinstance(source, Table):
         for column in names.values():
             source.find(column)

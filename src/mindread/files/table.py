@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from mindread.files import cells
 from mindread.files.cells import key, listed, quoted, suggestion
+from mindread.files.codes import Codes, find_code
 from mindread.files.where import Condition, Where, parse_where, split
 from mindread.runtime.errors import MindreadError, MindreadWarning
 
@@ -49,6 +50,9 @@ class Table:
     _line: np.ndarray
     _positions: dict[str, list[int]]
     left_out: dict[str, int] = field(default_factory=dict)
+    codes: Codes = field(default_factory=Codes)
+    """The user's own codes for missing values."""
+    id_keys: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.row)
@@ -104,18 +108,29 @@ class Table:
 
     def missing(self, column: str, spellings: frozenset[str] = cells.MISSING) -> np.ndarray:
         """Which cells hold nothing."""
-        return np.fromiter((cells.is_missing(str(cell), spellings) for cell in self.raw(column)), bool, len(self))
+        return self.convert(column, self.missing_test(column, spellings), bool)
+
+    def missing_test(self, column: str, spellings: frozenset[str] = cells.MISSING) -> Callable[[str], bool]:
+        """A function that says whether a cell's text is missing in this column, by its spelling or a declared code."""
+        declared = set() if key(column) in {*self.id_keys, FILE_NAME} else self.codes.missing(column)
+        return lambda text: cells.is_missing(text, spellings) or (bool(declared) and cells.value_key(text) in declared)
+
+    def with_ids(self, *columns: str | None) -> "Table":
+        """This table, knowing that these columns hold IDs. There, 99 is not a code, and 007 is not 7."""
+        return replace(self, id_keys=self.id_keys | {key(column) for column in columns if column})
 
     def text(self, column: str) -> np.ndarray:
         """The cells as typed, less the spaces around them. A missing one is empty."""
-        return self.convert(column, lambda text: "" if cells.is_missing(text) else cells.unescape(text.strip()))
+        is_missing = self.missing_test(column)
+        return self.convert(column, lambda text: "" if is_missing(text) else cells.unescape(text.strip()))
 
     def labels(self, column: str) -> np.ndarray:
         """The cells as labels, each in the first of its spellings. A missing one is empty."""
         spellings: dict[str, str] = {}
+        is_missing = self.missing_test(column)
 
         def label(text: str) -> str:
-            if cells.is_missing(text):
+            if is_missing(text):
                 return ""
             return spellings.setdefault(key(text), cells.tidy(cells.unescape(text.strip())))
 
@@ -129,19 +144,39 @@ class Table:
                 values = raw.astype(float)
                 # Python alone reads 1_000 and inf as numbers.
                 if not np.isinf(values).any() and "_" not in "".join([cell for cell in raw if type(cell) is str]):
-                    return values
+                    return self.codes.blank(values, column)
         values = self.convert(column, lambda text: np.nan if (value := cells.number(text)) is None else value, float)
+        is_missing = self.missing_test(column, cells.NO_VALUE)
         for index in np.flatnonzero(np.isnan(values)) if strict else ():
-            if not cells.is_missing(str(raw[index]), cells.NO_VALUE):
+            if not is_missing(str(raw[index])):
                 raise self.error(index, column, "not a number. Correct it, or leave the row out with --where.")
         self._refuse_thousands(column, raw)
-        return values
+        return self.codes.blank(values, column)
+
+    def measurements(self, columns: str | Sequence[str]) -> np.ndarray:
+        """As `numbers`, (row,) for a name or (row, column) for a list, but a code like -9999 is an error."""
+        names = [columns] if isinstance(columns, str) else list(columns)
+        values = np.empty((len(self), len(names)))
+        for at, name in enumerate(names):
+            values[:, at] = self.numbers(name)
+        self.refuse_codes(values, names)
+        return values[:, 0] if isinstance(columns, str) else values
+
+    def refuse_codes(self, values: np.ndarray, columns: Sequence[str]) -> None:
+        """Stop at a value that looks like a code among these (row, column) numbers, unless it was declared real."""
+        alike: dict[frozenset[float], list[int]] = {}
+        for at, column in enumerate(columns):
+            alike.setdefault(frozenset(self.codes.real(column)), []).append(at)
+        for real, chosen in alike.items():
+            if code := find_code(values[:, chosen] if len(alike) > 1 else values, real):
+                raise self.error(code.row, columns[chosen[code.column]], f"{code.problem} {code.remedy}")
 
     def equals(self, column: str, values: Iterable[object]) -> np.ndarray:
         """Which rows hold one of these values. An empty value stands for every kind of missing."""
         wanted = {cells.value_key(value) for value in values}
+        is_missing = self.missing_test(column)
         return self.convert(
-            column, lambda text: cells.value_key(text) in wanted or ("" in wanted and cells.is_missing(text)), bool
+            column, lambda text: cells.value_key(text) in wanted or ("" in wanted and is_missing(text)), bool
         )
 
     def keep(self, mask: ArrayLike, reason: str) -> "Table":

@@ -35,13 +35,16 @@ class Setup:
     priors: Priors
 
     @classmethod
-    def of(cls, sets: Sequence[Trials], bounds: Any, log_scale: Any, priors: Any) -> "Setup":
-        """The set-up of these trials. Sets with the same task share its π, β and κ."""
+    def of(cls, sets: Sequence[Trials], bounds: Any, log_scale: Any, priors: Any, checked: bool = True) -> "Setup":
+        """The set-up of these trials. Sets with the same task share its π, β and κ.
+
+        A stored fit is not `checked`, since it must open whatever would be refused today.
+        """
         features = sets[0].features
         points = np.concatenate([stimuli_in(features, trials).reshape(-1, len(features)) for trials in sets])
         space, priors = Space.around(features, points, bounds, log_scale), Priors.of(priors)
         for name, outside in zip(features, (np.abs(space.to_model(points)) > 0.501).mean(axis=0), strict=True):
-            if outside > 0.5:
+            if checked and outside > 0.5:
                 raise MindreadError(
                     f'{outside:.0%} of the values of "{name}" lie outside the bounds. Check their units.'
                 )

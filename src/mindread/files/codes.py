@@ -135,7 +135,7 @@ def find_code(values: ArrayLike, real: Collection[float] = ()) -> Code | None:
 
     NaN and masked cells are passed over, and the values in `real` are taken as measurements.
     """
-    table = values.astype(float).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    table = np.ma.filled(values.astype(float), np.nan) if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
     if not table.size:
         return None
     table = table.reshape(len(table), -1)

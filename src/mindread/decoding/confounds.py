@@ -65,6 +65,15 @@ class Confounds:
                 parts.append((_quantity(confound.name, column)[:, None] - confound.centre) / confound.scale)
         return np.hstack(parts)
 
+    def categories(self, design: np.ndarray) -> list[np.ndarray]:
+        """Each row's level, for each confound that has levels."""
+        ends = 1 + np.cumsum([len(confound.centre) for confound in self.columns], dtype=int)
+        return [
+            design[:, end - len(c.levels) : end].argmax(1)
+            for c, end in zip(self.columns, ends, strict=True)
+            if c.levels
+        ]
+
     def as_trained_on(self, design: np.ndarray, train: np.ndarray) -> np.ndarray:
         """`design` as it would have been coded from the rows `train` alone."""
         start = 1

@@ -1,7 +1,7 @@
 """`cross_validate`: how well a Gaussian process predicts people whom it has not seen."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +12,15 @@ from mindread.decoding import inputs
 from mindread.decoding.confounds import Confounds
 from mindread.decoding.fits import Duals, Fits
 from mindread.decoding.fold_loop import Procedure, held_out
+from mindread.decoding.likeness import keep_alike_together
 from mindread.decoding.modalities import Modality, as_gram, check_kernel_size, uses_features
 from mindread.decoding.scheme import describe
 from mindread.decoding.study import Study
 from mindread.decoding.work import Plan, Validated, permute, validate
+from mindread.files.codes import Codes, Missing
 from mindread.runtime.errors import MindreadError, check_count
 from mindread.runtime.parallel import Arrays, generator
-from mindread.validation.folds import LEAVE_ONE_OUT, Folds, make_folds, most_folds
+from mindread.validation.folds import LEAVE_ONE_OUT, Folds, make_folds, most_folds, read_splits
 from mindread.validation.intervals import CROSS_VALIDATED, intervals
 from mindread.validation.layout import Layout, independent_shares, is_constant
 from mindread.validation.permutations import Exchanges
@@ -43,6 +45,7 @@ def cross_validate(
     blocks: Any = None,
     confounds: Any = None,
     categorical: Sequence[str] | None = None,
+    missing: "Missing | bool" = None,
     recalibrate: bool = True,
     permutations: int = 0,
     seed: int = 0,
@@ -55,21 +58,33 @@ def cross_validate(
     positive: which of two classes `probability` and sensitivity refer to; by default the later in order.
     kernel: "linear", "rbf", or "precomputed" if X holds inner products.
     standardise: scale each column of a table to unit variance.
-    cv: a number of stratified folds, "loo" to leave out one row (or one group) at a time, or a scikit-learn splitter.
+    cv: a number of stratified folds, "loo" to leave out one row (or one group) at a time, a scikit-learn splitter,
+        or a list of (train, test) rows.
     repeats: how often a number of folds is drawn; by default 5, falling to 2 from 500 rows.
-    groups: rows that are never split between training and test, such as one person's, run's or site's.
+    groups: rows that are never split between training and test, such as one person's, run's or site's. Rows that are
+        far more alike than any others stay together too.
     strata: labels are permuted only within these, and each gets its own scores.
     blocks: rows of one label that are permuted as a whole. In groups that are plainly time series, they are found.
     confounds: a table of what to regress out of X. `categorical` names those of its columns that are codes.
+    missing: codes that stand for a missing value, such as [-999]. Any other such code is refused, unless this is False.
     recalibrate: sharpen a linear classifier's probabilities where features are many, from its training rows.
     permutations: how many times to repeat it all on permuted labels, for p-values.
     """
     inputs.check_kernel(kernel)
     permutations = check_count("permutations", permutations, 0, MAX_PERMUTATIONS)
     seed = check_count("seed", seed, 0, 2**64)
-    truth, classes = (inputs.read_targets(y), []) if regression else inputs.read_labels(y, positive)
-    modalities = inputs.read_modalities(X, len(truth), kernel == "precomputed")
+    index = inputs.check_indexes(
+        {"y": y, "X": X, "groups": groups, "strata": strata, "blocks": blocks, "confounds": confounds}
+    )
+    codes = None if missing is False else Codes.of(missing)
+    truth, classes = (inputs.read_targets(y, codes), []) if regression else inputs.read_labels(y, positive, codes)
+    modalities = inputs.read_modalities(X, len(truth), kernel == "precomputed", codes)
+    table = inputs.read_confounds(confounds, len(truth), codes)
+    coding = Confounds.learn(table, categorical)
+    design = coding.design(table, len(truth))
     layout = inputs.read_layout(truth, groups, blocks, strata)
+    known = [layout.strata, *coding.categories(design), *([truth] if classes else [])]
+    layout, n_alike = keep_alike_together(layout, truth, list(modalities.values()), known, kernel == "rbf")
     if blocks is None and (groups is not None or (strata is None and confounds is None)):
         layout = inputs.heed_time_series(layout, truth, modalities.values())
     if regression:
@@ -82,12 +97,10 @@ def cross_validate(
     folds = make_folds(truth, len(classes), layout, cv, repeats, generator(seed, "folds"))
     _check_folds(folds, truth, classes)
 
-    table = inputs.read_confounds(confounds, len(truth))
-    coding = Confounds.learn(table, categorical)
     own = Procedure(
         (),
         coding,
-        coding.design(table, len(truth)),
+        design,
         len(classes),
         "rbf" if kernel == "rbf" else "linear",
         bool(standardise),
@@ -101,10 +114,9 @@ def cross_validate(
 
     held, *others = (held_out(truth, len(classes), folds, predicted) for predicted in validated.predicted)
     scores = score(held)
-    labelled = next((given for given in (y, X) if isinstance(given, pd.Series | pd.DataFrame)), None)
     return Study(
         classes=classes,
-        index=pd.RangeIndex(len(truth)) if labelled is None else labelled.index,
+        index=pd.RangeIndex(len(truth)) if index is None else index,
         truth=truth,
         values=held.averaged(),
         prevalence=np.empty(0) if held.prevalence is None else held.prevalence,
@@ -114,7 +126,8 @@ def cross_validate(
         site_scores=_site_scores(held, groups if strata is None else strata, strata is not None),
         comparisons=pd.DataFrame([score(other) for other in others], list(procedures)[1:], list(scores), float),
         modality_shares=dict(zip(modalities, _shares(validated).tolist(), strict=True)),
-        scheme=describe(plan, permutations),
+        scheme=describe(plan, permutations, n_alike),
+        n_alike=n_alike,
         seed=seed,
         fits=None if kernel == "rbf" else _fits(modalities, plan, validated, permuted),
     )
@@ -127,7 +140,11 @@ def _settle_folds(y: np.ndarray, n_classes: int, layout: Layout, cv: Any, repeat
         raise MindreadError("All rows are in one group, so none can be left out. Give at least two groups.")
     if isinstance(cv, str) and cv != LEAVE_ONE_OUT:
         raise MindreadError(f'cv is "{cv}". Give a number of folds, "loo" or a scikit-learn splitter.')
-    if isinstance(cv, str) or hasattr(cv, "split"):
+    if isinstance(cv, type):
+        raise MindreadError(f"cv is the class {cv.__name__}. Give a splitter made from it, as in cv={cv.__name__}(5).")
+    if isinstance(cv, Iterable) and not isinstance(cv, str):
+        cv = read_splits(cv, len(y))
+    if isinstance(cv, str | Folds) or hasattr(cv, "split"):
         if repeats not in (None, 1):
             raise MindreadError("repeats applies to a number of folds. Leave it out, or give cv a number.")
         repeats, n_folds = 1, n_groups if isinstance(cv, str) else 1

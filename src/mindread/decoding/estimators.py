@@ -28,6 +28,13 @@ def _is_clean(X: Any, y: Any) -> bool:
     return arrays and X.ndim == 2 and X.size > 0 and y.shape == X.shape[:1] and bool(np.isfinite(X).all())
 
 
+def _unmasked(values: Any) -> Any:
+    """scikit-learn would read what lies under a mask as data."""
+    if np.ma.is_masked(values):
+        raise MindreadError("Some values are masked, so they are missing. Fill them in, or drop their rows.")
+    return values
+
+
 def _blas_threads(n_rows: int) -> AbstractContextManager:
     return one_blas_thread() if n_rows < _THREADED_FROM else nullcontext()
 
@@ -78,7 +85,7 @@ class _GaussianProcess(BaseEstimator):
 
     def _latent(self, X: Any, diagonal: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, reset=False)
+        X = validate_data(self, _unmasked(X), dtype=np.float64, reset=False)
         if diagonal is not None and (self.kernel != "precomputed" or np.shape(diagonal) != (len(X),)):
             raise MindreadError("diagonal is for a precomputed kernel: each new row's kernel with itself, one a row.")
         parts, size = [], max(_BATCH // len(self._posteriors[0].inverse), 1)
@@ -119,6 +126,7 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         self.length_scale = length_scale
 
     def fit(self, X: Any, y: Any) -> Self:
+        X, y = _unmasked(X), _unmasked(y)
         if _is_clean(X, y):  # scikit-learn's checks take longer than fitting 80 people
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
@@ -208,7 +216,7 @@ class GPRegressor(RegressorMixin, _GaussianProcess):
         self.length_scale = length_scale
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        X, y = validate_data(self, _unmasked(X), _unmasked(y), dtype=np.float64, y_numeric=True)
         self._fit(X, [y.astype(float)], probit=False)
         return self
 

@@ -1,7 +1,7 @@
 """The arguments of a study, checked and turned into arrays."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ import pandas as pd
 
 from mindread.decoding.modalities import Gram, Modality, check_kernel_size, distances_between
 from mindread.files.cells import key
+from mindread.files.codes import Codes, find_code
 from mindread.runtime.errors import MindreadError, MindreadWarning
 from mindread.validation.layout import Layout, crossed, is_constant
 from mindread.validation.serial import neighbours_are_alike, stretches
@@ -24,11 +25,69 @@ def check_kernel(kernel: str) -> None:
         raise MindreadError(f'kernel is {kernel!r}. Give "linear", "rbf" or "precomputed".')
 
 
-def read_modalities(X: Any, n_rows: int, precomputed: bool) -> dict[str, Modality]:
+def check_indexes(given: Mapping[str, Any]) -> pd.Index | None:
+    """Rows are matched by position, so pandas objects must share their index. Give it, if y or X has one."""
+    indexes = {}
+    for name, value in given.items():
+        for part, item in value.items() if isinstance(value, Mapping) else [(None, value)]:
+            item = item.matrix if isinstance(item, Gram) else item
+            if isinstance(item, pd.Series | pd.DataFrame):
+                indexes[name if part is None else f'{name}["{part}"]'] = item.index
+    first = next(iter(indexes), "")
+    for name, index in indexes.items():
+        if len(index) == len(indexes[first]) and not index.equals(indexes[first]):
+            row = int(np.argmax(index.to_flat_index() != indexes[first].to_flat_index()))
+            raise MindreadError(
+                f'Row {row + 1} has the index "{indexes[first][row]}" in {first} and "{index[row]}" in {name}. '
+                f"Put them in one order, as with .loc[{first}.index], or give .to_numpy() if the rows do correspond."
+            )
+    return indexes[first] if first in ("y", "X") else None
+
+
+def as_floats(values: Any) -> np.ndarray:
+    """An array in which whatever was missing, be it masked, NA or NaT, is NaN. Dates are in their own unit."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.nan, as_floats(values.data))
+    if isinstance(values, pd.DataFrame) and not all(dtype.kind in "fiub" for dtype in values.dtypes):
+        return np.column_stack([as_floats(column) for _, column in values.items()])
+    if isinstance(values, pd.Series | pd.DataFrame):
+        if isinstance(values, pd.Series) and values.dtype.kind in "mM":
+            return np.where(values.isna(), np.nan, pd.to_numeric(values))
+        return values.to_numpy(float, na_value=np.nan)
+    array = np.asarray(values)
+    if array.dtype.kind in "mMO":
+        return np.where(pd.isna(array), np.nan, array.view("i8") if array.dtype.kind != "O" else array).astype(float)
+    return np.asarray(array, float)
+
+
+def measured(name: str, values: np.ndarray, columns: Sequence[Any], codes: Codes | None) -> np.ndarray:
+    """(row, column) values with NaN for each declared code. One that was not declared is refused."""
+    if codes is None:
+        return values
+    own = {key(column) for column in codes.columns()}
+    special = [at for at, column in enumerate(columns) if key(column) in own] if own else []
+    result = codes.blank(values)
+    parts: list[tuple[Any, str]] = [(slice(None), "")]
+    if special:
+        result = result.copy()
+        parts = [(np.delete(np.arange(len(columns)), special), ""), *(([at], str(columns[at])) for at in special)]
+        for at in special:
+            result[:, at] = codes.blank(values[:, at], str(columns[at]))
+    for part, column in parts:
+        if code := find_code(result[:, part], codes.real(column)):
+            where = f', column "{np.array(columns, object)[part][code.column]}"' if len(columns) > 1 else ""
+            raise MindreadError(
+                f"{name} is {code.text} in row {code.row + 1}{where}, {code.problem} Declare it with "
+                f'missing=[{code.text}] or, if it is a real value, with missing="not {code.text}".'
+            )
+    return result
+
+
+def read_modalities(X: Any, n_rows: int, precomputed: bool, codes: Codes | None) -> dict[str, Modality]:
     if isinstance(X, Mapping) and not X:
         raise MindreadError("X holds no modality. Give at least one.")
     named = {str(name): value for name, value in X.items()} if isinstance(X, Mapping) else {"X": X}
-    return {name: _modality(name, value, n_rows, precomputed) for name, value in named.items()}
+    return {name: _modality(name, value, n_rows, precomputed, codes) for name, value in named.items()}
 
 
 def check_symmetric(name: str, matrix: np.ndarray) -> None:
@@ -37,15 +96,17 @@ def check_symmetric(name: str, matrix: np.ndarray) -> None:
         raise MindreadError(f"{name} is not square and symmetric, so it is not a kernel. Give inner products of rows.")
 
 
-def _modality(name: str, value: Any, n_rows: int, precomputed: bool) -> Modality:
+def _modality(name: str, value: Any, n_rows: int, precomputed: bool, codes: Codes | None) -> Modality:
     try:
-        array = np.require(value.matrix if isinstance(value, Gram) else value, float, ["C", "W", "E"])
+        array = np.require(as_floats(value.matrix if isinstance(value, Gram) else value), float, ["C", "W", "E"])
     except (TypeError, ValueError) as error:
         raise MindreadError(f"{name} is not a dense table of numbers ({error}). Leave out what is not.") from error
     if array.ndim != 2 or len(array) != n_rows or not array.size:
         raise MindreadError(
             f"{name} has shape {array.shape}, but there are {n_rows} labels. Give it as (row, feature)."
         )
+    if not (precomputed or isinstance(value, Gram)):
+        array = measured(name, array, getattr(value, "columns", range(1, array.shape[1] + 1)), codes)
     if not np.isfinite(array).all():
         row, column = np.argwhere(~np.isfinite(array))[0]
         where = f'"{value.columns[column]}"' if isinstance(value, pd.DataFrame) else column + 1
@@ -56,9 +117,9 @@ def _modality(name: str, value: Any, n_rows: int, precomputed: bool) -> Modality
     return array
 
 
-def read_labels(y: Any, positive: Any) -> tuple[np.ndarray, list[Any]]:
+def read_labels(y: Any, positive: Any, missing: Codes | None) -> tuple[np.ndarray, list[Any]]:
     """Class indices, and the classes in order, but with `positive` last."""
-    codes, found = read_codes("y", y, None)
+    codes, found = read_codes("y", _blanked("y", _column("y", y, None), missing), None)
     classes = found.tolist()
     if len(classes) < 2:
         raise MindreadError(f'Every label is "{classes[0]}". Give rows of at least two classes.')
@@ -81,9 +142,9 @@ def read_labels(y: Any, positive: Any) -> tuple[np.ndarray, list[Any]]:
     return (codes, classes) if matches[1] and classes[0] != positive else (1 - codes, classes[::-1])
 
 
-def read_targets(y: Any) -> np.ndarray:
-    column = _column("y", y, None)
-    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan, copy=True)
+def read_targets(y: Any, codes: Codes | None) -> np.ndarray:
+    column = _blanked("y", _column("y", y, None), codes)
+    values = as_floats(pd.to_numeric(column, errors="coerce")).copy()
     if not np.isfinite(values).all():
         row = int(np.isfinite(values).argmin())
         raise MindreadError(f'y is "{column.iloc[row]}" in row {row + 1}, not a number. Correct it, or drop the row.')
@@ -154,11 +215,15 @@ def _are_serial(stretch: np.ndarray, modalities: Iterable[Modality]) -> bool:
     return any(neighbours_are_alike(stretch, partial(distances_between, modality)) for modality in modalities)
 
 
-def read_confounds(confounds: Any, n_rows: int) -> pd.DataFrame | None:
+def read_confounds(confounds: Any, n_rows: int, codes: Codes | None) -> pd.DataFrame | None:
     if confounds is None:
         return None
     try:
-        table = pd.DataFrame(confounds).infer_objects()
+        if isinstance(confounds, Mapping):
+            confounds = {name: _column(name, values, None).array for name, values in confounds.items()}
+        table = pd.DataFrame(confounds.to_dict(as_series=False) if hasattr(confounds, "to_pandas") else confounds)
+    except MindreadError:
+        raise
     except ValueError as error:
         raise MindreadError(
             "confounds is not a table. Give a DataFrame or an array with a row for each label."
@@ -167,10 +232,25 @@ def read_confounds(confounds: Any, n_rows: int) -> pd.DataFrame | None:
         raise MindreadError(f"confounds has {len(table)} rows, but there are {n_rows} labels. Give one row for each.")
     if table.columns.astype(str).has_duplicates:
         raise MindreadError("Two confounds have the same name. Give each once.")
-    return table
+    columns = table.infer_objects().items()
+    return pd.DataFrame({name: _blanked(f'The confound "{name}"', column, codes).array for name, column in columns})
+
+
+def _blanked(name: str, column: pd.Series, codes: Codes | None) -> pd.Series:
+    """A column of numbers or dates, with NaN for what is missing. Other columns are left as they are."""
+    if column.dtype.kind not in "fiumM":
+        return column
+    values = measured(name, as_floats(column)[:, None], [column.name], codes)[:, 0]
+    return pd.Series(values) if column.dtype.kind in "mM" or np.isnan(values).any() else column
 
 
 def _column(name: str, values: Any, n_rows: int | None) -> pd.Series:
+    if isinstance(values, set | frozenset | Mapping):
+        raise MindreadError(
+            f"{name} is a {type(values).__name__}, which has no order of rows. Give a list or an array."
+        )
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.where(np.ma.getmaskarray(values), None, values.data.astype(object))  # type: ignore[call-overload]
     array = values if isinstance(values, pd.Series) else np.asarray(values, object)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]

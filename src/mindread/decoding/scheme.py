@@ -3,11 +3,13 @@
 import numpy as np
 
 from mindread.decoding.work import Plan
+from mindread.validation.folds import Folds
 from mindread.validation.layout import is_constant
 
 
-def describe(plan: Plan, permutations: int) -> str:
-    return " ".join([*_folds(plan), *_learning(plan), *_uncertainty(plan, permutations)])
+def describe(plan: Plan, permutations: int, n_alike: int) -> str:
+    alike = f"{n_alike:,} rows were far more like each other than like the rest, so were taken as repeated scans."
+    return " ".join([*([alike] if n_alike else []), *_folds(plan), *_learning(plan), *_uncertainty(plan, permutations)])
 
 
 def _folds(plan: Plan) -> list[str]:
@@ -16,7 +18,8 @@ def _folds(plan: Plan) -> list[str]:
     if isinstance(plan.cv, str):
         how = f"Leave-one-{'group-' if grouped else ''}out cross-validation ({n_folds:,} folds)"
     else:
-        how = f"Cross-validation by {type(plan.cv).__name__} ({n_folds:,} folds)"
+        splitter = "the given splits" if isinstance(plan.cv, Folds) else type(plan.cv).__name__
+        how = f"Cross-validation by {splitter} ({n_folds:,} folds)"
         if isinstance(plan.cv, int):
             how = f"Stratified {plan.cv}-fold cross-validation" + (
                 f", repeated {plan.repeats} times" * (plan.repeats > 1)

@@ -37,6 +37,7 @@ class Study:
     modality_shares: dict[str, float]  # of the signal's prior variance, in the model of all rows
     scheme: str
     seed: int
+    n_alike: int = 0  # rows that were kept together for being far more alike than any others
     fits: Fits | None = field(default=None)  # for maps; linear kernels only, and not saved
 
     @property

@@ -34,7 +34,7 @@ def to_tree(study: "Study") -> xr.DataTree:
             "comparison": _labels(study.comparisons.index),
             "modality": list(study.modality_shares),
         },
-        {"seed": str(study.seed)},
+        {"seed": str(study.seed), "n_alike": study.n_alike},
     )
     if study.site_scores is not None:
         scores["site_scores"] = ("site", "score"), study.site_scores[list(study.scores)].to_numpy()
@@ -65,6 +65,7 @@ def fields_from_tree(tree: xr.DataTree) -> dict[str, Any]:
         "modality_shares": dict(zip(scores["modality"].tolist(), scores["modality_share"].tolist(), strict=True)),
         "scheme": str(scores["scheme"].item()),
         "seed": int(tree["scores"].attrs["seed"]),
+        "n_alike": int(tree["scores"].attrs.get("n_alike", 0)),
     }
 
 

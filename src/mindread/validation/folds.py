@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ class Folds(NamedTuple):
 
 
 def make_folds(y: np.ndarray, n_classes: int, layout: Layout, cv: Any, repeats: int, rng: np.random.Generator) -> Folds:
-    """Split the rows by `cv`: a number of folds, "loo" or a scikit-learn splitter. With no classes, `y` is a score."""
+    """Split the rows by `cv`: a number of folds, "loo", a splitter or `Folds`. With no classes, `y` is a score."""
     if isinstance(cv, int):
         test = np.vstack([_deal(y, n_classes, layout, cv, rng) == np.arange(cv)[:, None] for _ in range(repeats)])
         train = ~test
@@ -26,7 +27,7 @@ def make_folds(y: np.ndarray, n_classes: int, layout: Layout, cv: Any, repeats: 
         test = layout.groups == np.arange(layout.groups.max() + 1)[:, None]
         train = ~test
     else:
-        train, test = _ask(cv, y, layout, rng)
+        train, test = _keep_groups_whole(cv if isinstance(cv, Folds) else _ask(cv, y, layout, rng), layout)
     return Folds(balance(train, y, n_classes, rng) if n_classes else train, test)
 
 
@@ -60,7 +61,7 @@ def _deal(y: np.ndarray, n_classes: int, layout: Layout, k: int, rng: np.random.
     return (np.argsort(order) % k)[layout.groups]
 
 
-def _ask(splitter: Any, y: np.ndarray, layout: Layout, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _ask(splitter: Any, y: np.ndarray, layout: Layout, rng: np.random.Generator) -> Folds:
     splitter = copy.deepcopy(splitter)
     if getattr(splitter, "random_state", 0) is None:
         splitter.random_state = int(rng.integers(2**31))
@@ -70,15 +71,37 @@ def _ask(splitter: Any, y: np.ndarray, layout: Layout, rng: np.random.Generator)
             splits = list(splitter.split(np.zeros((len(y), 1)), y, layout.groups))
     except ValueError as error:
         raise MindreadError(f"cv cannot split these rows: {' '.join(str(error).split())}") from error
-    train, test = np.zeros((2, len(splits), len(y)), bool)
-    for fold, (inside, outside) in enumerate(splits):
-        train[fold, inside], test[fold, outside] = True, True
-        if np.intersect1d(layout.groups[inside], layout.groups[outside]).size:
+    return read_splits(splits, len(y))
+
+
+def read_splits(splits: Iterable[Any], n_rows: int) -> Folds:
+    """From pairs of training and test rows, as positions from 0 or as masks."""
+    splits = list(splits)
+    train, test = np.zeros((2, len(splits), n_rows), bool)
+    for fold, split in enumerate(splits):
+        try:
+            inside, outside = map(np.asarray, split)
+            if not (inside.ndim == outside.ndim == 1 and min(inside.min(), outside.min()) >= 0):
+                raise IndexError
+            train[fold, inside], test[fold, outside] = True, True
+        except (TypeError, ValueError, IndexError) as error:
+            raise MindreadError(
+                f"Split {fold + 1} of cv is not a pair of training rows and test rows, numbered from 0 to {n_rows - 1}."
+            ) from error
+    return Folds(train, test)
+
+
+def _keep_groups_whole(folds: Folds, layout: Layout) -> Folds:
+    """Refuse a split of the user's own groups. A row that was only found to be a test row's twin leaves training."""
+    stated = layout.groups if layout.stated is None else layout.stated
+    for fold, (train, test) in enumerate(zip(*folds, strict=True)):
+        if np.isin(stated[train], stated[test]).any():
             raise MindreadError(
                 f"cv puts rows of one group on both sides of fold {fold + 1}, which would flatter the scores. "
-                "Use a splitter that keeps groups whole, or give cv a number of folds."
+                "Use splits that keep groups whole, or give cv a number of folds."
             )
-    return train, test
+    twins = [np.isin(layout.groups, layout.groups[test]) for test in folds.test]
+    return Folds(folds.train & ~np.array(twins, bool).reshape(folds.train.shape), folds.test)
 
 
 def most_folds(y: np.ndarray, n_classes: int, layout: Layout) -> int:

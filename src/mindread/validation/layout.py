@@ -15,6 +15,7 @@ class Layout:
     blocks: np.ndarray  # rows of one group and one label that change label together
     strata: np.ndarray  # labels are exchanged only inside these
     serial: bool = False  # a score drifts through each group's rows, so it is shifted in time and never shuffled
+    stated: np.ndarray | None = None  # the user's groups, if some were merged for sharing a person
 
     def cases(self, y: np.ndarray) -> np.ndarray:
         """What counts as one independent case: a group, unless groups are a few sites or runs of mixed labels."""

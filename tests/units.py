@@ -1,14 +1,23 @@
 """Units of work for the tests of the parallel map, in a module that other processes can import."""
 
+import errno
 import os
 import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import parallel_map, stop_if_interrupted
+
+
+def environment():
+    """For a process that is to import this module."""
+    paths = [str(Path(__file__).parent), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
 
 
 def note(diary):
@@ -62,3 +71,19 @@ class Arrivals:
     def __setstate__(self, state):
         self.__dict__ = state
         note(self.diary)
+
+
+@contextmanager
+def left_open(path):
+    """As on Windows, where a file that Excel has open can be read, but not renamed, replaced or removed."""
+
+    def guarded(original):
+        def call(*paths, **options):
+            if any(os.path.realpath(each) == os.path.realpath(path) for each in paths):
+                raise PermissionError(errno.EACCES, "The file is being used by another process", str(paths[0]))
+            return original(*paths, **options)
+
+        return call
+
+    with mock.patch.multiple(os, **{name: guarded(getattr(os, name)) for name in ("rename", "replace", "unlink")}):
+        yield

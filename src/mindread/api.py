@@ -25,9 +25,9 @@ def restore(stored: "Stored", path: str | Path) -> Any:
 
             return Fit.from_tree(stored.tree, stored.settings)
         if stored.kind == "brain":
-            from mindread.brain.storage import from_stored
+            from mindread.brain.result import BrainResult
 
-            return from_stored(stored)
+            return BrainResult.from_stored(stored, path)
         if stored.kind == "study":
             from mindread.decoding.study import Study
 

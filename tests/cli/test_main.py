@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 import units
@@ -40,7 +39,7 @@ main()
 
 
 def start(folder, *arguments, **streams):
-    environment = {**os.environ, "PYTHONPATH": str(Path(units.__file__).parent), "TERM": "xterm"}
+    environment = {**units.environment(), "TERM": "xterm"}
     return subprocess.Popen(
         [sys.executable, "-c", PROGRAM, "work", "--out", "out", *arguments],
         cwd=folder,

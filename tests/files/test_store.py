@@ -75,3 +75,22 @@ def test_a_newer_format_another_kind_or_a_huge_claim_says_so(tmp_path, monkeypat
         file.create_variable("weights", ("voxel",), "f8", chunks=(1024,))
     with pytest.raises(mr.MindreadError, match="claims 64 GiB"):
         read_result(path)
+
+
+def test_saving_replaces_only_a_result_that_is_as_it_was_saved(tmp_path):
+    path = tmp_path / "model.nc"
+    path.touch()
+    for kind in ("first", "second"):
+        write_result(path, tree_of(), kind, {})
+        assert read_result(path).kind == kind
+    (tmp_path / "link").symlink_to(path)
+    for content in (b"id,group\n", bytes(tree_of().to_netcdf(engine="h5netcdf")), b"!" + path.read_bytes()[1:]):
+        path.write_bytes(content)
+        for name in (path, tmp_path / "link"):
+            with pytest.raises(mr.MindreadError, match="never overwritten"):
+                write_result(name, tree_of(), "fit", {})
+        assert path.read_bytes() == content
+    for name in ("fit.csv", "fit.pkl", "fit.html", "fit.nc.gz"):
+        with pytest.raises(mr.MindreadError, match=r"End the name with \.nc"):
+            write_result(tmp_path / name, tree_of(), "fit", {})
+    assert sorted(entry.name for entry in tmp_path.iterdir()) == ["link", "model.nc"]

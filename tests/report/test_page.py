@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mindread import MindreadError
 from mindread.report.page import Check, Highlight, Listing, Page, Panel
 from mindread.report.style import new_figure, styled
 
@@ -73,3 +74,20 @@ def test_the_users_settings_neither_change_nor_matter():
         before = dict(dict.items(mpl.rcParams))
         assert bars(["a"])._repr_png_() == plain
         assert dict(dict.items(mpl.rcParams)) == before
+
+
+def test_saving_replaces_only_an_earlier_report(tmp_path):
+    path, first, second = tmp_path / "report.html", Page("First", []), Page("Second", [])
+    path.write_text(first.html, encoding="utf-8")  # with no seal
+    for page in (second, first):
+        page.save(path)
+        assert path.read_text(encoding="utf-8").startswith(page.html)
+    for content in (b"<p>My notes</p>", path.read_bytes().replace(b"First", b"Edited")):
+        path.write_bytes(content)
+        with pytest.raises(MindreadError, match="never overwritten"):
+            second.save(path)
+        assert path.read_bytes() == content
+    for name in ("report.pdf", "report.docx", "model.nc", "people.csv"):
+        with pytest.raises(MindreadError, match=r"End the name with \.html"):
+            second.save(tmp_path / name)
+    assert list(tmp_path.iterdir()) == [path]

@@ -1,7 +1,6 @@
 """A real scheduler and two workers, each its own process, on the loopback address."""
 
 import json
-import os
 import socket
 import subprocess
 import sys
@@ -23,7 +22,7 @@ def cluster(tmp_path):
     def start(*arguments):
         command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
         command += ["--dashboard-address", "127.0.0.1:0"]
-        environment = {**os.environ, "PYTHONPATH": str(Path(units.__file__).parent), "TMPDIR": str(tmp_path)}
+        environment = {**units.environment(), "TMPDIR": str(tmp_path)}
         processes.append(subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL))
 
     processes, file = [], tmp_path / "scheduler.json"

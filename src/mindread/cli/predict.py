@@ -9,6 +9,7 @@ import typer
 from mindread.cli.brain import Explain, Images, Join, Participant, predict_brain
 from mindread.cli.choices import predict_choices
 from mindread.cli.options import NJobs, OutFile, Overwrite, Where, option
+from mindread.files.endings import check_ending
 from mindread.runtime.errors import MindreadError
 
 
@@ -29,6 +30,7 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Apply a saved result to new people or trials, and score it if the answers are there."""
+    check_ending(out, "table")
     from mindread.api import restore
     from mindread.files.store import read_result
 

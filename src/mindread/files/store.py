@@ -1,6 +1,5 @@
 """A result on disk: one flat DataTree in netCDF, with its kind and settings. It holds data only, never code."""
 
-import hashlib
 import io
 import json
 import sys
@@ -13,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from mindread.files.output import output_file
+from mindread.files.endings import check_ending
+from mindread.files.seal import Seal
 from mindread.files.writers import plain
 from mindread.runtime.errors import MindreadError
 
@@ -21,8 +21,7 @@ FORMAT_VERSION = 1
 MAX_BYTES = 16 * 2**30
 
 # HDF5 ignores what follows its own end, and does not notice a changed value. So this mark and a digest go there.
-_SEAL = b"\nmindread sha256 "
-_SEAL_SIZE = len(_SEAL) + 64
+_SEAL = Seal(b"\nmindread sha256 ")
 # HDF5 text cannot hold a NUL or half a surrogate pair. A variable with one is stored as JSON strings, and says so.
 _ESCAPED = "mindread_json_strings"
 
@@ -34,7 +33,8 @@ class Stored(NamedTuple):
 
 
 def write_result(path: str | Path, tree: xr.DataTree, kind: str, settings: Mapping[str, Any]) -> None:
-    """Write the file whole, or leave what was there."""
+    """Write the file whole, or leave what was there. Only a result that is as mindread saved it is replaced."""
+    check_ending(path, "result")
     if tree.depth > 1:
         raise ValueError("A stored tree must be flat, or ArviZ cannot open it.")
     stored = xr.DataTree.from_dict({node.path: _escape(node.to_dataset(inherit=False)) for node in tree.subtree})
@@ -49,9 +49,7 @@ def write_result(path: str | Path, tree: xr.DataTree, kind: str, settings: Mappi
     dask = sys.modules.get("dask")
     with dask.config.set(scheduler="synchronous") if dask else nullcontext():
         content = stored.to_netcdf(engine="h5netcdf")
-    with output_file(path, overwrite=True) as draft, draft.open("wb") as file:
-        file.write(content)
-        file.write(_seal(content))
+    _SEAL.write(path, content)
 
 
 def read_result(path: str | Path) -> Stored:
@@ -64,7 +62,7 @@ def read_result(path: str | Path) -> Stored:
     except OSError as error:
         raise MindreadError(f"Cannot read {path}: {error.strerror}. Give a saved result or its folder.") from error
     damaged = MindreadError(f"{path} is damaged, or is not a mindread result. Restore it, or run the analysis again.")
-    if content[-_SEAL_SIZE:].startswith(_SEAL) and not content.endswith(_seal(memoryview(content)[:-_SEAL_SIZE])):
+    if _SEAL.is_on(content) and not _SEAL.is_intact(content):
         raise damaged
     try:
         return _decode(path, content)
@@ -90,10 +88,6 @@ def _decode(path: Path, content: bytes) -> Stored:
 def _check_size(path: Path, size: int) -> None:
     if size > MAX_BYTES:
         raise MindreadError(f"{path} claims {size / 2**30:,.0f} GiB, past the limit of {MAX_BYTES >> 30} GiB.")
-
-
-def _seal(content: memoryview) -> bytes:
-    return _SEAL + hashlib.sha256(content).hexdigest().encode()
 
 
 def _escape(group: xr.Dataset) -> xr.Dataset:

@@ -11,17 +11,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mindread.files.cells import escape
-from mindread.files.output import output_file
+from mindread.files.drafts import replacing
+from mindread.files.endings import check_ending
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def write_tsv(path: str | Path, frame: "pd.DataFrame") -> None:
-    """Write the columns, with `n/a` for what is missing, and with commas if the name ends in `.csv`.
+    """Write the columns, with `n/a` for what is missing, with commas for a `.csv`, and as a workbook for an `.xlsx`.
 
     Text that a spreadsheet would run, such as `=1+1`, gets a leading apostrophe, which `read_table` takes off.
     """
+    check_ending(path, "table")
+    if Path(path).suffix.lower() == ".xlsx":
+        from mindread.files.workbook import write_workbook
+
+        with replacing(path) as draft:
+            write_workbook(draft, frame)
+        return
     separator = "," if Path(path).suffix.lower() == ".csv" else "\t"
 
     @cache
@@ -38,7 +46,7 @@ def write_tsv(path: str | Path, frame: "pd.DataFrame") -> None:
         filled = ("n/a" if missing else text for text, missing in zip(texts, column.isna().tolist(), strict=True))
         columns.append(chain([cell(str(name))], filled))
     with (
-        output_file(path, overwrite=True) as draft,
+        replacing(path) as draft,
         draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         file.writelines(separator.join(row) + "\n" for row in zip(*columns, strict=True))
@@ -47,7 +55,7 @@ def write_tsv(path: str | Path, frame: "pd.DataFrame") -> None:
 def write_json(path: str | Path, value: Any) -> None:
     """Write strict JSON, in which a number that is not finite is null."""
     text = json.dumps(_finite(value), indent=2, ensure_ascii=False, allow_nan=False)
-    with output_file(path, overwrite=True) as draft:
+    with replacing(path) as draft:
         draft.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
 

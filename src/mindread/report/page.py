@@ -14,11 +14,14 @@ import jinja2
 import pandas as pd
 from markupsafe import escape
 
-from mindread.files.output import output_file
+from mindread.files.endings import check_ending
+from mindread.files.seal import Seal
 from mindread.report.style import png
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_SEAL = Seal(b"\n<!-- mindread sha256 ", b" -->\n", unsealed_mark=b"<footer>Made by mindread ")
 
 
 class Highlight(NamedTuple):
@@ -73,8 +76,9 @@ class Page:
         return _template().render(page=self, answer=answer, failed=failed, version=version("mindread"))
 
     def save(self, path: str | Path) -> None:
-        with output_file(path, overwrite=True) as draft:
-            draft.write_text(self.html, encoding="utf-8", errors="xmlcharrefreplace")
+        """Write the page. An earlier report of this name is replaced, and any other file is refused."""
+        check_ending(path, "report")
+        _SEAL.write(path, self.html.encode(errors="xmlcharrefreplace"))
 
     def __repr__(self) -> str:
         return f"Report: {self.title}"

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from mindread.runtime.errors import ClusterError, MindreadError
+from mindread.runtime.errors import ClusterError, MindreadError, OutputError
 
 Arrays = dict[str, np.ndarray]
 
@@ -86,7 +86,9 @@ def checkpoints(folder: str | Path) -> Iterator[None]:
         finished = True
     except MindreadError as error:
         # A slip in the command that resumes a long run must not cost that run.
-        finished = not (resumed or isinstance(error, ClusterError) or isinstance(error.__cause__, OSError))
+        finished = not (
+            resumed or isinstance(error, ClusterError | OutputError) or isinstance(error.__cause__, OSError)
+        )
         raise
     finally:
         active_log.reset(token)

@@ -16,6 +16,10 @@ class ClusterError(MindreadError):
     """The cluster failed, not the input, so the same command can resume."""
 
 
+class OutputError(MindreadError):
+    """The result cannot go where it was to go. The work itself is sound, so the same command can resume."""
+
+
 def check_count(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
     """The value of an option that takes a whole number."""
     if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= (most or int(value)):

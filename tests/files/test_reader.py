@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mindread import MindreadError, MindreadWarning
-from mindread.files import formats
+from mindread.files import sheet
 from mindread.files.reader import read_table
 
 COLUMNS = ["id", "size"]
@@ -68,14 +68,14 @@ def test_records_and_dataframes():
 def test_the_named_columns_choose_the_sheet(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Read me", "first", "please"])
-    sheet = book.create_sheet("data")
+    data = book.create_sheet("data")
     for row in [["Study 1"], [], COLUMNS, ["Zoë", 1.5, None, "a note"], ["007", -2]]:
-        sheet.append(row)
+        data.append(row)
     book.save(tmp_path / "book.xlsx")
     table = read_table(tmp_path / "book.xlsx", COLUMNS)
     assert_clean(table)
     assert table.locate(0).endswith("row 4")
-    book.copy_worksheet(sheet)
+    book.copy_worksheet(data)
     book.save(tmp_path / "book.xlsx")
     with pytest.raises(MindreadError, match='sheets "data", "data Copy"'):
         read_table(tmp_path / "book.xlsx", COLUMNS)
@@ -165,8 +165,8 @@ def test_what_is_ambiguous_or_broken_is_named(tmp_path, content, message):
 
 
 def test_limits(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "MAX_BYTES", 10_000)
-    monkeypatch.setattr(formats, "MAX_ROWS", 10)
+    monkeypatch.setattr(sheet, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(sheet, "MAX_ROWS", 10)
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("sheet.xml", " " * 20_000)
     packed = save(tmp_path, gzip.compress(b" " * 20_000), "big.csv.gz")

@@ -5,7 +5,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 MISSING = frozenset({"", "n/a", "na", "nan", "null", "#n/a", "<na>", "#null!", "undefined"})
 NO_VALUE = MISSING | {"none", "[]", ".", "-", "--", "–", "—", "?"}
@@ -37,6 +37,10 @@ def value_key(text: object) -> str | float:
     return name if value is None or abs(value) >= 2**53 else value
 
 
+def has_leading_zero(text: str) -> bool:
+    return re.match(r"\s*0\d", text) is not None
+
+
 def is_missing(text: str, spellings: frozenset[str] = MISSING) -> bool:
     return not text[-1:].isdigit() and (text == "NaT" or tidy(text).casefold() in spellings)  # Nat is a name
 
@@ -63,6 +67,24 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
             if mark in text and mark not in marks and number(text) is not None and not may_be_thousands(text):
                 marks.add(mark)
     return marks
+
+
+def doubtful_thousands(texts: Collection[str], file_marks: Collection[str], usual_mark: str) -> str | None:
+    """A cell like 1.250 whose mark is not shown to be decimal by its column, whose texts these are, or by its file."""
+    doubts = [text.translate(_NUMERALS).strip() for text in texts if may_be_thousands(text)]
+    if not doubts:
+        return None
+    trusted = decimal_marks(texts)
+    if not trusted:
+        largest = max((abs(number(text) or 0) for text in texts if not set(text) & set(".,．，")), default=0)
+        trusted = set(file_marks) if len(file_marks) == 1 else {usual_mark} if largest < 100 else set()
+        if largest >= 10 and any(text.endswith("0") for text in doubts):
+            trusted = set()  # what writes 750 without decimals does not write 2.000 for 2
+    return next((text for text in texts if may_be_thousands(text) and trusted != {_mark(text)}), None)
+
+
+def _mark(text: str) -> str:
+    return "," if "," in text.translate(_NUMERALS) else "."
 
 
 def escape(text: str) -> str:

@@ -2,10 +2,12 @@
 
 import fnmatch
 import operator
+import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +17,8 @@ from numpy.typing import ArrayLike
 from mindread.files import cells
 from mindread.files.cells import key, listed, quoted, suggestion
 from mindread.files.codes import Codes, find_code
+from mindread.files.ids import is_id_name
+from mindread.files.sheet import Dialect
 from mindread.files.where import Condition, Where, parse_where, split
 from mindread.runtime.errors import MindreadError, MindreadWarning
 
@@ -25,15 +29,29 @@ FILE_NAME = "file_name"
 """A column that every table has: the name of each row's file, without its ending."""
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_BARE_NUMBER = re.compile(r"^\s*[+-]?\d{2,}\s*$", re.MULTILINE)
+_AS_UTF_8 = "Save it as CSV UTF-8."
 
 
 class Origin(NamedTuple):
     """The file, or one of the files pasted into it, that some rows came from."""
 
     name: str
-    stem: str
-    folder: Path
-    decimal_marks: set[str]
+    stem: str = "table"
+    folder: Path = Path()
+    dialect: Dialect = Dialect()
+
+    def cannot_hold(self, texts: Iterable[str]) -> str | None:
+        """A message, if this file was read as Windows-1252, which has no way to write one of these texts."""
+        for text in () if self.dialect.is_unicode else texts:
+            if key(text).encode("cp1252", "ignore").decode("cp1252") != key(text):
+                return f"{self.name} is not in UTF-8, so {quoted(text)} cannot be found in it. {_AS_UTF_8}"
+        return None
+
+
+class NoSuchColumn(MindreadError):
+    def __reduce__(self) -> tuple:
+        return MindreadError, self.args
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +71,7 @@ class Table:
     codes: Codes = field(default_factory=Codes)
     """The user's own codes for missing values."""
     id_keys: frozenset[str] = frozenset()
+    _damaged: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return len(self.row)
@@ -61,6 +80,14 @@ class Table:
     def origin(self) -> np.ndarray:
         """Each row's position in `origins`."""
         return self._origin[self.row]
+
+    @property
+    def damaged(self) -> np.ndarray:
+        """Which rows have lost a cell. They are blank, and keep their places until `where` leaves them out."""
+        return np.isin(self.row, self._damaged)
+
+    def rows_by_origin(self) -> list[int]:
+        return np.bincount(self.origin).tolist()
 
     def locate(self, index: int | np.integer) -> str:
         """The file and row, counted as a spreadsheet does, to begin a message."""
@@ -113,7 +140,15 @@ class Table:
     def missing_test(self, column: str, spellings: frozenset[str] = cells.MISSING) -> Callable[[str], bool]:
         """A function that says whether a cell's text is missing in this column, by its spelling or a declared code."""
         declared = set() if key(column) in {*self.id_keys, FILE_NAME} else self.codes.missing(column)
-        return lambda text: cells.is_missing(text, spellings) or (bool(declared) and cells.value_key(text) in declared)
+        if not declared:
+            return lambda text: cells.is_missing(text, spellings)
+        meanings = self.meanings(column)
+        return lambda text: cells.is_missing(text, spellings) or not declared.isdisjoint(meanings(text))
+
+    def meanings(self, column: str) -> Callable[[str], list[str | float]]:
+        """A function that gives the `value_key` of a cell, and for a label of SPSS or Stata also that of its number."""
+        codes = self._value_codes(column)
+        return lambda text: [cells.value_key(each) for each in (text, codes.get(key(text))) if each is not None]
 
     def with_ids(self, *columns: str | None) -> "Table":
         """This table, knowing that these columns hold IDs. There, 99 is not a code, and 007 is not 7."""
@@ -139,13 +174,21 @@ class Table:
     def numbers(self, column: str, strict: bool = True) -> np.ndarray:
         """The cells as finite numbers, NaN where missing. Other text is an error, or NaN too if not `strict`."""
         raw = self.raw(column)
-        if all("." in origin.decimal_marks for origin in self.origins):
-            with suppress(ValueError, TypeError, OverflowError):
-                values = raw.astype(float)
-                # Python alone reads 1_000 and inf as numbers.
-                if not np.isinf(values).any() and "_" not in "".join([cell for cell in raw if type(cell) is str]):
-                    return self.codes.blank(values, column)
-        values = self.convert(column, lambda text: np.nan if (value := cells.number(text)) is None else value, float)
+        with suppress(ValueError, TypeError, OverflowError):
+            values = raw.astype(float)
+            text = "\n".join([cell for cell in raw if type(cell) is str])
+            if not np.isinf(values).any() and "_" not in text:  # Python alone reads 1_000 and inf as numbers
+                if "." in text and (not self._points_are_decimal or self._mixes_forms(values, text)):
+                    self._refuse_thousands(column, raw)
+                return self.codes.blank(values, column)
+        stored = self._value_codes(column) if strict else {}
+
+        def read(text: str) -> float:
+            value = cells.number(text)
+            value = cells.number(stored.get(key(text), "")) if value is None and stored else value
+            return np.nan if value is None else value
+
+        values = self.convert(column, read, float)
         is_missing = self.missing_test(column, cells.NO_VALUE)
         for index in np.flatnonzero(np.isnan(values)) if strict else ():
             if not is_missing(str(raw[index])):
@@ -173,11 +216,8 @@ class Table:
 
     def equals(self, column: str, values: Iterable[object]) -> np.ndarray:
         """Which rows hold one of these values. An empty value stands for every kind of missing."""
-        wanted = {cells.value_key(value) for value in values}
-        is_missing = self.missing_test(column)
-        return self.convert(
-            column, lambda text: cells.value_key(text) in wanted or ("" in wanted and is_missing(text)), bool
-        )
+        matches = set().union(*self._matches(column, values).values())
+        return self.convert(column, matches.__contains__, bool)
 
     def keep(self, mask: ArrayLike, reason: str) -> "Table":
         """The rows where `mask` is true. The others are counted under `reason`."""
@@ -187,7 +227,7 @@ class Table:
 
     def where(self, where: Where) -> "Table":
         """The rows that meet every condition."""
-        table = self
+        table = self.keep(~self.damaged, "too few cells") if self._damaged else self
         # Equalities go first, so that `age!=89+` can clear the way for `age>50`.
         for condition in sorted(parse_where(where), key=lambda condition: condition.operator in _ORDERINGS):
             column, values = condition.column, condition.values
@@ -196,12 +236,13 @@ class Table:
             else:
                 mask = table.equals(column, values) == (condition.operator == "=")
             if not mask.any():
+                self.check_encoding(values)
                 seen = [label for label in dict.fromkeys(table.labels(column)) if label]
                 raise MindreadError(
                     f"{self.name}: no row is left by the condition {quoted(condition)}. "
                     f"The values to choose from are {listed(seen) or 'all missing'}."
                 )
-            self._warn_of_absent_values(condition)
+            self._check_absent_values(condition)
             table = table.keep(mask, f"not {condition}" if condition.operator != "!=" else _negated(condition))
         return table
 
@@ -222,7 +263,39 @@ class Table:
     def error(self, index: int | np.integer, column: str, problem: str) -> MindreadError:
         """An error about one cell: `trials.csv, row 12: "left" is "8+", <problem>`."""
         cell = str(self.raw(column)[index]).strip()
+        if not (cell.isascii() or self.origins[self.origin[index]].dialect.is_unicode):
+            problem += f" If that looks garbled, the file is not in UTF-8. {_AS_UTF_8}"
         return MindreadError(f"{self.locate(index)}: {quoted(self.find(column))} is {quoted(cell)}, {problem}")
+
+    def check_encoding(self, texts: Sequence[str]) -> None:
+        """Stop if these texts, which the user typed, could not be read from one of the files."""
+        for message in filter(None, (origin.cannot_hold(texts) for origin in self.origins)):
+            raise MindreadError(message)
+
+    def _value_codes(self, column: str) -> dict[str, str]:
+        by_file = [origin.dialect.value_codes for origin in self.origins if origin.dialect.value_codes]
+        return {label: code for codes in by_file for label, code in codes.get(key(column), {}).items()}
+
+    def _matches(self, column: str, values: Iterable[object]) -> dict[str, set[str]]:
+        """The texts in a column that each value stands for. 0.5 is also 0.50, but IDs are text, and 007 is not 7."""
+        meanings, is_missing = self.meanings(column), self.missing_test(column)
+        by_text: dict[str, set[str]] = {}
+        by_value: dict[str | float, set[str]] = {}
+        for text in dict.fromkeys(map(str, self.raw(column))):
+            for spelling in {key(text), ""} if is_missing(text) else {key(text)}:
+                by_text.setdefault(spelling, set()).add(text)
+            for meaning in meanings(text):
+                by_value.setdefault(meaning, set()).add(text)
+        found = {}
+        for value in map(str, values):
+            exact, equal = by_text.get(key(value), set()), by_value.get(cells.value_key(value), set())
+            is_text = self._holds_ids(column) or (exact and any(map(cells.has_leading_zero, equal)))
+            found[value] = exact if is_text else exact | equal
+        return found
+
+    def _holds_ids(self, column: str) -> bool:
+        is_named_so = key(column) in {*self.id_keys, FILE_NAME} or is_id_name(column)
+        return is_named_so and not self._value_codes(column)
 
     def _position(self, column: str) -> int | None:
         if not self.has(column):
@@ -237,32 +310,49 @@ class Table:
             )
         return first
 
-    def _refuse_thousands(self, column: str, raw: np.ndarray) -> None:
-        """The mark in 1,234 is decimal only if its column shows so, or, where that shows nothing, its file."""
-        texts = {cell for cell in raw if isinstance(cell, str)}
-        shown = cells.decimal_marks(texts)
-        doubts = {text: "," if "," in text else "." for text in texts if cells.may_be_thousands(text)}
-        for index, (cell, origin) in enumerate(zip(raw, self.origin, strict=True)) if doubts else ():
-            mark = doubts.get(cell) if isinstance(cell, str) else None
-            if mark and mark not in (shown or self.origins[origin].decimal_marks):
-                problem = "which may have a decimal mark or a thousands separator. Save it with plain numbers."
-                raise self.error(index, column, problem)
+    @cached_property
+    def _points_are_decimal(self) -> bool:
+        dialects = [origin.dialect for origin in self.origins]
+        return all((dialect.decimal_marks or {dialect.usual_mark}) == {"."} for dialect in dialects)
 
-    def _warn_of_absent_values(self, condition: Condition) -> None:
+    @staticmethod
+    def _mixes_forms(values: np.ndarray, text: str) -> bool:
+        """Whether a column may have both 750 and 1.250. Few do, and the others need no closer look."""
+        return bool(((np.abs(values) >= 10) & (values == np.round(values))).any() and _BARE_NUMBER.search(text))
+
+    def _refuse_thousands(self, column: str, raw: np.ndarray) -> None:
+        """Each file is judged apart, with the rows that were left out, since files may come from two countries."""
+        if not any(cells.may_be_thousands(cell) for cell in set(raw[[type(cell) is str for cell in raw]])):
+            return
+        everything = replace(self, row=np.arange(len(self._cells))).raw(column)
+        edges = np.searchsorted(self._origin, np.arange(len(self.origins) + 1))
+        for at in np.unique(self.origin):
+            texts = dict.fromkeys(cell for cell in everything[edges[at] : edges[at + 1]] if type(cell) is str)
+            dialect = self.origins[at].dialect
+            if doubtful := cells.doubtful_thousands(texts, dialect.decimal_marks, dialect.usual_mark):
+                mark = "," if "," in doubtful else "."
+                for index in np.flatnonzero(self.origin == at):
+                    if cells.may_be_thousands(str(raw[index])) and mark in str(raw[index]):
+                        problem = "which may have a decimal mark or a thousands separator. Save it with plain numbers."
+                        raise self.error(index, column, problem)
+
+    def _check_absent_values(self, condition: Condition) -> None:
         if condition.operator in _ORDERINGS:
             return
-        texts = list(dict.fromkeys(map(str, self.raw(condition.column))))
-        present = {"", *map(cells.value_key, texts)}
-        for value in condition.values:
-            if cells.value_key(value) not in present:
-                message = f"{self.name}: no row has {quoted(value)} in {quoted(condition.column)}."
-                warnings.warn(message + suggestion(value, texts[:1000]), MindreadWarning, stacklevel=3)
+        absent = [value for value, texts in self._matches(condition.column, condition.values).items() if not texts]
+        self.check_encoding(absent)
+        for value in filter(None, absent):
+            texts = list(dict.fromkeys(map(str, self.raw(condition.column))))
+            message = f"{self.name}: no row has {quoted(value)} in {quoted(condition.column)}."
+            if equal := [text for text in texts if cells.value_key(text) == cells.value_key(value)]:
+                raise MindreadError(f"{message} IDs are text: write it as the table does, {listed(equal)}.")
+            warnings.warn(message + suggestion(value, texts[:1000]), MindreadWarning, stacklevel=3)
 
 
-def no_such_column(table: str, column: str, columns: Sequence[str]) -> MindreadError:
+def no_such_column(table: str, column: str, columns: Sequence[str]) -> NoSuchColumn:
     names = [name for name in columns if name]
     advice = suggestion(column, names) or (f" Its columns are {listed(names)}." if names else " It is empty.")
-    return MindreadError(f"{table} has no column {quoted(column)}.{advice}")
+    return NoSuchColumn(f"{table} has no column {quoted(column)}.{advice}")
 
 
 def _negated(condition: Condition) -> str:

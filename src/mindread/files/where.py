@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from mindread.files.cells import number, quoted
+from mindread.files.cells import may_be_thousands, number, quoted
 from mindread.runtime.errors import MindreadError
 
 Where = str | Iterable[str] | Mapping[str, Any] | None
@@ -55,6 +55,8 @@ def _parse(text: str) -> Condition:
     limit = match[4].strip().strip('"')
     if number(limit) is None:
         raise MindreadError(f"In the condition {quoted(text)}, {operator} needs one number. Give each limit its own.")
+    if "," in limit and may_be_thousands(limit):
+        raise MindreadError(f"In the condition {quoted(text)}, the comma may mark thousands. Write 1250 or 1.25.")
     return Condition(column, operator, (limit,))
 
 

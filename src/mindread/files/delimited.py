@@ -1,0 +1,141 @@
+"""Text with separators: CSV, TSV and their kin."""
+
+import csv
+import io
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, pairwise
+from pathlib import Path
+from typing import Any
+
+from mindread.files import sheet
+from mindread.files.cells import decimal_marks
+from mindread.files.ids import is_counter_name, is_id_name
+from mindread.files.sheet import HEADER_ROWS, Dialect, Sheet, by_number, find_header, lacks_header, numbered_sheet
+from mindread.runtime.errors import MindreadError
+
+_SEPARATORS = ",\t;| "
+_START = 2**22
+
+
+def read_delimited(path: Path, text: str, wanted: set[str]) -> Sheet:
+    csv.field_size_limit(max(csv.field_size_limit(), sheet.MAX_BYTES))  # jsPsych keeps whole gaze traces in a cell
+    if by_number(wanted) and (numbered := _without_header(path, text, max(map(int, wanted)))):
+        return numbered
+    separator, header = _find_separator(text[:_START], wanted)
+    text = _standard_quotes(text, separator)
+    dialect = _dialect(text, separator, header + 1)
+    if _has_row_names(text[:_START], separator, header):
+        rows = _rows(path, text, separator, header, extra=1)
+        return Sheet((["", *row] if at == header else row for at, row in enumerate(rows)), header, dialect)
+    return Sheet(_rows(path, text, separator, header), header, dialect)
+
+
+def _parse(lines: str | Iterable[str], separator: str, strict: bool = False) -> Any:
+    lines = io.StringIO(lines, newline="") if isinstance(lines, str) else lines
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _find_separator(start: str, wanted: set[str]) -> tuple[str, int]:
+    """The separator and the header's row that show most of the wanted columns."""
+    fits: dict[tuple[int, bool, int], tuple[str, int]] = {}
+    for separator in (separator for separator in _SEPARATORS if separator in start or separator == ","):
+        (found, width), header = find_header(_parse(start, separator), wanted)
+        if separator == " " and any(fit[0] >= found for fit in fits) and (found or not wanted):
+            break  # the words of a title or a path must not pass for columns
+        fits.setdefault((found, separator != " " and width > 1, width), (separator, header))
+        if wanted and found == len(wanted) and width > 1:
+            break
+    return fits[max(fits)]
+
+
+def _without_header(path: Path, text: str, least_width: int) -> Sheet | None:
+    comments = re.match(r"(?:[ \t]*(?:[#%][^\r\n]*)?(?:\r\n?|\n))*", text)[0]  # type: ignore[index]
+    text = text[len(comments) :]
+    for separator in "\t;|, ":  # a comma may be a decimal mark
+        if separator == "," and re.search(r"\d,\d+ +[^\s,]", text[:1000]) and ", " not in text[:1000]:
+            continue
+        rows = [row for row in islice(_parse(text[:_START], separator), HEADER_ROWS) if row]
+        width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+        if width >= max(least_width, 2):
+            if not lacks_header(rows):
+                return None
+            dialect, first_line = _dialect(text, separator, 0), len(comments.splitlines()) + 1
+            return numbered_sheet(_rows(path, text, separator, 0), width, dialect, first_line)
+    return None
+
+
+def _dialect(text: str, separator: str, first_row: int) -> Dialect:
+    sample = islice(chain.from_iterable(islice(_parse(text[:_START], separator), first_row, None)), 2000)
+    marks = decimal_marks(sample) - {separator}
+    return Dialect(frozenset(marks), "," if separator == ";" else ".", True, not text.endswith(("\n", "\r")))
+
+
+def _standard_quotes(text: str, separator: str) -> str:
+    r"""Without spaces after a closing quote, and with "" where OpenSesame and R write \"."""
+    mark = re.escape(separator)
+    if '\\"' in text:
+        try:
+            deque(_parse(text, separator, strict=True), 0)
+        except csv.Error:
+            # Neither program escapes a backslash, so a cell may end in one.
+            text = re.sub(rf'\\"(?!(?:{mark}|\r?\n)"(?!{mark}|\r?\n)|\s*\Z)', '""', text)
+    if '" ' in text and separator != " ":
+        text = re.sub(rf'(?<=[^"{mark}\n])" +(?=[{mark}\r\n]|$)', '"', text)
+    return text
+
+
+def _has_row_names(start: str, separator: str, header: int) -> bool:
+    """Whether each row begins with a name that has no place in the header, as R's `write.table` has it.
+
+    The other reading is that the last column lacks a name. Unless quotes or the values rule that out, this is false,
+    and the rows are refused as too long.
+    """
+    lines = io.StringIO(start, newline="")
+    deque(islice(_parse(lines, separator), header), 0)
+    below = lines.read()
+    names, *rows = [row for row in islice(_parse(below, separator), HEADER_ROWS) if row] or [[]]
+    rows = rows[:-1] if len(start) == _START else rows  # the last may be cut
+    if not rows or any(len(row) != len(names) + 1 for row in rows) or not all(names):
+        return False
+    first, second = [row[0] for row in rows], [row[1] for row in rows]
+    if len(set(first)) < len(first) or not any(row[-1].strip() for row in rows):
+        return False
+    is_counted = _rises(first)
+    if is_counted and re.match(rf'"[^\r\n]*"\r?\n"\d+"{re.escape(separator)}', below):
+        return True
+    if not (is_counted or all(map(_is_code_name, first))):
+        return False
+    if is_id_name(names[0]) or is_counter_name(names[0]):
+        return is_counted and (_rises(second) or all(map(_is_code_name, second)))
+    return len(rows) > 1
+
+
+def _rises(cells: list[str]) -> bool:
+    return all(map(str.isdecimal, cells)) and all(int(a) <= int(b) for a, b in pairwise(cells))
+
+
+def _is_code_name(cell: str) -> bool:
+    return re.fullmatch(r"[^\W\d][\w-]*\d[\w-]*", cell) is not None
+
+
+def _rows(path: Path, text: str, separator: str, header: int, extra: int = 0) -> Iterator[list[str]]:
+    lines = io.StringIO(text, newline="")
+    yield from islice(_parse(lines, separator), header)
+    number, width = header, 0
+    spellings: dict[str, str] = {}  # cells that repeat share one string
+    try:
+        # Strict, since a quote that never closes would swallow the rows below it.
+        for row in _parse(lines, separator, strict=True):
+            number += 1
+            if separator == " ":
+                filled = len(row) - (row[-1:] == [""])
+                if 0 < filled < width:
+                    raise MindreadError(f"{path}, row {number} lacks a cell, and spaces do not show which. Write n/a.")
+                width = width or filled + extra
+            if len(spellings) > 10_000:
+                spellings.clear()
+            yield list(map(spellings.setdefault, row, row))
+    except csv.Error as error:
+        raise MindreadError(f"{path}, row {number + 1} has a stray quotation mark. Close it or remove it.") from error

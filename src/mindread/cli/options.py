@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mindread.files.output import WORK, output_folder
+from mindread.files.output import output_folder
 from mindread.files.where import split as split
 
 
@@ -45,11 +45,10 @@ arguments: ContextVar[list[str]] = ContextVar("arguments")
 def analysis(out: Path, overwrite: bool, scheduler: str | None = None) -> Iterator[Path]:
     """Check the output folder and the cluster, then give a folder to write to. It becomes `out` on success."""
     with output_folder(out, overwrite) as folder:
-        from mindread.runtime.checkpoints import checkpoints
         from mindread.runtime.cluster import use_scheduler
         from mindread.runtime.progress import show_progress
 
-        with checkpoints(out / WORK), use_scheduler(scheduler), show_progress():
+        with use_scheduler(scheduler), show_progress():
             yield folder
 
 

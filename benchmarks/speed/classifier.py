@@ -21,8 +21,8 @@ from threadpoolctl import threadpool_limits
 import mindread as mr
 from benchmarks.real_sets import publish
 from benchmarks.speed.peers import run_peer
-from mindread.gp.kernels import matrix_stack
 from mindread.gp.posterior import Hyperparameters, fit
+from mindread.gp.stack import matrix_stack
 from mindread.runtime.parallel import worker_count
 
 GPY = ["GPy==1.13.2", "matplotlib"]

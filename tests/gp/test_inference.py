@@ -12,11 +12,12 @@ from scipy.special import erfcx, log_ndtr, ndtr
 
 from mindread.gp.ep import condition
 from mindread.gp.evidence import derivatives
-from mindread.gp.kernels import covariance, feature_stack, matrix_stack, training_prior
+from mindread.gp.kernels import Rbf
 from mindread.gp.lapack import invert
 from mindread.gp.link import log_probit, probabilities
 from mindread.gp.posterior import Hyperparameters, fit
 from mindread.gp.scoring import best_step
+from mindread.gp.stack import covariance, feature_stack, matrix_stack, training_prior
 from mindread.gp.tuning import tune
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.threads import as_unit
@@ -32,7 +33,7 @@ def stack_of(tables, form, rows=None):
         return feature_stack(np.hstack([new for new, _ in pairs]), owners)
     if form == "rbf":
         distances = np.array([cdist(new, old, "sqeuclidean") for new, old in pairs])
-        return matrix_stack(distances, np.ones(distances.shape[:2]), radial=True)
+        return matrix_stack(distances, np.ones(distances.shape[:2]), [Rbf] * len(tables))
     return matrix_stack(np.array([new @ old.T for new, old in pairs]), np.array([(new**2).sum(1) for new, _ in pairs]))
 
 

@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import ndtr, ndtri
 
-from mindread.gp.kernels import matrix_stack
+from mindread.decoding.modalities import Gram, prepare
+from mindread.decoding.steps import steps_for
 from mindread.gp.posterior import fit
-from mindread.gp.projection import project_features, project_gram, training_basis
+from mindread.gp.projection import training_basis
 from mindread.gp.recalibration import _probit_line, held_out_signal
+from mindread.gp.stack import matrix_stack
 
 
 @given(st.integers(0, 10**6), st.integers(0, 4), st.booleans())
@@ -20,23 +22,21 @@ def test_cleaning_is_a_regression_on_the_training_rows(seed, n_confounds, standa
     residuals = (X - design @ np.linalg.lstsq(design[train], X[train])[0])[rows]
     basis = training_basis(design, train)
 
-    found, scales = project_features(X, basis, rows, 17, standardise)
+    table = prepare(X, steps_for(standardise), rows, 17, basis[rows])
+    scales = table.learned.get("scales", 1)
     assert scales == pytest.approx(X[train].std(0) if standardise else 1)
-    assert found == pytest.approx(residuals / scales, abs=1e-10)
+    assert table.values == pytest.approx(residuals / scales, abs=1e-10)
 
-    matrix, diagonal = np.empty((22, 17)), np.empty(22)
-    project_gram(X @ X.T, basis, train, rows, matrix, diagonal)
-    assert matrix == pytest.approx(residuals @ residuals[:17].T, abs=1e-8)
-    assert diagonal == pytest.approx(np.square(residuals).sum(1), abs=1e-8)
+    gram = prepare(Gram(X @ X.T), steps_for(standardise), rows, 17, basis[rows])
+    assert gram.values == pytest.approx(residuals @ residuals[:17].T, abs=1e-8)
+    assert gram.lengths == pytest.approx(np.square(residuals).sum(1), abs=1e-8)
 
 
 def test_rounding_error_is_not_left_to_be_scaled_up():
     age, rows = np.random.default_rng(0).normal(size=20), np.arange(20)
     X, basis = np.column_stack([0.1 + 0 * age, 0.3 * age + 7]), training_basis(np.column_stack([age**0, age]), rows)
-    matrix, diagonal = np.empty((20, 20)), np.empty(20)
-    project_gram(X @ X.T, basis, rows, rows, matrix, diagonal)
-    assert not matrix.any()
-    assert not project_features(X, basis, rows, 20, True)[0].any()
+    for modality in (X, Gram(X @ X.T)):
+        assert not prepare(modality, steps_for(True), rows, 20, basis).values.any()
 
 
 @pytest.mark.parametrize("group_size", [1, 3])

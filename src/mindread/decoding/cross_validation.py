@@ -15,9 +15,11 @@ from mindread.decoding.fold_loop import Procedure, held_out
 from mindread.decoding.likeness import keep_alike_together
 from mindread.decoding.modalities import Modality, as_gram, check_kernel_size, uses_features
 from mindread.decoding.scheme import describe
+from mindread.decoding.steps import steps_for
 from mindread.decoding.study import Study
 from mindread.decoding.work import Plan, Validated, permute, validate
 from mindread.files.codes import Codes, Missing
+from mindread.gp.kernels import Linear
 from mindread.runtime.errors import MindreadError, check_count
 from mindread.runtime.parallel import Arrays, generator
 from mindread.validation.folds import LEAVE_ONE_OUT, Folds, make_folds, most_folds, read_splits
@@ -70,7 +72,7 @@ def cross_validate(
     recalibrate: sharpen a linear classifier's probabilities where features are many, from its training rows.
     permutations: how many times to repeat it all on permuted labels, for p-values.
     """
-    inputs.check_kernel(kernel)
+    form = inputs.read_kernel(kernel)
     permutations = check_count("permutations", permutations, 0, MAX_PERMUTATIONS)
     seed = check_count("seed", seed, 0, 2**64)
     index = inputs.check_indexes(
@@ -84,7 +86,7 @@ def cross_validate(
     design = coding.design(table, len(truth))
     layout = inputs.read_layout(truth, groups, blocks, strata)
     known = [layout.strata, *coding.categories(design), *([truth] if classes else [])]
-    layout, n_alike = keep_alike_together(layout, truth, list(modalities.values()), known, kernel == "rbf")
+    layout, n_alike = keep_alike_together(layout, truth, list(modalities.values()), known, form.curved)
     if blocks is None and (groups is not None or (strata is None and confounds is None)):
         layout = inputs.heed_time_series(layout, truth, modalities.values())
     if regression:
@@ -102,8 +104,9 @@ def cross_validate(
         coding,
         design,
         len(classes),
-        "rbf" if kernel == "rbf" else "linear",
-        bool(standardise),
+        form,
+        steps_for(bool(standardise)),
+        False,
         recalibrate,
         cases := layout.cases(truth),
         independent_shares(cases, truth),
@@ -129,7 +132,7 @@ def cross_validate(
         scheme=describe(plan, permutations, n_alike),
         n_alike=n_alike,
         seed=seed,
-        fits=None if kernel == "rbf" else _fits(modalities, plan, validated, permuted),
+        fits=None if form.curved else _fits(modalities, plan, validated, permuted),
     )
 
 
@@ -177,18 +180,20 @@ def _procedures(own: Procedure, modalities: dict[str, Modality], n_train: int) -
         )
 
     def using(procedure: Procedure, *chosen: Modality) -> Procedure:
-        linear = procedure.form == "linear"
+        linear = not procedure.kernel.curved
         if linear and uses_features(chosen, n_train):
-            return replace(procedure, modalities=chosen, form="weights", recalibrate=False)
+            return replace(procedure, modalities=chosen, on_weights=True, recalibrate=False)
         check_kernel_size(n_rows)
-        if not procedure.standardise:  # no fold then needs to touch a feature
+        if not any(step.needs_features for step in procedure.steps):  # no fold then needs to touch a feature
             chosen = tuple(as_gram(modality) for modality in chosen)
         many = procedure.recalibrate and procedure.n_classes > 0 and linear
         return replace(procedure, modalities=chosen, recalibrate=many)
 
     procedures = {"": using(own, *modalities.values())}
     if own.confounds.columns:
-        bare = replace(own, confounds=Confounds(), design=own.design[:, :1].copy(), form="linear", standardise=True)
+        bare = replace(
+            own, confounds=Confounds(), design=own.design[:, :1].copy(), kernel=Linear, steps=steps_for(True)
+        )
         procedures["confounds only"] = using(bare, own.design[:, 1:].copy())
     if len(modalities) > 1:
         procedures |= {f"{name} alone": using(own, modality) for name, modality in modalities.items()}

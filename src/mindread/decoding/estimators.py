@@ -11,8 +11,9 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mindread.decoding.inputs import MAX_CLASSES, check_kernel
+from mindread.decoding.inputs import MAX_CLASSES, read_kernel
 from mindread.decoding.training_rows import Features, Precomputed
+from mindread.gp.kernels import Rbf
 from mindread.gp.link import class_signs, probabilities, probit_scores
 from mindread.gp.posterior import Hyperparameters, fit
 from mindread.runtime.errors import MindreadError
@@ -54,11 +55,9 @@ class _GaussianProcess(BaseEstimator):
         return Hyperparameters(**fixed)
 
     def _fit(self, X: np.ndarray, targets: list[np.ndarray], probit: bool) -> None:
-        check_kernel(self.kernel)
+        kernel = read_kernel(self.kernel)
         fixed = self._fixed()
-        self._rows, stack = (
-            Precomputed.learn(X) if self.kernel == "precomputed" else Features.learn(X, self.kernel == "rbf")
-        )
+        self._rows, stack = Precomputed.learn(X) if self.kernel == "precomputed" else Features.learn(X, kernel)
         with _blas_threads(len(X)):
             self._posteriors = [fit(stack, target, probit, fixed) for target in targets]
         self.log_evidence_ = float(sum(posterior.log_evidence for posterior in self._posteriors))
@@ -178,11 +177,11 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
         if self.kernel != "rbf" or not isinstance(self._rows, Features):
             raise MindreadError("Left-out probabilities are for the rbf kernel. Use cross_validate for another.")
         rows, fixed, targets = self._rows.centred, self._fixed(), class_signs(self._indices, len(self.classes_))
-        stack, part = Features.learn(rows, True)[1], np.random.default_rng(0).permutation(len(rows)) % _TUNING_PARTS
+        stack, part = Features.learn(rows, Rbf)[1], np.random.default_rng(0).permutation(len(rows)) % _TUNING_PARTS
         latent = np.empty((2, len(rows), len(targets)))
         with _blas_threads(len(rows)):
             for left_out in (part == number for number in np.unique(part)):
-                others = Features.learn(rows[~left_out], True)[1]
+                others = Features.learn(rows[~left_out], Rbf)[1]
                 for output, signs in enumerate(targets):
                     tuned = fit(others, signs[~left_out], True, fixed)
                     values = tuned.signal_variances[0], tuned.bias_variance, None, tuned.length_scales[0]

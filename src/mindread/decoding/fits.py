@@ -44,7 +44,7 @@ class Duals:
         for j, (name, table) in enumerate(modalities.items()):
             if not isinstance(table, Gram):
                 ones = np.broadcast_to(1.0, (len(variances), table.shape[1]))
-                scales[name] = join(f"scales_{j}", table.shape[1]) if procedure.standardise else ones
+                scales[name] = join(f"scales_{j}", table.shape[1]) if parts and f"scales_{j}" in parts[0] else ones
         by_modality = dict(zip(modalities, variances.transpose(2, 0, 1), strict=True))
         return cls(alpha, latent, by_modality, scales)
 
@@ -69,12 +69,12 @@ class Fits:
         return np.linalg.pinv(self.design, rcond=1e-9)
 
 
-def dual_arrays(fold: FoldFit, n_rows: int, with_scales: bool) -> Arrays:
+def dual_arrays(fold: FoldFit, n_rows: int) -> Arrays:
     """One linear fit's share of a `Duals`, with a leading axis of length 1."""
     alpha, latent = np.zeros((2, 1, len(fold.posteriors), n_rows))
     for output, posterior in enumerate(fold.posteriors):
         alpha[0, output, fold.train] = posterior.alpha - fold.basis @ (posterior.alpha @ fold.basis)
         latent[0, output, fold.train] = posterior.signal(fold.kernels.train)
-    scales = {f"scales_{j}": scale[None] for j, scale in fold.kernels.scales.items() if with_scales}
+    learned = {f"{name}_{j}": part[None] for j, own in enumerate(fold.kernels.learned) for name, part in own.items()}
     variances = np.array([[posterior.signal_variances for posterior in fold.posteriors]])
-    return {"alpha": alpha, "latent": latent, "signal_variances": variances, **scales}
+    return {"alpha": alpha, "latent": latent, "signal_variances": variances, **learned}

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mindread.decoding.confounds import Confounds
-from mindread.decoding.modalities import FoldKernels, Modality, fold_kernels
+from mindread.decoding.modalities import FoldKernels, Modality, fold_kernels, prepare
+from mindread.decoding.steps import Step
+from mindread.gp.kernels import Kernel
 from mindread.gp.link import UNCALIBRATED, class_signs, probabilities
 from mindread.gp.posterior import Posterior, fit
 from mindread.gp.projection import training_basis
@@ -25,8 +27,9 @@ class Procedure:
     confounds: Confounds
     design: np.ndarray  # (row, q)
     n_classes: int  # 0 for a regression
-    form: str  # "linear", "rbf", or "weights": linear on so few features that no m×m matrix is needed
-    standardise: bool
+    kernel: type[Kernel]
+    steps: tuple[Step, ...]
+    on_weights: bool  # linear, on so few features that no m×m matrix is needed
     recalibrate: bool
     cases: np.ndarray  # (row,) the rows that recalibration leaves out together
     weights: np.ndarray  # (row,) each one's share of an independent observation
@@ -35,7 +38,7 @@ class Procedure:
         """Roughly what one fold costs, by which work is cut into units."""
         m = len(self.design)
         width = sum(np.shape(modality)[-1] for modality in self.modalities if isinstance(modality, np.ndarray))
-        one = m * (1e-6 + 1e-9 * width**2) if self.form == "weights" else 2.5e-10 * m**3
+        one = m * (1e-6 + 1e-9 * width**2) if self.on_weights else 2.5e-10 * m**3
         return (5e-4 + one) * (self.n_classes if self.n_classes > 2 else 1) + 1e-8 * m * width
 
 
@@ -51,7 +54,10 @@ def fit_fold(procedure: Procedure, y: np.ndarray, train: np.ndarray, test: np.nd
     """Learn everything from the rows `train`. The features of `test` are only made ready to predict."""
     stop_if_interrupted()
     basis = training_basis(procedure.confounds.as_trained_on(procedure.design, train), train)
-    kernels = fold_kernels(procedure.modalities, basis, train, test, procedure.standardise, procedure.form)
+    rows = np.concatenate([train, test])
+    blocks = [prepare(modality, procedure.steps, rows, len(train), basis[rows]) for modality in procedure.modalities]
+    kernels = fold_kernels(blocks, [procedure.kernel] * len(blocks), procedure.on_weights)
+    del blocks
     basis = basis[train]
     targets = class_signs(y[train], procedure.n_classes) if procedure.n_classes else [y[train]]
     posteriors = [fit(kernels.train, target, probit=procedure.n_classes > 0) for target in targets]

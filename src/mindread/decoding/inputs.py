@@ -10,19 +10,21 @@ import numpy as np
 import pandas as pd
 
 from mindread.decoding.modalities import Gram, Modality, check_kernel_size, distances_between
-from mindread.files.cells import key
+from mindread.files.cells import key, listed
 from mindread.files.codes import Codes, find_code
+from mindread.gp.kernels import KERNELS, Kernel, Linear
 from mindread.runtime.errors import MindreadError, MindreadWarning
 from mindread.validation.layout import Layout, crossed, is_constant
 from mindread.validation.serial import neighbours_are_alike, stretches
 
 MAX_CLASSES = 100
-KERNELS = ("linear", "rbf", "precomputed")
 
 
-def check_kernel(kernel: str) -> None:
-    if kernel not in KERNELS:
-        raise MindreadError(f'kernel is {kernel!r}. Give "linear", "rbf" or "precomputed".')
+def read_kernel(name: str) -> type[Kernel]:
+    kernels = {kernel.name: kernel for kernel in KERNELS} | {"precomputed": Linear}
+    if not isinstance(name, str) or name not in kernels:
+        raise MindreadError(f"kernel is {name!r}. Give one of {listed(kernels)}.")
+    return kernels[name]
 
 
 def check_indexes(given: Mapping[str, Any]) -> pd.Index | None:
@@ -137,8 +139,9 @@ def read_labels(y: Any, positive: Any, missing: Codes | None) -> tuple[np.ndarra
         return codes, classes
     matches = [label == positive or key(str(label)) == key(str(positive)) for label in classes]
     if len(classes) > 2 or not any(matches):
-        listed = ", ".join(f'"{label}"' for label in classes)
-        raise MindreadError(f'positive is "{positive}", and the classes are {listed}. It must name one of exactly two.')
+        raise MindreadError(
+            f'positive is "{positive}", and the classes are {listed(classes)}. It must name one of exactly two.'
+        )
     return (codes, classes) if matches[1] and classes[0] != positive else (1 - codes, classes[::-1])
 
 

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from mindread.decoding.modalities import MAX_KERNEL_ROWS, Gram, Modality
 from mindread.runtime.errors import MindreadError
+from mindread.runtime.threads import one_blas_thread
 from mindread.validation.layout import Layout, first_rows, is_constant
 from mindread.validation.twins import find_twins
 
@@ -43,7 +44,8 @@ def keep_alike_together(
     large = n > 4 * (groups.max() + 1) and not is_constant(y, groups).all()
     pairs = []
     excused = [*known, groups] if large else known
-    found = [_twins(modality, excused, curved) for modality in modalities]
+    with one_blas_thread():
+        found = [_twins(modality, excused, curved) for modality in modalities]
     found += [find_copies(modality) for modality in modalities if not isinstance(modality, Gram)]
     for people in found:
         leaks = ~is_constant(groups, people)

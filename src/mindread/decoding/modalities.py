@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from mindread.gp.kernels import Stack, feature_stack, features_are_few, matrix_stack
-from mindread.gp.projection import project_features, project_gram
+from mindread.decoding.steps import Block, Step
+from mindread.gp.kernels import Kernel
+from mindread.gp.stack import Stack, feature_stack, features_are_few, matrix_stack
 from mindread.runtime.errors import MindreadError
+from mindread.runtime.jit import jit
 
 MAX_KERNEL_ROWS = 20_000
-_FEW_FEATURES = 16
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ Modality = Gram | np.ndarray
 class FoldKernels(NamedTuple):
     train: Stack
     test: Stack
-    scales: dict[int, np.ndarray]  # what each table's columns were divided by
+    learned: list[dict[str, np.ndarray]]  # by the steps, for each modality
 
 
 def uses_features(modalities: Sequence[Modality], n_rows: int) -> bool:
@@ -49,46 +49,43 @@ def check_kernel_size(n_rows: int) -> None:
         )
 
 
-def fold_kernels(
-    modalities: Sequence[Modality], basis: np.ndarray, train: np.ndarray, test: np.ndarray, standardise: bool, form: str
-) -> FoldKernels:
-    """Standardise, centre and remove confounds by the training rows alone, and relate both sets of rows to those.
+def prepare(modality: Modality, steps: Sequence[Step], rows: np.ndarray, m: int, basis: np.ndarray) -> Block:
+    """Take `rows`, of which the first `m` are for training, through the steps."""
+    if isinstance(modality, Gram):
+        block = Block(_gather(modality.matrix, rows, rows[:m]), modality.matrix[rows, rows], m, basis)
+    else:
+        block = Block(_shifted(modality, rows), None, m, basis)
+    for step in steps:
+        step.apply(block)
+    return block
 
-    `form` is "weights" for linear kernels on few features, and otherwise the kernel's name.
-    """
-    m, rows, radial = len(train), np.concatenate([train, test]), form == "rbf"
-    tables, scales = {}, {}
-    for j, modality in enumerate(modalities):
-        if not isinstance(modality, Gram):
-            tables[j], scales[j] = project_features(modality, basis, rows, m, standardise)
-    if form == "weights" and sum(map(len, scales.values())) + 1 < m:
-        features = np.hstack(list(tables.values()))
-        owners = np.repeat(list(scales), list(map(len, scales.values())))
-        return FoldKernels(feature_stack(features[:m], owners), feature_stack(features[m:], owners), scales)
 
-    matrices, diagonals = np.empty((len(modalities), len(rows), m)), np.empty((len(modalities), len(rows)))
-    for j, modality in enumerate(modalities):
-        if not isinstance(modality, Gram):
-            matrices[j], diagonals[j] = relate(tables[j], tables[j][:m], radial)
-            continue
-        project_gram(modality.matrix, basis, train, rows, matrices[j], diagonals[j])
-        if radial:
-            matrices[j], diagonals[j] = _distances(matrices[j], diagonals[j], diagonals[j, :m]), 1.0
-    inside, outside = (
-        matrix_stack(np.ascontiguousarray(matrices[:, part]), np.ascontiguousarray(diagonals[:, part]), radial)
-        for part in (slice(m), slice(m, None))
+def fold_kernels(blocks: Sequence[Block], kernels: Sequence[type[Kernel]], on_weights: bool) -> FoldKernels:
+    """Relate the training rows and the others to the training rows: `on_weights` by features, or else by matrices."""
+    (n, m), learned = (len(blocks[0].values), blocks[0].m), [block.learned for block in blocks]
+    widths = [block.values.shape[1] for block in blocks]
+    if on_weights and sum(widths) + 1 < m:
+        features, owners = np.hstack([block.values for block in blocks]), np.arange(len(blocks)).repeat(widths)
+        return FoldKernels(feature_stack(features[:m], owners), feature_stack(features[m:], owners), learned)
+
+    k = len(blocks)
+    inside, outside = (matrix_stack(np.empty((k, size, m)), np.empty((k, size)), kernels) for size in (m, n - m))
+    for j, (block, kernel) in enumerate(zip(blocks, kernels, strict=True)):
+        if block.lengths is None:
+            base, diagonal = relate(block.values, block.values[:m], kernel)
+        else:
+            base, diagonal = kernel.relate(block.values, block.lengths, block.lengths[:m])
+        inside.matrices[j], outside.matrices[j] = base[:m], base[m:]
+        inside.diagonals[j], outside.diagonals[j] = diagonal[:m], diagonal[m:]
+    return FoldKernels(inside, outside, learned)
+
+
+def relate(rows: np.ndarray, training: np.ndarray, kernel: type[Kernel]) -> tuple[np.ndarray, np.ndarray]:
+    """One kernel's base and diagonal for a `Stack`, from centred features."""
+    lengths = np.einsum("ij,ij->i", rows, rows)
+    return kernel.relate(
+        rows @ training.T, lengths, np.einsum("ij,ij->i", training, training) if kernel.curved else lengths
     )
-    return FoldKernels(inside, outside, scales)
-
-
-def relate(rows: np.ndarray, training: np.ndarray, radial: bool) -> tuple[np.ndarray, np.ndarray]:
-    """One kernel's matrix and diagonal for a `Stack`, from centred features."""
-    if radial and rows.shape[1] <= _FEW_FEATURES:
-        return cdist(rows, training, "sqeuclidean"), np.ones(len(rows))
-    products, lengths = rows @ training.T, np.einsum("ij,ij->i", rows, rows)
-    if radial:
-        return _distances(products, lengths, np.einsum("ij,ij->i", training, training)), np.ones(len(rows))
-    return products, lengths
 
 
 def distances_between(modality: Modality, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -98,5 +95,20 @@ def distances_between(modality: Modality, a: np.ndarray, b: np.ndarray) -> np.nd
     return np.array([np.square(modality[i] - modality[j]).sum() for i, j in zip(a, b, strict=True)])
 
 
-def _distances(products: np.ndarray, lengths: np.ndarray, training_lengths: np.ndarray) -> np.ndarray:
-    return np.maximum(lengths[:, None] + training_lengths - 2 * products, 0.0)
+@jit
+def _gather(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    part = np.empty((len(rows), len(columns)))
+    for a, i in enumerate(rows):
+        for b, j in enumerate(columns):
+            part[a, b] = matrix[i, j]
+    return part
+
+
+@jit
+def _shifted(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """These rows, less the first. A large mean then costs no precision, and a constant column is exactly zero."""
+    part, origin = np.empty((len(rows), table.shape[1])), table[rows[0]]
+    for a, i in enumerate(rows):
+        for c in range(len(origin)):
+            part[a, c] = table[i, c] - origin[c]
+    return part

@@ -39,11 +39,12 @@ def _learning(plan: Plan) -> list[str]:
         f"{column.name} as {f'{len(column.levels)} categories' if column.levels else 'a quantity'}"
         for column in procedure.confounds.columns
     )
+    has_table = any(isinstance(modality, np.ndarray) for modality in procedure.modalities)
     steps = [
-        *["standardising"] * (procedure.standardise and any(isinstance(m, np.ndarray) for m in procedure.modalities)),
-        f"removal of confounds ({confounds})" if confounds else "centring",
+        *(step.words for step in procedure.steps if has_table or not step.needs_features),
+        *([f"removal of confounds ({confounds})"] if confounds else []),
         "tuning by the evidence",
-        *["recalibration"] * procedure.recalibrate,
+        *(["recalibration"] if procedure.recalibrate else []),
     ]
     sentences = [f"{', '.join(steps[:-1])} and {steps[-1]} used each fold's training rows alone."]
     sentences[0] = sentences[0][0].upper() + sentences[0][1:]

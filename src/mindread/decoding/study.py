@@ -130,7 +130,7 @@ class Study:
     def to_tree(self) -> "xr.DataTree":
         from mindread.decoding.study_tree import to_tree
 
-        return to_tree(self)
+        return to_tree(vars(self))
 
     @classmethod
     def from_tree(cls, tree: "xr.DataTree") -> "Study":

@@ -1,16 +1,17 @@
 """A study as groups of a flat DataTree. Users' labels are coordinates, never names of variables."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-if TYPE_CHECKING:
-    from mindread.decoding.study import Study
 
-
-def to_tree(study: "Study") -> xr.DataTree:
+def to_tree(fields: Mapping[str, Any]) -> xr.DataTree:
+    """From the fields of a `Study`."""
+    study = SimpleNamespace(**fields)
     columns = _labels(study.classes or ["mean", "variance", "training_mean"])
     predictions = xr.Dataset(
         {"truth": ("row", study.truth), "prediction": (("row", "outcome"), study.values)},

@@ -6,19 +6,20 @@ import numpy as np
 
 from mindread.decoding.inputs import check_symmetric
 from mindread.decoding.modalities import check_kernel_size, relate
-from mindread.gp.kernels import Stack, feature_stack, features_are_few, matrix_stack
+from mindread.gp.kernels import Kernel
+from mindread.gp.stack import Stack, feature_stack, features_are_few, matrix_stack
 
 
 @dataclass(frozen=True)
 class Features:
     mean: np.ndarray
     centred: np.ndarray
-    radial: bool
+    kernel: type[Kernel]
 
     @classmethod
-    def learn(cls, X: np.ndarray, radial: bool) -> tuple["Features", Stack]:
+    def learn(cls, X: np.ndarray, kernel: type[Kernel]) -> tuple["Features", Stack]:
         mean = np.where(np.ptp(X, axis=0) > 0, X.mean(0), X[0])  # a constant column leaves no rounding error
-        rows = cls(mean, np.subtract(X, mean, order="C"), radial)
+        rows = cls(mean, np.subtract(X, mean, order="C"), kernel)
         if not rows._on_weights:
             check_kernel_size(len(X))
         return rows, rows._stack(rows.centred)
@@ -28,13 +29,13 @@ class Features:
 
     @property
     def _on_weights(self) -> bool:
-        return not self.radial and features_are_few(self.centred.shape[1], len(self.centred))
+        return not self.kernel.curved and features_are_few(self.centred.shape[1], len(self.centred))
 
     def _stack(self, centred: np.ndarray) -> Stack:
         if self._on_weights:
             return feature_stack(centred, np.zeros(centred.shape[1], np.int64))
-        matrix, diagonal = relate(centred, self.centred, self.radial)
-        return matrix_stack(matrix[None], diagonal[None], self.radial)
+        matrix, diagonal = relate(centred, self.centred, self.kernel)
+        return matrix_stack(matrix[None], diagonal[None], [self.kernel])
 
 
 @dataclass(frozen=True)

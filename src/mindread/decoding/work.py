@@ -77,8 +77,8 @@ def _validate_unit(plan: Plan, unit: tuple[int, range] | None, _: np.random.Gene
 
     def noting_duals() -> Iterator[FoldFit]:
         for fold in fit_folds(procedure, plan.y, Folds(plan.folds.train[part], plan.folds.test[part])):
-            if index == 0 and procedure.form != "rbf":
-                duals.append(dual_arrays(fold, len(plan.y), procedure.standardise))
+            if index == 0 and not procedure.kernel.curved:
+                duals.append(dual_arrays(fold, len(plan.y)))
             yield fold
 
     return predict(procedure, noting_duals()) | _join(duals)
@@ -86,7 +86,7 @@ def _validate_unit(plan: Plan, unit: tuple[int, range] | None, _: np.random.Gene
 
 def _final(plan: Plan) -> Arrays:
     fold = fit_fold(plan.procedures[0], plan.y, np.arange(len(plan.y)), np.arange(0))
-    arrays = {} if plan.procedures[0].form == "rbf" else dual_arrays(fold, len(plan.y), plan.procedures[0].standardise)
+    arrays = {} if plan.procedures[0].kernel.curved else dual_arrays(fold, len(plan.y))
     for output, posterior in enumerate(fold.posteriors):
         arrays |= {f"{field.name}_{output}": np.asarray(getattr(posterior, field.name)) for field in fields(Posterior)}
     return {**arrays, "calibration": fold.calibration, "kernel_sizes": fold.kernels.train.diagonals.mean(1)}

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from mindread.gp.ep import Conditioned, dot, precision
-from mindread.gp.kernels import Stack, kernel_row
+from mindread.gp.kernels import slope
+from mindread.gp.stack import Stack, kernel_row
 from mindread.runtime.jit import jit
 
 
@@ -54,20 +55,18 @@ def _on_rows(
 ) -> np.ndarray:
     """Fill in the kernels' pushes and traces from matrices, and return pushes·R·pushesᵀ."""
     k, m = stack.diagonals.shape
-    row, bias = np.empty(m), np.full(m, math.exp(logs[k]))
+    row, change, bias = np.empty(m), np.empty(m), np.full(m, math.exp(logs[k]))
     for i in range(m):
         traces[k] += dot(r[i], bias)
         for j in range(k):
             kernel_row(stack, logs, j, i, row)
             pushes[j, i] = dot(row, alpha)
             traces[j] += dot(row, r[i])
-            if stack.radial:
-                length = k + 2 + j
-                rate = math.exp(-2 * logs[length])
-                for c in range(m):
-                    row[c] *= rate * stack.matrices[j, i, c]
-                pushes[length, i] = dot(row, alpha)
-                traces[length] += dot(row, r[i])
+            first, last = stack.starts[j], stack.starts[j + 1]
+            for own in range(first, last):
+                slope(stack.kinds[j], stack.matrices[j, i], row, logs[first:last], own - first, change)
+                pushes[own, i] = dot(change, alpha)
+                traces[own] += dot(change, r[i])
     return (pushes @ r) @ pushes.T
 
 

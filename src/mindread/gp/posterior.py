@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mindread.gp.ep import Conditioned, dot, precision
-from mindread.gp.kernels import Stack, covariance
+from mindread.gp.stack import Stack, covariance
 from mindread.gp.tuning import tune
 from mindread.runtime.errors import MindreadError, MindreadWarning
 from mindread.runtime.jit import jit
@@ -92,9 +92,11 @@ def fit(stack: Stack, targets: np.ndarray, probit: bool, fixed: Hyperparameters 
     else:
         centre, free[k] = float(targets.mean()), False
         targets = targets - centre
-    if stack.radial:
-        logs += [math.log(fixed.length_scale or _first_length(distances)) for distances in stack.matrices]
-        free += [fixed.length_scale is None] * k
+    for kernel, base in zip(stack.kernels, stack.matrices, strict=False):
+        given = [getattr(fixed, name, None) for name in kernel.hyperparameters]
+        starts = given if all(given) else kernel.start(base)
+        logs += [math.log(value or start or 1) for value, start in zip(given, starts, strict=True)]
+        free += [value is None for value in given]
 
     run = tune.py_func if m * (len(stack.owners) or m) ** 2 >= _LONG_FIT else tune
     tuned, tau, state, log_evidence, converged = run(stack, targets, probit, np.array([logs, free]))
@@ -121,12 +123,6 @@ def fit(stack: Stack, targets: np.ndarray, probit: bool, fixed: Hyperparameters 
         state.inverse,
         root,
     )
-
-
-def _first_length(distances: np.ndarray) -> float:
-    """A length that reaches a tenth of the rows. Structure shows from too short a one, but not from too long."""
-    apart = distances[distances > 1e-12 * distances.max()]
-    return math.sqrt(np.partition(apart, len(apart) // 10)[len(apart) // 10] / 2) if len(apart) else 1.0
 
 
 @jit

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from mindread.gp.ep import dot
-from mindread.gp.kernels import Stack, covariance
 from mindread.gp.lapack import invert
 from mindread.gp.link import log_probit
 from mindread.gp.posterior import Posterior
+from mindread.gp.stack import Stack, covariance
 from mindread.runtime.jit import jit
 
 # Beforehand the GP's own slope of 1 is as likely as all of these, which are per standard deviation of the signal.

@@ -11,8 +11,8 @@ from numba.extending import overload
 
 from mindread.gp.ep import LEAST_PRECISION, Conditioned, condition, dot, match_moments, precision, refine
 from mindread.gp.evidence import derivatives
-from mindread.gp.kernels import Stack, training_prior
 from mindread.gp.scoring import VARIANCE_RANGE, best_step, correct, limits, remove_scale
+from mindread.gp.stack import Stack, training_prior
 from mindread.runtime.jit import jit
 from mindread.runtime.parallel import stop_if_interrupted
 

@@ -82,8 +82,11 @@ def test_a_join_goes_by_id_not_by_order(tmp_path, table):
 
 def test_missing_and_doubled_joins_name_the_person(table):
     other = table[["participant_id"]].assign(speed=1.0)
-    with pytest.raises(mr.MindreadError, match='no row for "sub-3"'):
-        read(table, join=other.drop(2), features="speed")
+    assert read(table, join=other.drop(2), features="speed").people.table.left_out == {"no row in the joined table": 1}
+    with pytest.raises(mr.MindreadError, match='no row for "sub-3" or 9 more'):
+        read(table, join=other[:2], features="speed")
+    with pytest.raises(mr.MindreadError, match=r'no row for "sub-3".*It has "sub-03"'):
+        read(table, join=other.replace("sub-3", "sub-03"), features="speed")
     with pytest.raises(mr.MindreadError, match='2 rows for "sub-3"'):
         read(table, join=pd.concat([other, other[2:3]]), features="speed")
     assert len(read(table, join=other.drop(2), features="speed", where="participant_id!=sub-3").y) == 11

@@ -1,29 +1,39 @@
 """From a table to trials."""
 
-import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mindread.choices.reading_one_back import Order, pair_with_previous
+from mindread.choices.reading_responses import (
+    NONE,
+    TIE,
+    UNKNOWN,
+    chosen_codes,
+    count_labels,
+    key_maps,
+    mapped_codes,
+    read_counts,
+    response_codes,
+    response_labels,
+)
 from mindread.choices.reading_stimuli import Columns, StimulusColumns, listify, stimulus_entries
 from mindread.choices.trials import Trials
-from mindread.files import cells
 from mindread.files.cells import listed, quoted
+from mindread.files.codes import Missing
+from mindread.files.join import Join, Joined, read_to_join, source_name
 from mindread.files.reader import Source, read_table
 from mindread.files.table import FILE_NAME, Table
 from mindread.files.where import Where, parse_where
 from mindread.observer.tasks import Task, resolve_task
+from mindread.runtime.checkpoints import fingerprint
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_NONE, _UNKNOWN = -1, -2
-_TIME_OUT = re.compile(r"time[d]?[ _-]?out|no[ _-]?(response|answer)|too[ _-]?(slow|late)|miss(ed|ing)?")
-_KEY_LIST = re.compile(r"""\[\s*u?(['"])(.*?)\1(\s*,\s*u?\1\2\1)*\s*\]""")  # PsychoPy's ['f'], and ['f', 'f']
 
 
 def read_trials(
@@ -43,6 +53,11 @@ def read_trials(
     loser: Columns | None = None,
     features: Columns | None = None,
     stimulus_table: "Source | None" = None,
+    keys: Mapping[str, Sequence[object]] | None = None,
+    counts: Columns | None = None,
+    total: str | None = None,
+    join: "Source | Sequence[Source] | None" = None,
+    missing: Missing = None,
 ) -> Trials:
     """Read the trials of one task from a file, a folder, a glob or a DataFrame.
 
@@ -54,7 +69,8 @@ def read_trials(
         One entry for each stimulus on the screen: a column, or a list of columns, one for each feature.
     response, responses
         The column of responses, and its values in the order of the task's hypotheses. Leave `response` out to read
-        trials that have not been run, for `predict` or `suggest`.
+        trials that have not been run, for `predict` or `suggest`. In go/no-go, list the lack of a key press as
+        "none". Leave `responses` out if the column repeats the chosen stimulus.
     participant, condition, noise_by
         Columns of labels. With several files and no `participant`, each file is a person.
     block, trial
@@ -67,49 +83,78 @@ def read_trials(
         Names for the features. With `stimulus_table`, which of its columns to use.
     stimulus_table
         A table with a row of features for each stimulus, when the trials give stimuli by name.
+    keys
+        For counterbalanced keys, the keys that mean `responses` under each condition, such as
+        `{"order=1": ["f", "j"], "order=2": ["j", "f"]}`.
+    counts, total
+        In place of `response`: a column of counts for each response, or for all but the last and one of their total.
+    join
+        A table, or several, with a row for each person, whose columns `condition`, `noise_by`, `where` and `keys`
+        may name.
+    missing
+        Codes for missing values, such as `[-999]`. Also "size=99" for one column, and "not 999" for a real value.
     """
+    response, total = _columns(response=response, total=total)
+    participant, condition, noise_by = _columns(participant=participant, condition=condition, noise_by=noise_by)
+    block, trial = _columns(block=block, trial=trial)
+    maps, counted, conditions = key_maps(keys), listify("counts", counts), parse_where(where)
+    labels = response_labels(responses) or next(iter(maps.values()), ())
     ranked = winner is not None or loser is not None
-    if ranked and (winner is None or loser is None or stimuli is not None or response is not None or responses):
+    if ranked and (winner is None or loser is None or stimuli is not None or response is not None or labels or counted):
         raise MindreadError("Give both winner and loser, and then no stimuli, response or responses.")
-    entries = [listify(winner), listify(loser)] if ranked else stimulus_entries(stimuli)
-    labels = _response_labels(responses)
+    if (counted and (response is not None or maps)) or (total is not None and not counted):
+        raise MindreadError("Give counts, with or without total, in place of response and keys.")
+    if counted:
+        labels = labels or count_labels(counted, total)
+    sizes = [*map(len, maps.values()), *([len(counted) + (total is not None)] if counted else [])]
+    if set(sizes) - {len(labels)}:
+        raise MindreadError(f"{'counts' if counted else 'keys'} must give one for each response: {listed(labels)}.")
+    entries = [listify("winner", winner), listify("loser", loser)] if ranked else stimulus_entries(stimuli)
     declared, one_back = _resolve(task, len(entries), labels, ranked)
-    conditions = parse_where(where)
-    grouping = {"participant": participant, "condition": condition, "noise_by": noise_by}
-    named = [*(column for entry in entries for column in entry), response, block, trial, *grouping.values()]
-    whole = read_table(table, [name for name in named if name is not None] + [test.column for test in conditions])
-    if response is not None and not labels:
-        raise MindreadError(
-            f"List the responses, in the order of the task's hypotheses. {whole.name} has "
-            f"{listed(filter(None, dict.fromkeys(whole.labels(response))))} in {quoted(response)}."
-        )
+    if one_back and counted:
+        raise MindreadError('Counts have no order. For counts of pairs, use the task "discrimination".')
+
+    essential = _named(*(column for entry in entries for column in entry), response, *counted, total)
+    tested = [test.column for test in [*conditions, *parse_where(list(maps))]]
+    own, joinable = _named(participant, block, trial), _named(condition, noise_by, *tested)
+    sources = _sources(join)
+    whole = read_table(table, essential + own + ([] if sources else joinable), missing, essential)
     if participant is None and len({origin.stem for origin in whole.origins}) > 1:
-        grouping["participant"] = FILE_NAME
-    columns = StimulusColumns.of(whole, entries, listify(features), stimulus_table)
-
-    codes = np.zeros(len(whole), int) if response is None else _response_codes(whole, response, labels)
-    rows = selected = whole.where(list(map(str, conditions)))
+        participant = FILE_NAME
+    whole = whole.with_ids(participant)
+    columns = StimulusColumns.of(whole, entries, listify("features", features), stimulus_table)
+    rows = selected = _joined(whole, participant, sources, joinable).where(list(map(str, conditions)))
     present = columns.present(whole)
-    rows = rows.keep(present[rows.row].any(axis=1), "no stimulus")
-    rows = rows.keep(codes[rows.row] != _NONE, "no response")
-    for index in np.flatnonzero(codes[rows.row] == _UNKNOWN)[:1]:
-        remedy = "Correct it, list it in --responses, or leave the row out with --where."
-        raise rows.error(index, str(response), f"not one of the responses {listed(labels)}. {remedy}")
-    rows = rows.keep(present[rows.row].all(axis=1), "part of the stimuli is missing")
-    for column in filter(None, grouping.values()):
-        rows = rows.keep(~rows.missing(column), f"no {rows.find(column)}")
-    values = columns.values(rows)
-    if one_back:
-        order = Order(grouping["participant"], block, trial)
-        rows, values = pair_with_previous(whole, selected, rows, columns, codes >= 0, order)
-    if not len(rows):
-        reasons = "; ".join(f"{count:,} rows, {reason}" for reason, count in rows.left_out.items())
-        raise MindreadError(f"{whole.name} has no usable trial. Left out: {reasons}. Check the columns that you named.")
 
-    chosen = None if response is None else codes[rows.row]
+    codes = np.zeros(len(whole), int)
+    if response is not None:
+        is_trial = present[rows.table.row].all(axis=1)
+        codes = response_codes(whole, response, labels)
+        if maps:
+            codes[rows.table.row] = mapped_codes(rows, response, maps, is_trial)
+        elif not labels:
+            codes[rows.table.row] = chosen_codes(rows.table, response, declared, columns.entries, is_trial)
+    rows = _answered(rows, present, codes, str(response), labels, maps)
+    grouping = {"participant": participant, "condition": condition, "noise_by": noise_by}
+    for column in _named(*grouping.values()):
+        rows = rows.keep(~rows.having(column).missing(column), f"no {rows.having(column).find(column)}")
+    chosen = None if response is None else codes[rows.table.row]
+    if counted:
+        rows, chosen = _repeated(rows, counted, total)
+    values = columns.values(rows.table)
+    if one_back:
+        answered = (codes >= 0) & (present.any(axis=1) | ~whole.missing(response or entries[0][0]))
+        order = Order(participant, block, trial)
+        paired, values = pair_with_previous(whole, selected.table, rows.table, columns, answered, order)
+        rows, chosen = replace(rows, table=paired), None if response is None else codes[paired.row]
+    if not len(rows):
+        reasons = "; ".join(f"{count:,} rows, {reason}" for reason, count in rows.table.left_out.items())
+        raise MindreadError(f"{whole.name} has no usable trial. Left out: {reasons}. Check the columns that you named.")
+    columns.refuse_codes(values, rows.table, whole)
+
     if ranked:
         # Any order that followed from the stimuli or the choice would be read as a bias to one side.
-        chosen = generator(0, "winner").integers(2, size=len(whole))[rows.row]
+        chosen = generator(0, "winner", fingerprint(values)).integers(2, size=len(values))
         values = np.where(chosen[:, None, None] == 1, values[:, ::-1], values)
     people, levels, noise = (None if name is None else rows.labels(name) for name in grouping.values())
     reading = {
@@ -119,6 +164,11 @@ def read_trials(
         "where": list(map(str, conditions)),
         "features": list(columns.features),
         "stimulus_table": columns.records(),
+        "keys": {rule: list(each) for rule, each in maps.items()},
+        "counts": counted,
+        "total": total,
+        "join": [each.records([name for name in joinable if not whole.has(name)]) for each in rows.joins],
+        "missing": whole.codes.saved(),
     }
     return Trials(
         task=declared,
@@ -129,8 +179,8 @@ def read_trials(
         participant=people,
         condition=levels,
         noise_level=noise,
-        row=rows.row,
-        left_out=rows.left_out,
+        row=rows.table.row,
+        left_out=rows.table.left_out,
         reading={name: value for name, value in reading.items() if value},
     )
 
@@ -139,19 +189,83 @@ def read_like(table: Source, reading: Mapping[str, Any], where: Where = None) ->
     """Read a table to predict, as another was read, and give each trial's own row beside the trials.
 
     The table may lack the response, the participant and the other columns of labels, and the conditions that
-    concern columns that it lacks are dropped. `where` replaces those conditions.
+    concern columns that it lacks are dropped. `where` replaces those conditions. A row of counts is one trial.
     """
-    options = dict(reading)
+    options = {name: value for name, value in reading.items() if name not in ("counts", "total")}
     entries = options.get("stimuli") or [options["winner"], options["loser"]]
-    whole = read_table(table, [column for entry in entries for column in entry])
+    whole = read_table(table, [column for entry in entries for column in entry], options.get("missing"))
+    participant = options.get("participant") if whole.has(options.get("participant", "")) else None
+    joins = _sources(options.get("join")) if participant else []
+    options["join"] = [each for each in joins if not (_is_records(each) and all(map(whole.has, each[0])))]
+    has = _joined(whole, participant, options["join"], []).has
     for name in ("response", "participant", "condition", "block", "trial", "noise_by"):
-        if name in options and not whole.has(options[name]):
+        if name in options and not has(options[name]):
             del options[name]
-    if "response" in options and (_response_codes(whole, options["response"], options["responses"]) == _NONE).all():
+    if "response" in options and (response_codes(whole, options["response"], []) == NONE).all():
         del options["response"]
-    options["where"] = where or [str(test) for test in parse_where(options.get("where")) if whole.has(test.column)]
+    if "response" not in options:
+        options.pop("keys", None)
+    options["where"] = where or [str(test) for test in parse_where(options.get("where")) if has(test.column)]
     trials = read_trials(whole, **options)
     return trials, whole.keep(np.isin(whole.row, np.asarray(trials.row)), "not a trial").frame()
+
+
+def _columns(**options: Any) -> list[str | None]:
+    for name, column in options.items():
+        if isinstance(column, bool) or not isinstance(column, str | int | np.integer | None):
+            raise MindreadError(f"{name} takes the name of one column, not this {type(column).__name__}.")
+    return [None if column is None else str(column) for column in options.values()]
+
+
+def _named(*columns: str | None) -> list[str]:
+    return [column for column in columns if column is not None]
+
+
+def _is_records(source: Any) -> bool:
+    return isinstance(source, list | tuple) and bool(source) and isinstance(source[0], Mapping)
+
+
+def _sources(join: Any) -> list[Any]:
+    if join is None:
+        return []
+    return list(join) if isinstance(join, list | tuple) and not _is_records(join) else [join]
+
+
+def _joined(whole: Table, participant: str | None, sources: list[Any], columns: list[str]) -> Joined:
+    joins = []
+    for source in sources:
+        if participant is None:
+            raise MindreadError(f"To join a table to {whole.name}, name its column of IDs with --participant.")
+        id_column = whole.find(participant)
+        joins.append(Join.of(read_to_join(source, whole, id_column, columns), source_name(source), whole, id_column))
+    return Joined(whole, whole, participant, tuple(joins))
+
+
+def _answered(
+    rows: Joined, present: np.ndarray, codes: np.ndarray, column: str, labels: Sequence[str], maps: Mapping[str, Any]
+) -> Joined:
+    """The rows that have all their stimuli and one of the responses."""
+    rows = rows.keep(present[rows.table.row].any(axis=1), "no stimulus")
+    rows = rows.keep(codes[rows.table.row] != NONE, "no response")
+    for index in np.flatnonzero(codes[rows.table.row] == UNKNOWN)[:1]:
+        known = list(dict.fromkeys(label for each in maps.values() or [labels] for label in each))
+        rows.table.check_encoding(known)
+        if not known:
+            raise rows.table.error(index, column, "not one of the row's stimuli. Correct it, or use --where.")
+        remedy = f"Correct it, list it in {'--keys' if maps else '--responses'}, or leave the row out with --where."
+        raise rows.table.error(index, column, f"not one of the responses {listed(known)}. {remedy}")
+    rows = rows.keep(present[rows.table.row].all(axis=1), "part of the stimuli is missing")
+    return rows.keep(codes[rows.table.row] != TIE, "the chosen stimulus was shown twice")
+
+
+def _repeated(rows: Joined, counts: list[str], total: str | None) -> tuple[Joined, np.ndarray]:
+    """Each row once for every trial that it counts, and the responses of those trials."""
+    counted = read_counts(rows.table, counts, total)
+    is_used = counted.sum(axis=1) > 0
+    rows, counted = rows.keep(is_used, "no count"), counted[is_used].astype(int)
+    row, chosen = np.divmod(np.repeat(np.arange(counted.size), counted.ravel()), counted.shape[1])
+    order = np.lexsort((generator(0, "counts").random(len(row)), row))  # sorted responses would look like a habit
+    return replace(rows, table=replace(rows.table, row=rows.table.row[row])), chosen[order]
 
 
 def _resolve(task: Any, n_entries: int, labels: tuple[str, ...], ranked: bool) -> tuple[Task, bool]:
@@ -175,24 +289,3 @@ def _default_labels(task: Task) -> tuple[str, ...]:
     if task.name in ("discrimination", "one-back"):
         return "same", "different"
     return tuple(str(number + 1) for number in range(task.n_responses))
-
-
-def _response_labels(responses: Sequence[object] | None) -> tuple[str, ...]:
-    labels = tuple("space" if label == " " else cells.tidy(label) for label in listify(responses))
-    if "" in labels or len(set(map(cells.value_key, labels))) < len(labels):
-        raise MindreadError(f"The responses {listed(labels)} must all differ, in more than case, and not be empty.")
-    return labels
-
-
-def _response_codes(table: Table, column: str, labels: Sequence[str]) -> np.ndarray:
-    positions = {cells.value_key(label): position for position, label in enumerate(labels)}
-
-    def code(text: str) -> int:
-        pressed = _KEY_LIST.fullmatch(text.strip())
-        text = pressed[2] if pressed else text
-        value = "space" if text == " " else cells.value_key(text)  # jsPsych writes the space bar as a space
-        if value in positions:
-            return positions[value]
-        return _NONE if cells.is_missing(text, cells.NO_VALUE) or _TIME_OUT.fullmatch(str(value)) else _UNKNOWN
-
-    return table.convert(column, code, int)

@@ -26,7 +26,7 @@ def pair_with_previous(
     """
     seen = columns.values(whole, strict=False)[:, 0]
     person, block, trial = (_codes(whole, column) for column in order)
-    rows = np.flatnonzero(answered | columns.shown(whole))
+    rows = np.flatnonzero(answered | columns.shown(whole) | whole.damaged)
     rows = rows[np.lexsort((person[rows], whole.origin[rows]))]
     restarts = _changes(whole.origin[rows]) | _changes(person[rows]) | _changes(block[rows])
     if order.trial is not None:

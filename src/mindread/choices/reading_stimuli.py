@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from mindread.choices.reading_catalogue import read_catalogue
 from mindread.files import cells
 from mindread.files.cells import key, listed, suggestion
-from mindread.files.reader import Source, read_table
+from mindread.files.codes import find_code
+from mindread.files.reader import Source
 from mindread.files.table import Table
 from mindread.observer.space import MAX_FEATURES
 from mindread.runtime.errors import MindreadError
@@ -19,15 +22,22 @@ Columns = str | Sequence[str]
 _WORD = re.compile(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![^\W\dA-Z_])|\d+")
 
 
-def listify(names: Any) -> list[str]:
-    if names is None:
+def in_order(option: str, items: Any) -> list[Any]:
+    """One item or several, as a list. A set is refused, since its order changes from run to run."""
+    if isinstance(items, set | frozenset) and len(items) > 1:
+        raise MindreadError(f"{option} is a set, which has no order, and here the order matters. Give a list.")
+    if items is None:
         return []
-    return [str(name) for name in (names if isinstance(names, Iterable) and not isinstance(names, str) else [names])]
+    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+
+
+def listify(option: str, names: Any) -> list[str]:
+    return list(map(str, in_order(option, names)))
 
 
 def stimulus_entries(stimuli: Sequence[Columns] | None) -> list[list[str]]:
     """A list of columns for each stimulus."""
-    return [] if stimuli is None else [listify(entry) for entry in ([stimuli] if isinstance(stimuli, str) else stimuli)]
+    return [listify("An entry of stimuli", entry) for entry in in_order("stimuli", stimuli)]
 
 
 @dataclass(frozen=True)
@@ -51,7 +61,9 @@ class StimulusColumns:
         if stimulus_table is not None:
             if len(entries[0]) > 1:
                 raise MindreadError("With a stimulus table, each stimulus is one column, which holds its name.")
-            features, catalogue = _read_catalogue(stimulus_table, features, table.labels(entries[0][0]))
+            features, catalogue = read_catalogue(
+                stimulus_table, features, table, [name for (name,) in entries], _feature_names(entries)
+            )
         elif features and len(set(features)) != len(entries[0]):
             raise MindreadError(f"The features {listed(features)} should be {len(entries[0])} different names.")
         features = features or _feature_names(entries)
@@ -89,6 +101,15 @@ class StimulusColumns:
                 raise table.error(index, column, problem + nearest)
         return np.stack(stimuli, axis=1)
 
+    def refuse_codes(self, values: np.ndarray, *tables: Table) -> None:
+        """Stop at a code like 999 among these (trial, stimulus, feature) values, and find its cell in the tables."""
+        for at, columns in enumerate(zip(*self.entries, strict=True)) if self.catalogue is None else ():
+            real = set().union(*map(tables[0].codes.real, columns))
+            if code := find_code(values[:, :, at].ravel(), real):
+                for table, column in product(tables, columns):
+                    for index in np.flatnonzero(table.numbers(column, strict=False) == code.value)[:1]:
+                        raise table.error(index, column, f"{code.problem} {code.remedy}")
+
     def records(self) -> list[dict[str, Any]] | None:
         """The stimulus table as JSON values, so that a saved fit does not depend on that file."""
         if self.catalogue is None:
@@ -100,32 +121,6 @@ class StimulusColumns:
             {title: cells.escape(name), **dict(zip(self.features, values, strict=True))}
             for name, values in self.catalogue.items()
         ]
-
-
-def _read_catalogue(source: Source, features: list[str], used: np.ndarray) -> tuple[list[str], dict[str, list[float]]]:
-    """The names are in the column that has most of those `used`. The features default to the other numeric ones."""
-    table, wanted = read_table(source, features), set(map(key, set(used)))
-    features = [table.find(feature) for feature in features]
-    others = [column for column in table.columns if column not in features and (column or column == table.columns[0])]
-    matches = {column: len(wanted & set(map(key, filter(None, table.labels(column))))) for column in others}
-    if not any(matches.values()):
-        examples = listed(filter(None, dict.fromkeys(used)), 3)
-        raise MindreadError(f"{table.name} has no column with the stimuli's names, such as {examples}. Add one.")
-    title = max(others, key=matches.__getitem__)
-    table = table.keep(table.labels(title) != "", "no name")
-    features = features or [
-        column for column in others if column not in ("", title) and np.isfinite(table.numbers(column, False)).any()
-    ]
-    if not features:
-        raise MindreadError(f"{table.name} has no column of numbers. Give it one for each feature.")
-    catalogue: dict[str, list[float]] = {}
-    values = np.column_stack([table.numbers(feature) for feature in features])
-    for index, (name, row) in enumerate(zip(table.labels(title), values, strict=True)):
-        if np.isfinite(row).all() and catalogue.setdefault(name, row.tolist()) != row.tolist():
-            raise table.error(index, title, "which an earlier row gives other features. Keep one of the two.")
-    if not catalogue:
-        raise MindreadError(f"{table.name} has no stimulus with all of {listed(features)}. Choose with --features.")
-    return features, catalogue
 
 
 def _feature_names(entries: list[list[str]]) -> list[str]:

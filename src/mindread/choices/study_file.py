@@ -31,8 +31,11 @@ def read_study(path: str | Path) -> dict[str, Any]:
         for name in ("table", "task"):
             if name not in options:
                 raise MindreadError(f'{path}: a [[trials]] section has no {name}. Add a line {name} = "...".')
-        for name in {"table", "stimulus_table"} & options.keys():
-            options[name] = path.parent / str(options[name])
+        for name in {"table", "stimulus_table", "join"} & options.keys():
+            if isinstance(options[name], list):
+                options[name] = [path.parent / str(each) for each in options[name]]
+            else:
+                options[name] = path.parent / str(options[name])
     return study | {"priors": Priors.of(study.get("priors")), "trials": [read_trials(**options) for options in tasks]}
 
 

@@ -7,7 +7,19 @@ from typing import Annotated, Any
 
 import typer
 
-from mindread.cli.options import NJobs, Out, Overwrite, Scheduler, Seed, Where, analysis, command_line, option, split
+from mindread.cli.options import (
+    Missing,
+    NJobs,
+    Out,
+    Overwrite,
+    Scheduler,
+    Seed,
+    Where,
+    analysis,
+    command_line,
+    option,
+    split,
+)
 from mindread.runtime.errors import MindreadError, MindreadWarning
 
 _TASKS = (
@@ -32,6 +44,11 @@ def fit(
     ] = None,
     response: Annotated[str | None, option("COL", "The column of responses.")] = None,
     responses: Annotated[str | None, option("A,B", "Its values, in the order of the task's hypotheses.")] = None,
+    keys: Annotated[
+        list[str] | None, option("COL=VALUE:A,B", "Counterbalanced keys, in the order of --responses. Repeat for each.")
+    ] = None,
+    counts: Annotated[str | None, option("COLS", "In place of --response: how often each response was given.")] = None,
+    total: Annotated[str | None, option("COL", "With --counts, in place of the last: the number of trials.")] = None,
     participant: Annotated[str | None, option("COL", "The column of IDs.")] = None,
     condition: Annotated[str | None, option("COL", "Conditions to contrast.")] = None,
     noise_by: Annotated[str | None, option("COL", "Give each level of this its own noise.")] = None,
@@ -40,6 +57,8 @@ def fit(
         str | None, option("COL", "For one-back: neighbouring rows that agree here are one trial.")
     ] = None,
     where: Where = None,
+    missing: Missing = None,
+    join: Annotated[list[str] | None, option("TABLE", "A table with each person's condition. Can repeat.")] = None,
     winner: Annotated[str | None, option("COLS", "The chosen stimulus, in place of --stimulus and --response.")] = None,
     loser: Annotated[str | None, option("COLS", "The stimulus that was not chosen.")] = None,
     stimulus_table: Annotated[str | None, option("TABLE", "The features of stimuli that are given by name.")] = None,
@@ -112,7 +131,11 @@ def predict_choices(result: Any, table: str, out: Path, overwrite: bool, where: 
     fitted = next((it for it in result.trials if it.task.name == given.get("task")), result.trials[0])
     reading = fitted.reading or fitted.frame_reading()
     if "task" in given and given["task"] != fitted.task.name:
-        reading = {name: reading[name] for name in ("participant", "condition", "noise_by") if name in reading}
+        reading = {
+            name: reading[name]
+            for name in ("participant", "condition", "noise_by", "join", "missing")
+            if name in reading
+        }
     elif "stimuli" in given:
         reading = {name: value for name, value in reading.items() if name not in ("winner", "loser")}
     if "stimuli" not in reading | given and "winner" not in reading:
@@ -155,11 +178,16 @@ def _fit_arguments(given: dict[str, Any]) -> dict[str, Any]:
 def _reading(given: dict[str, Any]) -> dict[str, Any]:
     """Flags as the options of `read_trials`."""
     options = {
-        name: split(value) if name in ("responses", "winner", "loser", "features") else value
+        name: split(value) if name in ("responses", "winner", "loser", "features", "counts") else value
         for name, value in given.items()
     }
     if "stimulus" in options:
         options["stimuli"] = [split(columns) for columns in options.pop("stimulus")]
+    if "keys" in options:
+        parts = [text.rpartition(":") for text in options["keys"]]
+        if not all("=" in rule for rule, _, _ in parts):
+            raise MindreadError("Write --keys like order=1:f,j and repeat it for each order of the keys.")
+        options["keys"] = {rule: split(keys) for rule, _, keys in parts}
     return options
 
 

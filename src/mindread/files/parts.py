@@ -9,7 +9,7 @@ import numpy as np
 
 from mindread.files import sheet as limits
 from mindread.files.cells import key, number, unescape
-from mindread.files.sheet import Sheet, check_size, lacks_header
+from mindread.files.sheet import NotATable, Sheet, check_size, lacks_header
 from mindread.files.short_rows import doubtful_rows
 from mindread.files.table import NoSuchColumn, Origin, Table, no_such_column
 from mindread.runtime.errors import MindreadError
@@ -131,7 +131,7 @@ def stack(name: str, parts: list[Part], names: dict[str, str]) -> Table:
     counts = [len(part.lines) for part in parts]
     n_rows = sum(counts)
     if not n_rows:
-        raise MindreadError(f"{name} has no rows of data. Check that it is the right file, and was saved whole.")
+        raise NotATable(f"{name} has no rows of data. Check that it is the right file, and was saved whole.")
     check_size(name, rows=n_rows, cells=n_rows * len(columns))
     cells = parts[0].cells
     if len(parts) > 1:

@@ -219,6 +219,13 @@ class Table:
         matches = set().union(*self._matches(column, values).values())
         return self.convert(column, matches.__contains__, bool)
 
+    def meets(self, condition: Condition) -> np.ndarray:
+        if condition.operator in _ORDERINGS:
+            return _ORDERINGS[condition.operator](
+                self.numbers(condition.column), cells.number(condition.values[0]) or 0.0
+            )
+        return self.equals(condition.column, condition.values) == (condition.operator == "=")
+
     def keep(self, mask: ArrayLike, reason: str) -> "Table":
         """The rows where `mask` is true. The others are counted under `reason`."""
         row = self.row[np.asarray(mask, bool)]
@@ -231,10 +238,7 @@ class Table:
         # Equalities go first, so that `age!=89+` can clear the way for `age>50`.
         for condition in sorted(parse_where(where), key=lambda condition: condition.operator in _ORDERINGS):
             column, values = condition.column, condition.values
-            if condition.operator in _ORDERINGS:
-                mask = _ORDERINGS[condition.operator](table.numbers(column), cells.number(values[0]) or 0.0)
-            else:
-                mask = table.equals(column, values) == (condition.operator == "=")
+            mask = table.meets(condition)
             if not mask.any():
                 self.check_encoding(values)
                 seen = [label for label in dict.fromkeys(table.labels(column)) if label]
@@ -243,7 +247,7 @@ class Table:
                     f"The values to choose from are {listed(seen) or 'all missing'}."
                 )
             self._check_absent_values(condition)
-            table = table.keep(mask, f"not {condition}" if condition.operator != "!=" else _negated(condition))
+            table = table.keep(mask, condition.failure)
         return table
 
     def frame(self) -> "pd.DataFrame":
@@ -353,7 +357,3 @@ def no_such_column(table: str, column: str, columns: Sequence[str]) -> NoSuchCol
     names = [name for name in columns if name]
     advice = suggestion(column, names) or (f" Its columns are {listed(names)}." if names else " It is empty.")
     return NoSuchColumn(f"{table} has no column {quoted(column)}.{advice}")
-
-
-def _negated(condition: Condition) -> str:
-    return str(condition._replace(operator="="))

@@ -18,6 +18,11 @@ class Condition(NamedTuple):
     operator: str
     values: tuple[str, ...]
 
+    @property
+    def failure(self) -> str:
+        """What to call the rows that do not meet this condition."""
+        return str(self._replace(operator="=")) if self.operator == "!=" else f"not {self}"
+
     def __str__(self) -> str:
         """The text that parses to this condition."""
         return _quote(self.column) + self.operator + ",".join(map(_quote, self.values))

@@ -79,9 +79,9 @@ def test_predict_scores_and_explains(out, cohort, tmp_path, capsys):
     assert run([*arguments, "--explain", "nobody"]) == 1
     assert not list(tmp_path.iterdir())
     assert run([*arguments, "--explain", "../x"]) == 0
-    assert "AUC" in capsys.readouterr().out
+    assert "30 are of people whom the model was trained on" in capsys.readouterr().out
     names = {"new.tsv", "new_summary.json", "new_explain_image.nii.gz", "new_explain_features.tsv"}
-    assert {path.name for path in tmp_path.iterdir()} == names
+    assert {path.name for path in tmp_path.glob("[!.]*")} == names
     total = nib.load(tmp_path / "new_explain_image.nii.gz").get_fdata().sum()
     total += pd.read_csv(tmp_path / "new_explain_features.tsv", sep="\t").contribution.sum()
     assert total == pytest.approx(pd.read_csv(tmp_path / "new.tsv", sep="\t").latent_mean[3], rel=1e-4)
@@ -100,7 +100,7 @@ def test_a_reports_command_reproduces_a_regression_from_python(cohort, tmp_path)
     ("options", "named"),
     [
         ("--images imag --label kind", '"imag"'),
-        ("--images {participant_id}.img --label kind", "sub-1"),
+        ("--images {participant_id}.img --label kind --where participant_id!=../x", "sub-1"),
         ("--images image --label kind --where kind=x", "single class"),
         ("--images image --label kind --mask absent.nii", "absent.nii"),
         ("--images image --label kind --cv many", "many"),

@@ -1,8 +1,10 @@
 """Image files as labs have them: each gives the clean files' result, or is refused by name."""
 
 import gzip
+import os
 import shutil
 import struct
+from itertools import islice
 
 import nibabel as nib
 import numpy as np
@@ -11,8 +13,10 @@ import pytest
 from brain.cohorts import AFFINE, SHAPE, SPOT, draw, save, write
 from nilearn import image as nilearn_image
 from nilearn.maskers import NiftiMasker
+from scipy.io import netcdf_file
 
 import mindread as mr
+from mindread.brain.images import open_image
 from mindread.report.brain import brain_report, write_brain
 
 
@@ -132,7 +136,6 @@ def claim(*shape):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda path: path.unlink(), "no image"),
         (lambda path: path.write_bytes(b""), "cannot be read"),
         (lambda path: path.write_text("participant_id\n" * 50), "cannot be read"),
         (lambda path: path.write_bytes(path.read_bytes()[:-40]), "cut short"),
@@ -222,6 +225,157 @@ def test_the_report_says_which_side_of_analyze_files_was_taken_as_left(clean, tm
     assert nib.aff2axcodes(result.maps()["weights"].affine)[0] == "L"
 
 
+def patch(path, at, form, *values):
+    content = bytearray(path.read_bytes())
+    struct.pack_into(form, content, at, *values)
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(("kind", "at", "form"), [(nib.Nifti1Image, 108, "<f"), (nib.Nifti2Image, 168, "<q")])
+def test_a_vox_offset_of_0_means_right_after_the_header(clean, files, kind, at, form):
+    path = files.parent / "sub-3.nii"
+    nib.save(kind(clean[0][2], AFFINE), path)
+    patch(path, at, form, 0)
+    assert_same(classify(files), clean)
+    assert_same(classify(files, images=[nib.load(files.parent / name) for name in clean[1].image]), clean)
+    path.write_bytes(path.read_bytes() + bytes(16))  # so the voxels could begin in either of two places
+    with pytest.raises(mr.MindreadError, match=r"sub-3\.nii .* more data than its header"):
+        classify(files)
+
+
+@pytest.mark.parametrize(("unit", "per_mm"), [("meter", 1e-3), ("micron", 1e3)])
+def test_other_units_of_length_become_millimetres(clean, files, unit, per_mm):
+    def rewrite(scale):
+        for values, name in zip(clean[0][2:], clean[1].image[2:], strict=True):
+            image = nib.Nifti1Image(values, np.diag([scale] * 3 + [1]) @ AFFINE)
+            image.header.set_xyzt_units(unit, "sec")
+            nib.save(image, files.parent / name)
+
+    rewrite(per_mm)
+    assert_same(classify(files), clean)
+    rewrite(1)
+    with pytest.raises(mr.MindreadError, match=r"sub-3\.nii .* xyzt_units"):
+        classify(files)
+
+
+def test_a_header_that_accounts_for_half_of_the_data_is_refused(files):
+    patch(files.parent / "sub-5.nii", 70, "<2h", 4, 16)  # 16-bit integers, where the file has floats
+    with pytest.raises(mr.MindreadError, match=r"sub-5\.nii .* more data than its header"):
+        classify(files)
+
+
+def test_formats_that_are_not_listed_are_refused(tmp_path):
+    with netcdf_file(tmp_path / "series.mnc", "w") as file:
+        axes = {"time": 3, "zspace": 4, "yspace": 5, "xspace": 6}
+        for name, length in axes.items():
+            file.createDimension(name, length)
+            file.createVariable(name, "i", ()).spacing = b"regular__"
+        file.createVariable("image", "f", tuple(axes))[:] = 1
+        for name in ("image-min", "image-max"):
+            file.createVariable(name, "d", ())
+    assert nib.load(tmp_path / "series.mnc").shape == (3, 4, 5, 6)
+    table = save(tmp_path, pd.DataFrame({"group": ["control", "patient"] * 3, "run": range(6)}))
+    with pytest.raises(mr.MindreadError, match=r"series\.mnc is in a format that is not read \(Minc1\)"):
+        classify(table, images="series.mnc", groups="run")
+
+
+@pytest.mark.parametrize("name", ["one.nii", "one.nii.gz", "one.img"])
+@pytest.mark.parametrize("volumes_read", [0, 1])
+def test_an_image_that_changes_while_it_is_read_is_refused(clean, tmp_path, name, volumes_read):
+    path, series = tmp_path / name, np.moveaxis(clean[0][:2], 0, -1)
+    nib.save(nib.Nifti1Image(series, AFFINE), path)
+    os.utime(path, (0, 0))
+    volumes = open_image(path).read()
+    list(islice(volumes, volumes_read))
+    nib.save(nib.Nifti1Image(-series, AFFINE), path)
+    with pytest.raises(mr.MindreadError, match="changed while it was being read"):
+        list(volumes)
+
+
+@pytest.mark.parametrize("levels", [(0, 1), (0, 255), (np.nan, 1), (1e-8, 0.99999)])
+def test_a_mask_may_have_any_one_value_inside(files, levels):
+    inside = np.indices(SHAPE)[0] >= 10
+    result = classify(files, mask=nib.Nifti1Image(np.array(levels, np.float32)[inside * 1], AFFINE))
+    np.testing.assert_array_equal(result.maps()["weights"].get_fdata() != 0, inside)
+
+
+@pytest.mark.parametrize("levels", [(0, 0.02, 1), (0, 1, 2), (1, 1, 2), (-1, 0, 1), (-1, 0, 0)])
+def test_a_mask_of_probabilities_regions_or_signs_is_refused(files, levels):
+    nib.save(nib.Nifti1Image(np.float32(levels)[np.indices(SHAPE)[0] % 3], AFFINE), files.parent / "gm.nii")
+    with pytest.raises(mr.MindreadError, match=r"gm\.nii is not a mask.*Threshold"):
+        classify(files, mask=files.parent / "gm.nii")
+
+
+def in_memory(data):
+    return [nib.Nifti1Image(values, AFFINE) for values in data]
+
+
+LISTS = {
+    "paths": lambda paths, data: paths,
+    "array": lambda paths, data: np.array(list(map(str, paths))),
+    "from the table's folder": lambda paths, data: [path.name for path in paths],
+    "loaded": lambda paths, data: map(nib.load, paths),
+    "in memory": lambda paths, data: in_memory(data),
+    "nested and mixed": lambda paths, data: [[*paths[:9], *in_memory(data[9:])]],
+}
+
+
+@pytest.mark.parametrize("form", LISTS)
+def test_a_list_with_an_image_for_each_row(clean, files, form, tmp_path):
+    paths = [files.parent / name for name in clean[1].image]
+    result = classify(files, images=LISTS[form](paths, clean[0]))
+    assert_same(result, clean)
+    assert result.explain("sub-2").latent_mean == pytest.approx(clean[2].explain("sub-2").latent_mean)
+    found = result.predict(files, images=LISTS[form](paths, clean[0])).predictions
+    np.testing.assert_allclose(found.probability, clean[2].predict(files).predictions.probability, atol=1e-6)
+    result.save(tmp_path / "model.nc")
+    assert b"sub-" not in (tmp_path / "model.nc").read_bytes()
+    with pytest.raises(mr.MindreadError, match="trained on a list of images"):
+        result.predict(files)
+
+
+def test_a_list_keeps_its_rows_when_some_are_left_out(clean, files):
+    data, table, _ = clean
+    expected = classify(files, where=["age>25", "participant_id!=sub-4"])
+    with pytest.warns(mr.MindreadWarning, match="sub-4"):
+        result = classify(table, images=[*in_memory(data[:3]), None, *in_memory(data[4:])], where="age>25")
+    assert result.left_out["no image"] == 1
+    pd.testing.assert_frame_equal(result.predictions, expected.predictions)
+    one = result.predict(table[:1], images=in_memory(data[:1])).predictions
+    assert one.probability[0] == pytest.approx(expected.predict(files).predictions.probability[0])
+
+
+def test_4d_images_give_their_volumes_to_the_rows_or_are_modalities(clean, tmp_path):
+    data, table, _ = clean
+
+    def series(values):
+        return nib.Nifti1Image(np.moveaxis(values, 0, -1), AFFINE)
+
+    for images in (series(data), [series(data[:10]), series(data[10:])]):
+        result = classify(table, images=images, groups="participant_id")
+        np.testing.assert_allclose(result.values[0]["weights"], clean[2].values[0]["weights"], atol=1e-6)
+    nib.save(series(data), tmp_path / "gm.nii")
+    nib.save(series(data**2), tmp_path / "wm.nii")
+    result = classify(save(tmp_path, table), images=["gm.nii", "wm.nii"], groups="participant_id")
+    assert [modality.name for modality in result.modalities] == ["gm", "wm"]
+
+
+def test_a_list_that_does_not_follow_the_table_is_aligned_or_refused(clean, files):
+    data, table, _ = clean
+    paths = [files.parent / name for name in table.image]
+    assert_same(classify(table, images=pd.Series(paths)[::-1]), clean)
+    for images, message in [
+        (sorted(paths), r'Row 2 is of "sub-2", but .*sub-10\.nii, is named after "sub-10"'),
+        ([nib.load(path) for path in sorted(paths)], "Row 2 is of"),
+        (paths[1:], "holds 23 images, but the DataFrame has 24 rows"),
+        (pd.Series(paths, range(1, 25)), "different indexes"),
+        (data, "of type ndarray"),
+        (set(paths), "of type set"),
+    ]:
+        with pytest.raises(mr.MindreadError, match=message):
+            classify(table, images=images)
+
+
 def gifti(values):
     meta = nib.gifti.GiftiMetaData({"AnatomicalStructurePrimary": "CortexLeft"})
     return nib.GiftiImage(darrays=[nib.gifti.GiftiDataArray(values)], meta=meta)
@@ -247,5 +401,5 @@ def test_surfaces_give_maps_in_their_own_format(clean, tmp_path, make, suffix):
     np.testing.assert_allclose(values.reshape(SHAPE, order="F"), reference.maps()["pattern"].get_fdata(), atol=1e-5)
     assert values.reshape(SHAPE, order="F")[SPOT].mean() < -0.5
     assert written.meta == source.meta if make is gifti else written.header.get_axis(1) == source.header.get_axis(1)
-    again = mr.load(tmp_path / "out").predict(tmp_path / "participants.tsv")
-    assert again.scores["auc"] == 1
+    again = mr.load(tmp_path / "out").predict(tmp_path / "participants.tsv").predictions
+    assert list(again.predicted) == list(table.group)

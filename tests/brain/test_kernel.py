@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mindread.brain.cohort import Runs, find_images
+from mindread.brain.finding import Pattern
 from mindread.brain.kernel import gram
 from mindread.brain.maps import Coefficients, corrected_p, multiply
 from mindread.brain.people import read_people
@@ -14,7 +15,7 @@ from mindread.brain.people import read_people
 def tiles_of(path, threads=1, runs=None, keep=None):
     everyone = read_people(path, [], None, [])
     people = everyone if keep is None else everyone.keep(keep, "no label")
-    images = find_images(people, "image", Runs(runs, everyone) if runs else None)
+    images = find_images(people, Pattern("image"), Runs(runs, everyone) if runs else None)
     return images.tiles(np.arange(images.grid.size), threads)
 
 

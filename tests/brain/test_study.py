@@ -139,7 +139,11 @@ def test_a_second_cohort_is_checked_scored_and_flagged(first, second, tmp_path):
     data, table = data.copy(), table.assign(group=[None, "sibling", *table.group.str.upper()[2:]])
     data[4] *= 1.5
     data[6, :2] = np.nan
-    prediction = result.predict(write(tmp_path, data, table))
+    with pytest.warns(mr.MindreadWarning, match='knows "control", "patient", so .* "sibling" are not scored'):
+        prediction = result.predict(write(tmp_path, data, table))
+    assert prediction.unknown_labels == {"sibling": 1}
+    assert '1 with "sibling"' in repr(prediction)
+    table = table.replace("sibling", None)
     frame = prediction.predictions
     assert list(frame.participant[frame.far]) == ["sub-5"]
     assert frame.missing[6] == pytest.approx(0.1)

@@ -1,26 +1,31 @@
 """Participants' tables: patterns, joins by ID, classes, features, and rows that belong together."""
 
 import json
+from contextlib import nullcontext
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
 from brain.cohorts import AFFINE, draw, save, write
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.model_selection import PredefinedSplit
 
 import mindread as mr
 from mindread.brain import design
-from mindread.brain.finding import find_scans
+from mindread.brain.atlas import read_atlas
+from mindread.brain.finding import Pattern
+from mindread.brain.grid import grid_of
 from mindread.brain.options import Classification
 from mindread.brain.people import read_people
-from mindread.brain.regions import read_atlas
 
 BIDS = "{participant_id}/anat/*_gm.nii.gz"
 
 
 def read(table, **options):
-    given = {"label": "group", "positive": "patient"} | options
-    return design.read_design(Classification(table, **given))
+    named = {"label": "group", "positive": "patient"} | options
+    return design.read_design(Classification(table, **named))
 
 
 @pytest.fixture
@@ -52,16 +57,23 @@ def test_missing_and_ambiguous_matches_name_the_person(bids):
     with pytest.raises(mr.MindreadError, match=r'4 images match .* for "sub-1"'):
         read(bids, images="{participant_id}*/anat/*_gm.nii.gz")
     (bids.parent / "sub-4/anat/sub-4_gm.nii.gz").unlink()
-    with pytest.raises(mr.MindreadError, match=r'no image .* for "sub-4"'):
-        read(bids, images=BIDS)
+    with pytest.warns(mr.MindreadWarning, match='no image for "sub-4"'):
+        found = read(bids, images=BIDS, features="lh_a")
+    assert found.people.table.left_out == {"no image": 1}
+    assert [scan.path.parts[-3] for scan in found.images[0].scans] == list(found.people.ids())
+    expected = pd.read_csv(bids, sep="\t").query("participant_id != 'sub-4'")
+    np.testing.assert_allclose(found.features[0].lh_a, expected.lh_a)
+    with pytest.raises(mr.MindreadError, match=r"no image .* 10 of the 12 rows have none"):
+        read(bids, images="{participant_id}/anat/*[56]_gm.nii.gz")
 
 
 @pytest.mark.parametrize("name", ["../cohort/sub-1", "..", "sub-1/../sub-1", "sub-*", "sub-[1]", "/"])
 def test_an_id_is_never_a_path_or_a_glob(tmp_path, table, name):
     names = [f"{name}/anat/a_gm.nii.gz" for name in table.participant_id]
     write(tmp_path / "cohort", draw(12)[0], table.assign(image=names))
-    with pytest.raises(mr.MindreadError, match=r"not a name|no image"):
-        read(save(tmp_path / "cohort", table.replace("sub-1", name)), images=BIDS)
+    is_glob = bool(set(name) & set("*["))
+    with pytest.warns(match="no image") if is_glob else pytest.raises(mr.MindreadError, match="not a name"):
+        assert name not in read(save(tmp_path / "cohort", table.replace("sub-1", name)), images=BIDS).people.ids()
 
 
 def test_paths_as_windows_writes_them_and_names_with_brackets(tmp_path, table):
@@ -209,7 +221,7 @@ def test_rows_take_a_4d_files_volumes_in_order_and_form_blocks(series):
 def test_volumes_can_be_named_as_in_spm(series):
     def volumes(*cells):
         people = read_people(save(series.parent, pd.DataFrame({"image": cells, "x": 1})), ["image"], None, [])
-        return [scan.volume for scan in find_scans(people, "image")[0]]
+        return [scan.volume for scan in Pattern("image").find(people)]
 
     assert volumes("bold.nii.gz,12", "bold.nii.gz,1") == [11, 0]
     with pytest.raises(mr.MindreadError, match="counted from 1"):
@@ -236,3 +248,101 @@ def test_region_names_as_atlases_list_them(series, name, text):
     nib.save(nib.Nifti1Image(2001 + np.indices(grid.shape, np.int16)[0] % 2, AFFINE), series.parent / "atlas.nii.gz")
     (series.parent / name).write_text(text)
     assert read_atlas(series.parent / "atlas.nii.gz", grid).names == {2001: "Left side", 2002: "Right side"}
+
+
+def names_from(tmp_path, text, suffix=".csv"):
+    image = nib.Nifti1Image(np.arange(8, dtype=np.int16).reshape(2, 2, 2) % 5, AFFINE)
+    nib.save(image, tmp_path / "atlas.nii")
+    (tmp_path / f"atlas{suffix}").write_text(text)
+    return read_atlas(nib.load(tmp_path / "atlas.nii"), grid_of(image)[0]).names
+
+
+NAMES = {1: "One", 2: "Two", 3: "Three", 4: "Four"}
+COLUMNS = {
+    "": ["0", "1", "2", "3"],
+    "abbr": ["a", "", "c", "d"],
+    "name_in_another_scheme": ["A much longer name"] * 2 + ["n/a"] * 2,
+    "colour": ["10 200 30", "250 170 100", "100 100 250", "250 0 250"],
+    "network": ["4", "3", "2", "1"],
+}
+
+
+@given(
+    st.sampled_from(["index", "ID", "ROI Number", "value", "label"]),
+    st.sampled_from(["name", "Region", "Label Name", "roi_name"]),
+    st.sampled_from(",;\t"),
+    st.randoms(),
+)
+def test_a_lists_header_says_which_columns_to_read(tmp_path_factory, numbers, names, separator, random):
+    frame = pd.DataFrame({numbers: list(NAMES), names: list(NAMES.values())} | COLUMNS)
+    columns = [numbers, names, *random.sample(list(COLUMNS), random.randint(0, 5))]
+    frame = frame.loc[random.sample(range(4), 4), random.sample(columns, len(columns))]
+    assert names_from(tmp_path_factory.mktemp("atlas"), frame.to_csv(sep=separator, index=False)) == NAMES
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("index,name\n0,One\n1,Two\n2,Three\n3,Four\n", "counts from 0"),
+        ("0 One\n1 Two\n2 Three\n3 Four\n4 Five\n5 Six\n", "counts from 0"),
+        ("1,One,4\n2,Two,3\n3,Three,2\n4,Four,1\n", "numbers of the regions could be in"),
+        ("index,name\n1,One\n2,Two\n2,Three\n4,Four\n", "region 2 more than one name"),
+        ("index,lobe,title\n1,Front,One\n2,Front,Two\n3,Back,Three\n4,Back,Four\n", 'Call their column "name"'),
+    ],
+)
+def test_a_list_that_could_misname_a_region_is_refused(tmp_path, text, message):
+    with pytest.raises(mr.MindreadError, match=message):
+        names_from(tmp_path, text)
+
+
+def test_the_reference_lists_of_regions(shared, tmp_path_factory):
+    for path in (shared / "cases/atlas-names").iterdir():
+        with pytest.raises(mr.MindreadError) if path.stem == "counts_from_0" else nullcontext():
+            assert names_from(tmp_path_factory.mktemp("atlas"), path.read_text(), path.suffix) == NAMES
+
+
+@pytest.fixture
+def scores():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(40, 4)), columns=["f1", "f2", "f3", "f4"])
+    return frame.assign(
+        group=[0, 1] * 20, iq=rng.integers(80, 130, 40), age=rng.uniform(20, 70, 40), site=[1, 1, 2, 2] * 10
+    )
+
+
+@pytest.mark.parametrize(
+    ("call", "column"), [("regress", "iq"), *(("classify", name) for name in ("group", "age", "site", "f2"))]
+)
+@pytest.mark.parametrize("code", [-9999, 999])
+def test_a_code_is_refused_by_name_and_is_missing_once_declared(scores, call, column, code, tmp_path):
+    options = {"features": "f*", "confounds": "age,site", "categorical": "site", "cv": 3, "repeats": 1}
+    options |= {"target": "iq"} if call == "regress" else {"label": "group", "positive": 1}
+    study, coded = getattr(mr, call), scores.copy()
+    coded.loc[[3, 8], column] = code
+    with pytest.raises(mr.MindreadError, match=f'"{column}" is "{code}.*--missing={code}'):
+        study(coded, **options)
+    result, clean = study(coded, missing=[code], **options), study(scores.drop([3, 8]), **options)
+    assert (result.scores, result.left_out) == (clean.scores, {f"no {column}": 2})
+
+    result.save(tmp_path / "model.nc")
+    assert mr.load(tmp_path / "model.nc").predict(coded).n_scored == 38
+    assert len(clean.explain(1, coded, missing=code).maps) == 1
+    if column != "group":  # where it is one more label that the model does not know
+        with pytest.raises(mr.MindreadError, match=f'"{column}" is "{code}'):
+            clean.predict(coded)
+
+
+def test_a_list_of_splits_counts_the_tables_rows(scores, tmp_path):
+    scores.loc[[0, 1, 17], "f1"] = np.nan
+    folds = np.arange(40) // 14
+    options = {"features": "f*", "target": "iq"}
+    expected = mr.regress(scores.dropna(), cv=PredefinedSplit(folds[scores.f1.notna()]), **options)
+    masks = [(folds != fold, folds == fold) for fold in range(3)]
+    for cv in (PredefinedSplit(folds), PredefinedSplit(folds).split(), masks):
+        result = mr.regress(scores, cv=cv, **options)
+        np.testing.assert_array_equal(result.predictions.predicted, expected.predictions.predicted)
+    result.save(tmp_path / "model.nc")
+    assert mr.load(tmp_path / "model.nc").settings["cv"] == "<3 splits>"
+    for cv in ([([0, 1], [40])], [([0, 1], [-1])], [1, 2], [([0.5], [1])]):
+        with pytest.raises(mr.MindreadError, match="Split 1 of cv is not a pair"):
+            mr.regress(scores, cv=cv, **options)

@@ -1,25 +1,29 @@
 """What a study takes from its table: which rows, their labels, confounds, features and images."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mindread.brain import finding
 from mindread.brain.grid import Grid
 from mindread.brain.images import ImageFile, Scan, common_grid
 from mindread.brain.people import People
+from mindread.brain.sources import ImageSource
 from mindread.brain.tiles import Tiles
 from mindread.files.cells import key, listed, quoted, suggestion
+from mindread.files.codes import Code
 from mindread.files.table import Table
 from mindread.files.where import split
-from mindread.runtime.errors import MindreadError
+from mindread.runtime.errors import MindreadError, MindreadWarning
+
+_CODES_AMONG_LABELS = [-9, *(sign * int(digit * n) for sign in (1, -1) for digit in "789" for n in range(2, 8))]
 
 
 def choose_classes(people: People, label: str, positive: object, negative: object) -> tuple[People, str | None]:
@@ -35,6 +39,8 @@ def choose_classes(people: People, label: str, positive: object, negative: objec
             raise MindreadError(f"{table.name}: no row has {quoted(value)} in {quoted(label)}.{advice}")
         return matches[0]
 
+    if positive is None or negative is None:
+        refuse_coded_labels(people, label)
     if len(classes) == 1:
         raise MindreadError(f"{table.name}: {quoted(label)} has a single class, {listed(classes)}. It needs two.")
     if positive is None:
@@ -100,9 +106,26 @@ def _matching(table: Table, pattern: str) -> list[str]:
 
 
 def read_features(columns: Sequence[tuple[Table, str]]) -> pd.DataFrame:
-    return pd.DataFrame(
-        np.column_stack([table.numbers(name) for table, name in columns]), None, [n for _, n in columns]
-    )
+    """An undeclared code for missing values is refused. Each table's columns are judged together."""
+    values = np.column_stack([table.numbers(name) for table, name in columns])
+    for source in {table.name: table for table, _ in columns}.values():
+        own = [at for at, (table, _) in enumerate(columns) if table.name == source.name]
+        source.refuse_codes(values[:, own] if len(own) < len(columns) else values, [columns[at][1] for at in own])
+    return pd.DataFrame(values, None, [name for _, name in columns])
+
+
+def refuse_coded_labels(people: People, column: str) -> None:
+    """Among classes or sites, -9999 or 999 is more likely to be those who have none than one more of them."""
+    table = people.having(column)
+    numbers = table.numbers(column, strict=False)
+    suspects = np.flatnonzero(np.isin(numbers, _CODES_AMONG_LABELS) & ~np.isin(numbers, list(table.codes.real(column))))
+    if not len(suspects):
+        return
+    code = numbers[suspects[0]]
+    others = np.abs(numbers[np.isfinite(numbers) & ~np.isin(numbers, _CODES_AMONG_LABELS)])
+    if abs(code) > 4 * others.max(initial=0):
+        remedy = Code(code, 0, 0, 0, 0, 0).remedy
+        raise table.error(suspects[0], column, f"which looks like a code for a missing value. {remedy}")
 
 
 def text_columns(people: People, columns: Sequence[str]) -> list[str]:
@@ -113,13 +136,14 @@ def text_columns(people: People, columns: Sequence[str]) -> list[str]:
 
 def read_confounds(people: People, columns: Sequence[str], text: Sequence[str]) -> pd.DataFrame:
     """Those in `text` as labels, and the others as numbers. Missing cells are NaN."""
-    return pd.DataFrame(
-        {
-            name: [cell or None for cell in people.labels(name)] if name in text else people.having(name).numbers(name)
-            for name in columns
-        },
-        pd.RangeIndex(len(people)),
-    )
+    values: dict[str, Any] = {}
+    for name in columns:
+        if name in text:
+            refuse_coded_labels(people, name)
+            values[name] = [cell or None for cell in people.labels(name)]
+        else:
+            values[name] = people.having(name).measurements(name)
+    return pd.DataFrame(values, pd.RangeIndex(len(people)))
 
 
 def complete(people: People, frames: Sequence[pd.DataFrame], columns: Sequence[str]) -> np.ndarray:
@@ -175,16 +199,40 @@ class ImageSet:
             tiles.close()
 
 
-def find_images(people: People, images: str, runs: Runs | None, grid: Grid | None = None) -> ImageSet:
+def with_images(people: People, sources: Sequence[ImageSource]) -> People:
+    """Leave out and count the rows that have no image, unless they are most, when the paths must be wrong."""
+    for source in sources:
+        found, names = source.find(people), people.names()
+        absent = np.array([isinstance(scan, str) for scan in found])
+        if 2 * absent.sum() > len(people):
+            first = int(absent.argmax())
+            raise MindreadError(
+                f"There is no image {found[first]} for {quoted(names[first])}, and {absent.sum():,} of the "
+                f"{len(people):,} rows have none. Paths start from the table's folder. Correct them, or choose the "
+                "rows that have images with --where."
+            )
+        if absent.any():
+            who = listed(dict.fromkeys(names[row] for row in np.flatnonzero(absent)), 6)
+            message = f"There is no image for {who}, such as {found[absent.argmax()]}. Those rows are left out."
+            warnings.warn(message, MindreadWarning, stacklevel=2)
+        people = people.keep(~absent, "no image")
+    return people
+
+
+def find_images(people: People, source: ImageSource, runs: Runs | None, grid: Grid | None = None) -> ImageSet:
+    """The images of people who all have one."""
     n_rows, codes = len(people), None
     if runs:
         others = runs.people
         wanted = np.isin(list(map(key, others.labels(runs.column))), list(map(key, people.labels(runs.column))))
         wanted &= ~np.isin(others.table.row, people.table.row)
-        wanted &= complete(others, [], finding.columns_named(images)) == ""
+        wanted &= complete(others, [], source.columns) == ""
         rows = np.concatenate([people.table.row, others.table.row[wanted]])
         people = replace(people, table=replace(people.table, row=rows))
-    scans, files = finding.find_scans(people, images)
+    found = source.find(people)
+    people = people.keep(np.array([isinstance(scan, Scan) for scan in found]), "no image")
+    scans = [scan for scan in found if isinstance(scan, Scan)]
+    files = {scan.path: source.files[scan.path] for scan in scans}
     if runs:
         # Run 1 of one 4-D file is not run 1 of another.
         names = [

@@ -1,15 +1,20 @@
 """From a table and the options to everything that a study needs, checked before any voxel is read."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mindread.brain import cohort, finding
 from mindread.brain.cohort import ImageSet, Runs
+from mindread.brain.identity import Clue, Identity, Likeness, gather_clues, inferred, stated
 from mindread.brain.options import Options
 from mindread.brain.people import People, read_people, refuse_informed_summaries
+from mindread.brain.sources import ImageSource, columns_in, read_sources
+from mindread.brain.splits import among
 from mindread.files.cells import key, quoted
 from mindread.runtime.errors import MindreadError
 
@@ -30,13 +35,22 @@ class Design:
     groups: np.ndarray | None
     strata: np.ndarray | None
     blocks: np.ndarray | None
+    cv: Any
+    sources: list[ImageSource]
+    identity: Identity
+    clues: list[Clue]
+
+    def heeding(self, likenesses: Sequence[Likeness]) -> "Design":
+        """With the rows of each person kept together, where it takes the data to show which column names people."""
+        identity = inferred(self.identity, self.clues, self.y, likenesses)
+        return self if identity is self.identity else replace(self, identity=identity, groups=identity.persons)
 
 
 def read_design(options: Options) -> Design:
     label = options.label
-    image_columns = [name for images in options.images for name in finding.columns_named(images)]
-    needed = [*image_columns, *options.design_columns, *options.confounds]
-    chosen = read_people(options.table, [label, *needed], options.participant, options.join).where(options.where)
+    needed = [*columns_in(options.images), *options.design_columns, *options.confounds]
+    everyone = read_people(options.table, [label, *needed], options.participant, options.join, missing=options.missing)
+    chosen = everyone.where(options.where)
     people = _labelled(chosen, options)
     people = cohort.drop_lacking(people, cohort.complete(people, [], needed))
     text = _text_confounds(people, options)
@@ -47,41 +61,60 @@ def read_design(options: Options) -> Design:
             refuse_informed_summaries(source, label, people.labels(label))
         return [cohort.read_confounds(people, options.confounds, text), *map(cohort.read_features, columns)]
 
-    frames = numbers(people)
-    lacking = cohort.complete(people, frames, [])
-    people = cohort.drop_lacking(people, lacking)
-    confounds, *features = (frame[lacking == ""].reset_index(drop=True) for frame in frames)
+    frames, rows = numbers(people), people.table.row
+    people = cohort.drop_lacking(people, cohort.complete(people, frames, []))
     people.tables()  # every join must match, whether or not it is used
     if len(people) > MAX_ROWS:
         raise MindreadError(
             f"{people.table.name} has {len(people):,} usable rows, and the limit is {MAX_ROWS:,}. "
             "Choose some with --where."
         )
+    sources = read_sources(options.images, everyone, options.table)
+    people = cohort.with_images(people, sources)
+    confounds, *features = (frame[np.isin(rows, people.table.row)].reset_index(drop=True) for frame in frames)
 
     y = people.having(label).numbers(label) if options.regression else people.labels(label)
     positive = (
         None if options.regression else cohort.choose_classes(people, label, options.positive, options.negative)[1]
     )
     runs = Runs(options.standardise_within, chosen) if options.standardise_within else None
-    images = [cohort.find_images(people, source, runs) for source in options.images]
-    series = next((s.scans[: len(y)] for s in images if any(scan.volume is not None for scan in s.scans)), None)
+    images = [cohort.find_images(people, source, runs) for source in sources]
+    scans = [some.scans[: len(y)] for some in images]
+    series = next((some for some in scans if any(scan.volume is not None for scan in some)), None)
     if series and not options.groups:
         raise MindreadError(
             f"{next(scan.path for scan in series if scan.volume is not None)} is a 4-D file, whose neighbouring "
             "volumes are alike. Give --groups the column of runs, or of participants if each volume is another person."
         )
-    groups = _groups(people, options, y)
+    in_use = [label, *needed, *(name for frame in features for name in frame.columns)]
+    clues = gather_clues(people, scans, in_use, only_ids=bool(options.participant))
+    identity = stated(people, clues)
+    groups = _groups(people, identity, options, y)
     strata, blocks = (people.labels(name) if name else None for name in (options.strata, options.blocks))
     if series and blocks is None and groups is not None and len(set(groups)) < len(groups):
         blocks = finding.stretches(series, y, groups, *([] if strata is None else [strata]))
-    categorical = None if options.categorical is None else text
-    return Design(people, y, positive, images, features, confounds, categorical, groups, strata, blocks)
+    return Design(
+        people,
+        y,
+        positive,
+        images,
+        features,
+        confounds,
+        None if options.categorical is None else text,
+        groups,
+        strata,
+        blocks,
+        among(options.cv, people),
+        sources,
+        identity,
+        [] if options.groups else clues,
+    )
 
 
 def _labelled(people: People, options: Options) -> People:
     label = options.label
     if options.regression:
-        return people.keep(np.isfinite(people.having(label).numbers(label)), f"no {label}")
+        return people.keep(np.isfinite(people.having(label).measurements(label)), f"no {label}")
     return cohort.choose_classes(people, label, options.positive, options.negative)[0]
 
 
@@ -97,17 +130,17 @@ def _text_confounds(people: People, options: Options) -> list[str]:
     return [name for name in options.confounds if name in words or key(name) in declared]
 
 
-def _groups(people: People, options: Options, y: np.ndarray) -> np.ndarray | None:
+def _groups(people: People, identity: Identity, options: Options, y: np.ndarray) -> np.ndarray | None:
     """What must stay together in a fold: the user's groups or, when someone has several rows, each person."""
-    ids = np.array(people.names(), object)
+    ids = identity.persons
     counts = Counter(ids)
     if not options.groups:
         if len(counts) == 1:
             raise MindreadError(f"Every row is of {quoted(ids[0])}. Give --groups the column of runs or sessions.")
-        return ids if people.id_column and len(counts) < len(ids) else None
+        return ids if identity.repeats else None
     groups = people.labels(options.groups)
     person_gives_label = len(set(zip(ids, y, strict=True))) == len(counts)
-    if people.id_column and person_gives_label:
+    if identity.repeats and person_gives_label:
         person, n_groups = Counter(person for person, _ in sorted(set(zip(ids, groups, strict=True)))).most_common(1)[0]
         if n_groups > 1:
             raise MindreadError(

@@ -1,14 +1,14 @@
-"""From a column of paths, or a pattern such as `{participant_id}/anat/*_gm.nii.gz`, to each row's image."""
+"""Each row's image, from a column of paths, a pattern such as `{participant_id}/anat/*_gm.nii.gz`, or a list."""
 
 import fnmatch
 import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -18,60 +18,74 @@ from mindread.brain.people import People
 from mindread.files.cells import listed, quoted
 from mindread.runtime.errors import MindreadError
 
+SUFFIX = re.compile(r"(?i)(\.(dscalar|dtseries|func|shape))?\.(nii|img|hdr|gii|mgz|mgh|mnc|head|brik|par|rec)(\.\w+)?$")
+VOLUME = re.compile(r"(?s)(.*?)(?:,\s*(\d{1,9}))?")  # SPM's way to name one volume: bold.nii,12
 _FIELD = re.compile(r"\{([^{}]+)\}")
-_SUFFIX = re.compile(r"(?i)(\.(dscalar|dtseries|func|shape))?\.(nii|img|hdr|gii|mgz|mgh|mnc)(\.\w+)?$")
-_VOLUME = re.compile(r"(?s)(.*?)(?:,\s*(\d{1,9}))?")  # SPM's way to name one volume: bold.nii,12
 
 
 def is_pattern(images: str) -> bool:
-    return bool(_FIELD.search(images) or _SUFFIX.search(images))
+    return bool(_FIELD.search(images) or SUFFIX.search(images))
 
 
 def columns_named(images: str) -> list[str]:
     return _FIELD.findall(images) if is_pattern(images) else [images]
 
 
-def short_name(images: str) -> str:
-    """A name for the modality: the column, or what is constant in the file's name."""
-    return _FIELD.sub("", _SUFFIX.sub("", Path(images).name)) if is_pattern(images) else images
+class Pattern:
+    """One modality's images, as a column or a pattern. `files` gathers the headers of those that have been found."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.columns = text, columns_named(text)
+        self.files: dict[Path, ImageFile] = {}
+        self._listing = cache(_listing)
+        self._found: dict[tuple[Path, str], Path | None] = {}
+
+    @property
+    def name(self) -> str:
+        """A name for the modality: the column, or what is constant in the file's name."""
+        return _FIELD.sub("", SUFFIX.sub("", Path(self.text).name)) if is_pattern(self.text) else self.text
+
+    def find(self, people: People) -> list[Scan | str]:
+        """Each row's image or, where there is none, the path that was tried.
+
+        The rows that name a 4-D file take its volumes in order, counting the rows that have since been left out.
+        """
+        in_main = all(map(people.table.has, self.columns))
+        entries = _entries(replace(people, table=people.whole) if in_main else people, self.text)
+        rows_naming = Counter[tuple[Path, str]]()
+        order = []
+        for entry in entries:
+            order.append(rows_naming[entry])
+            rows_naming[entry] += 1
+
+        scans: list[Scan | str] = []
+        for at, who in zip(people.table.row if in_main else range(len(people)), people.names(), strict=True):
+            folder, text = entries[at]
+            name, number = VOLUME.fullmatch(text).groups()  # type: ignore[union-attr]
+            if (folder, name) not in self._found:
+                self._found[folder, name] = _resolve(folder, name, who, self._listing)
+            path = self._found[folder, name]
+            if path is None:
+                scans.append(str(folder / name))
+                continue
+            if path not in self.files:
+                self.files[path] = open_image(path)
+            n_volumes = self.files[path].n_volumes
+            if not number and n_volumes not in (1, rows_naming[entries[at]]):
+                raise MindreadError(
+                    f"{path} ({who}) has {n_volumes} volumes, but the table has {rows_naming[entries[at]]} rows for "
+                    f"it. Give each volume a row, in order, or name a volume like {path.name},1."
+                )
+            scans.append(scan_of(self.files[path], who, int(number) - 1 if number else order[at] % n_volumes))
+        return scans
 
 
-def find_scans(people: People, images: str) -> tuple[list[Scan], dict[Path, ImageFile]]:
-    """Each row's image, and the header of each file.
-
-    The rows that name a 4-D file take its volumes in order, counting the rows that have since been left out.
-    """
-    in_main = all(map(people.table.has, columns_named(images)))
-    everyone = replace(people, table=people.whole) if in_main else people
-    entries = _entries(everyone, images)
-    rows_naming = Counter[tuple[Path, str]]()
-    order = []
-    for entry in entries:
-        order.append(rows_naming[entry])
-        rows_naming[entry] += 1
-
-    listing = cache(_listing)
-    paths: dict[tuple[Path, str], Path] = {}
-    files: dict[Path, ImageFile] = {}
-    scans = []
-    for at, who in zip(people.table.row if in_main else range(len(people)), people.names(), strict=True):
-        folder, text = entries[at]
-        name, number = _VOLUME.fullmatch(text).groups()  # type: ignore[union-attr]
-        if (folder, name) not in paths:
-            paths[folder, name] = _resolve(folder, name, who, listing)
-        path = paths[folder, name]
-        if path not in files:
-            files[path] = open_image(path)
-        n_volumes = files[path].n_volumes
-        if number and not 1 <= int(number) <= n_volumes:
-            raise MindreadError(f"{path} has {n_volumes} volumes, counted from 1, but {who} asks for number {number}.")
-        if not number and n_volumes not in (1, rows_naming[entries[at]]):
-            raise MindreadError(
-                f"{path} ({who}) has {n_volumes} volumes, but the table has {rows_naming[entries[at]]} rows for it. "
-                f"Give each volume a row, in order, or name a volume like {path.name},1."
-            )
-        scans.append(Scan(path, who, None if n_volumes == 1 else int(number) - 1 if number else order[at]))
-    return scans, files
+def scan_of(file: ImageFile, who: str, volume: int) -> Scan:
+    if not 0 <= volume < file.n_volumes:
+        raise MindreadError(
+            f"{file.path} has {file.n_volumes} volumes, counted from 1, but {who} asks for number {volume + 1}."
+        )
+    return Scan(file.path, who, None if file.n_volumes == 1 else volume)
 
 
 def _entries(people: People, images: str) -> list[tuple[Path, str]]:
@@ -93,7 +107,7 @@ def _entries(people: People, images: str) -> list[tuple[Path, str]]:
     return entries
 
 
-def _resolve(folder: Path, pattern: str, who: str, listing: Callable[[Path], list[str]]) -> Path:
+def _resolve(folder: Path, pattern: str, who: str, listing: Callable[[Path], list[str]]) -> Path | None:
     if not pattern:
         raise MindreadError(f"The image pattern cannot be filled in for {quoted(who)}: a cell is a path, not a name.")
     matches = [folder]
@@ -113,21 +127,22 @@ def _resolve(folder: Path, pattern: str, who: str, listing: Callable[[Path], lis
             matches = [match / part for match in matches]
     matches = [match for match in matches if os.path.isfile(match)]  # noqa: PTH113 (which takes any text)
     matches = [match for match in matches if not (match.suffix == ".hdr" and match.with_suffix(".img") in matches)]
-    if not matches:
-        raise MindreadError(
-            f"There is no image {folder / pattern} for {quoted(who)}. "
-            "Paths start from the table's folder. Correct it, or leave the row out with --where."
-        )
     if len(matches) > 1:
         raise MindreadError(
             f"{len(matches)} images match {pattern} for {quoted(who)}: {listed((m.name for m in matches), 4)}. "
             "Make the pattern stricter."
         )
-    return matches[0]
+    return matches[0] if matches else None
 
 
 def _listing(folder: Path) -> list[str]:
     return sorted(entry.name for entry in folder.iterdir() if entry.name[0] != ".") if folder.is_dir() else []
+
+
+def shared_depth(paths: Sequence[Path]) -> int:
+    """How many folders, from the top, all of these paths lie in."""
+    levels = zip(*(path.parts[:-1] for path in paths), strict=False)
+    return len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
 
 
 def stretches(scans: list[Scan], *columns: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation, ornt_transform
 
 _TOLERANCE = 0.02  # of a voxel's side: far above the rounding of a header, far below any misregistration
+_UNITS = {1: ("metres", 1e3), 3: ("microns", 1e-3)}  # by NIfTI's code; 2 is millimetres, and 0 is unstated
 _SUFFIXES = {"volume": ".nii.gz", "gifti": ".func.gii", "cifti": ".dscalar.nii"}
 
 
@@ -122,11 +123,27 @@ def grid_of(image: Any) -> tuple[Grid, int]:
         bare = nib.Cifti2Header.from_axes((nib.cifti2.ScalarAxis([""]), models))
         return Grid("cifti", (len(models),), anatomy=sys.intern(bare.to_xml().decode())), image.shape[0]
     shape = tuple(map(int, (*image.shape, 1, 1)[:3]))
-    if image.get_data_dtype().kind not in "iuf" or min(image.shape) < 1:
+    if image.dataobj.dtype.kind not in "biuf" or min(image.shape) < 1:
         raise ValueError("it does not hold one real number for each voxel")
-    if not np.isfinite(image.affine).all() or np.linalg.matrix_rank(image.affine[:3, :3]) < 3:
+    if sum(length > 1 for length in image.shape[3:]) > 1:
+        raise ValueError("it has more than four dimensions, so its volumes have no one order")
+    if image.affine is None or not np.isfinite(image.affine).all() or np.linalg.matrix_rank(image.affine[:3, :3]) < 3:
         raise ValueError("its header does not give the voxels a size")
-    return Grid("volume", shape, tuple(map(tuple, image.affine.tolist())), _space(image)), math.prod(image.shape[3:])
+    affine = _in_millimetres(image, shape)
+    return Grid("volume", shape, tuple(map(tuple, affine.tolist())), _space(image)), math.prod(image.shape[3:])
+
+
+def _in_millimetres(image: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """The affine, which nibabel leaves in the header's unit of length."""
+    code = int(image.header["xyzt_units"]) % 8 if isinstance(image, nib.Nifti1Pair) else 0
+    if code not in _UNITS:
+        return image.affine
+    unit, millimetres = _UNITS[code]
+    affine = np.diag([millimetres] * 3 + [1]) @ image.affine
+    width = (nib.affines.voxel_sizes(affine) * shape).max()
+    if not 1 <= width <= 2000:
+        raise ValueError(f"its xyzt_units say {unit}, which would make it {width:,.6g} mm across and must be wrong")
+    return affine
 
 
 def _space(image: Any) -> int:

@@ -1,11 +1,12 @@
 """Reading image files, one map at a time, and refusing those that would spoil a study."""
 
+import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import nibabel as nib
 import numpy as np
@@ -17,6 +18,10 @@ from mindread.runtime.errors import MindreadError
 
 MAX_VOXELS = 64_000_000  # a whole head at 0.5 mm has 58 million
 _BEST_COMPRESSION = {".gz": 1032, ".mgz": 1032, ".nii": 1, ".img": 1}
+_FORMATS = (nib.AnalyzeImage, nib.MGHImage, nib.GiftiImage, nib.Cifti2Image)  # NIfTI descends from Analyze
+_PADDING = 4096  # some programs fill a file's last block
+
+Stamp: TypeAlias = tuple[int, int, int] | None
 
 
 @dataclass(frozen=True)
@@ -32,45 +37,64 @@ class Scan:
 
 
 @dataclass(frozen=True)
+class Stream:
+    """Volumes that are stored one after another from `offset`, and are followed by fewer than `slack` bytes."""
+
+    source: Path
+    offset: int
+    dtype: np.dtype
+    slack: int | None
+
+    def read(self, size: int, n_volumes: int) -> Iterator[np.ndarray]:
+        # Going round nibabel's reader gains zlib-ng, which inflates far faster, and spares a copy in floats.
+        packed = self.source.suffix.lower() in (".gz", ".mgz")
+        with gzip_ng.open(self.source) if packed else nib.openers.ImageOpener(str(self.source)) as stream:
+            stream.read(self.offset)
+            for _ in range(n_volumes):
+                values = np.empty(size, self.dtype)
+                if stream.readinto(values.view(np.uint8).data) != values.nbytes:
+                    raise EOFError("it is cut short")
+                yield values.astype(values.dtype.newbyteorder("="), copy=False)
+            rest = stream.read(self.slack or 1)  # reaching the end also checks gzip's checksum
+            if len(rest) == self.slack:
+                raise ValueError("it holds more data than its header accounts for")
+
+
+@dataclass(frozen=True)
 class ImageFile:
-    """A file whose header has been read. Its values are `slope` × those that `read` gives + `intercept`."""
+    """An image whose header has been read. Its values are `slope` × those that `read` gives + `intercept`.
+
+    They come from the `stream`, or from the nibabel `image` that the user gave, or else from loading `path` whole.
+    An image that was given as an object has its place among the arguments, such as images[3], for a `path`.
+    """
 
     path: Path
     grid: Grid
     n_volumes: int
-    proxy: Any = None  # nibabel's account of where the bytes lie, for volumes that are stored one after another
-
-    @property
-    def slope(self) -> float:
-        return float(getattr(self.proxy, "slope", 1))
-
-    @property
-    def intercept(self) -> float:
-        return float(getattr(self.proxy, "inter", 0))
+    stamps: Mapping[Path, Stamp]
+    stream: Stream | None = None
+    slope: float = 1
+    intercept: float = 0
+    image: Any = None
 
     def read(self) -> Iterator[np.ndarray]:
         """Each map in turn, flat and in its stored type."""
-        with _blamed_on(self.path):
-            if self.proxy is None:
-                yield from _read_whole(nib.load(self.path), self.grid)
-                return
-            # Going round nibabel's reader gains zlib-ng, which inflates far faster, and spares a copy in floats.
-            source = Path(self.proxy.file_like)
-            packed = source.suffix.lower() in (".gz", ".mgz")
-            with gzip_ng.open(source) if packed else nib.openers.ImageOpener(str(source)) as stream:
-                stream.read(self.proxy.offset)
-                for _ in range(self.n_volumes):
-                    values = np.empty(self.grid.size, self.proxy.dtype)
-                    if stream.readinto(values.view(np.uint8).data) != values.nbytes:
-                        raise EOFError("it is cut short")
-                    yield values.astype(values.dtype.newbyteorder("="), copy=False)
-                stream.read(1)  # reaching the end checks gzip's checksum
+        with _blamed_on(self.path), _unchanged(self.stamps):
+            if self.stream:
+                yield from self.stream.read(self.grid.size, self.n_volumes)
+            else:
+                yield from _read_whole(self.image or nib.load(self.path, mmap=False), self.grid)
 
 
-def _read_whole(image: Any, grid: Grid) -> np.ndarray:
+def _read_whole(image: Any, grid: Grid) -> Iterator[np.ndarray]:
     if grid.kind == "gifti":
-        return np.concatenate([array.data.reshape(grid.size, -1).T for array in image.darrays]).astype(float)
-    return image.get_fdata() if grid.kind == "cifti" else image.get_fdata().reshape(grid.size, -1, order="F").T
+        maps = np.concatenate([array.data.reshape(grid.size, -1).T for array in image.darrays])
+    else:
+        maps = np.asanyarray(image.dataobj)
+    if grid.kind == "volume":
+        maps = np.moveaxis(maps.reshape(*grid.shape, -1), -1, 0)
+    for values in maps:
+        yield np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan).ravel(order="F")
 
 
 @contextmanager
@@ -84,24 +108,69 @@ def _blamed_on(path: Path) -> Iterator[None]:
         raise MindreadError(f"{path} cannot be read as an image: {reason}. Replace it, or leave it out.") from error
 
 
-def open_image(path: Path) -> ImageFile:
-    """Read a header, and refuse at once a file that is too large or cannot hold what it claims."""
+def _stamp(path: Path) -> Stamp:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def _unchanged(stamps: Mapping[Path, Stamp]) -> Iterator[None]:
+    """Bytes that were written after the header was read would be given that header's type, scale and place."""
+    try:
+        yield
+    finally:
+        for path, stamp in stamps.items():
+            if _stamp(path) != stamp:
+                raise MindreadError(f"{path} changed while it was being read. Run again once nothing is writing to it.")
+
+
+def is_image(value: object) -> bool:
+    return isinstance(value, nib.filebasedimages.FileBasedImage)
+
+
+def open_image(path: Path, given: Any = None) -> ImageFile:
+    """Read the header of a file, or of the nibabel image that is `given` and goes by this name.
+
+    A file that is too large, or cannot hold what it claims, is refused at once.
+    """
     with _blamed_on(path):
-        if not path.is_file():
+        if given is None and not path.is_file():
             raise MindreadError(f"There is no image {path}.")
-        image: Any = nib.load(path)
+        stamps = {path: _stamp(path)} if given is None else {}
+        image: Any = given or nib.load(path)
+        if not isinstance(image, _FORMATS):
+            raise MindreadError(
+                f"{path} is in a format that is not read ({type(image).__name__.removesuffix('Image')}). "
+                "Convert it to NIfTI, GIFTI or CIFTI."
+            )
         grid, n_volumes = grid_of(image)
         if grid.size > MAX_VOXELS:
             raise MindreadError(f"{path} has {grid.size:,} voxels, and the limit is {MAX_VOXELS:,}. Resample it.")
         proxy = getattr(image, "dataobj", None)
-        if not isinstance(proxy, nib.arrayproxy.ArrayProxy):
-            return ImageFile(path, grid, n_volumes)
-        source = Path(proxy.file_like)
-        capacity = source.stat().st_size * _BEST_COMPRESSION.get(source.suffix.lower(), np.inf)
-        if grid.size * n_volumes * proxy.dtype.itemsize > capacity:
+        if not (isinstance(proxy, nib.arrayproxy.ArrayProxy) and isinstance(proxy.file_like, str | Path)):
+            return ImageFile(path, grid, n_volumes, stamps, image=given)
+        source, nbytes = Path(proxy.file_like), grid.size * proxy.dtype.itemsize
+        parts = [source, *(Path(part.filename) for part in image.file_map.values() if part.filename)]
+        stamps |= {part: _stamp(part) for part in set(parts) - stamps.keys()}
+        if nbytes * n_volumes > source.stat().st_size * _BEST_COMPRESSION.get(source.suffix.lower(), np.inf):
             raise EOFError("it is cut short")
-        streams = grid.kind == "volume" and type(proxy) is nib.arrayproxy.ArrayProxy
-        return ImageFile(path, grid, n_volumes, proxy if streams else None)
+        if grid.kind != "volume":
+            return ImageFile(path, grid, n_volumes, stamps, image=given)
+        stream = _stream(image, source, nbytes)
+        return ImageFile(path, grid, n_volumes, stamps, stream, float(proxy.slope), float(proxy.inter))
+
+
+def _stream(image: Any, source: Path, volume_bytes: int) -> Stream:
+    proxy = image.dataobj
+    if isinstance(image, nib.MGHImage):
+        return Stream(source, proxy.offset, proxy.dtype, None)  # any number of tags follow
+    if isinstance(image, nib.Nifti1Image | nib.Nifti2Image) and ".nii" in source.name.lower() and not proxy.offset:
+        # With a vox_offset of 0, nibabel reads the header as voxels. They follow it, if that accounts for every byte.
+        return Stream(source, image.header.single_vox_offset, proxy.dtype, 1)
+    return Stream(source, proxy.offset, proxy.dtype, max(volume_bytes, _PADDING))
 
 
 def common_grid(files: Sequence[ImageFile], scans: Sequence[Scan], required: Grid | None = None) -> Grid:
@@ -126,13 +195,38 @@ def _commonest(counts: Counter[Grid]) -> Grid:
     return max(leaders, key=lambda grid: sum(n for other, n in counts.items() if not other.difference(grid)))
 
 
-def read_on_grid(path: Path, grid: Grid) -> np.ndarray:
-    """A mask or an atlas as a flat vector on `grid`, resampled by nearest neighbour. NaN counts as 0."""
-    file = open_image(path)
+def open_map(given: Any, option: str) -> ImageFile:
+    """A mask or an atlas, from a path or a nibabel image."""
+    if not (is_image(given) or isinstance(given, str | os.PathLike)):
+        raise MindreadError(f"{option} is of type {type(given).__name__}. Give a path or a nibabel image.")
+    file = open_image(Path(f"The {option}"), given) if is_image(given) else open_image(Path(given).expanduser())
     if file.n_volumes != 1:
-        raise MindreadError(f"{path} holds {file.n_volumes} images. A mask or an atlas is one image.")
+        raise MindreadError(f"{file.path} holds {file.n_volumes} images. A mask or an atlas is one image.")
+    return file
+
+
+def read_map(file: ImageFile) -> np.ndarray:
+    """The values of a mask or an atlas. NaN counts as 0."""
     (stored,) = file.read()
-    values = np.nan_to_num(stored.astype(np.float32) * file.slope + file.intercept, posinf=0, neginf=0)
+    return np.nan_to_num(stored * np.float64(file.slope) + file.intercept, copy=False, posinf=0, neginf=0)
+
+
+def read_mask(given: Any, grid: Grid) -> np.ndarray:
+    """The positions of `grid` that lie inside a mask."""
+    file = open_map(given, "mask")
+    values = read_map(file)
+    low, high = values.min(), values.max()
+    inside = values > high / 2
+    if np.abs(values - high * inside).max() > 1e-3 * high:  # scaled integers come back slightly off
+        raise MindreadError(
+            f"{file.path} is not a mask: it has {len(np.unique(values)):,} different values, from {low:.3g} to "
+            f"{high:.3g}. Threshold it, so that it is 1 in the voxels to use and 0 elsewhere."
+        )
+    return np.flatnonzero(on_grid(inside.view(np.uint8), file, grid))
+
+
+def on_grid(values: np.ndarray, file: ImageFile, grid: Grid) -> np.ndarray:
+    """A flat map from `file` as one on `grid`, resampled by nearest neighbour."""
     difference = file.grid.difference(grid)
     if difference is None:
         values = file.grid.reorder(values, grid)
@@ -141,7 +235,9 @@ def read_on_grid(path: Path, grid: Grid) -> np.ndarray:
         volume = values.reshape(file.grid.shape, order="F")
         values = ndimage.affine_transform(volume, to_file, output_shape=grid.shape, order=0, mode="grid-constant")
     else:
-        raise MindreadError(f"{path} does not fit the images: {difference}. Only volumes are resampled.")
+        raise MindreadError(f"{file.path} does not fit the images: {difference}. Only volumes are resampled.")
     if not values.any():
-        raise MindreadError(f"{path} is empty where the images lie. Check that it is in the same space as they are.")
+        raise MindreadError(
+            f"{file.path} is empty where the images lie. Check that it is in the same space as they are."
+        )
     return values.ravel(order="F")

@@ -1,6 +1,6 @@
 """One pass over the voxels gives the mask and the matrix of inner products between people."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -73,13 +73,13 @@ def refuse_holes(scans: Sequence[Scan], shares: np.ndarray) -> None:
         )
 
 
-def refuse_copies(tiles: Tiles, groups: np.ndarray | None) -> None:
-    """The same image in two folds would be tested on after being trained on, under whatever name it is filed."""
-    first_with: dict[bytes, int] = {}
-    for row, fingerprint in enumerate(tiles.fingerprints[: tiles.n_rows]):
-        first = first_with.setdefault(fingerprint, row)
+def refuse_copies(contents: Sequence[Hashable], names: Sequence[object], what: str, groups: np.ndarray | None) -> None:
+    """The same data in two folds would be tested on after being trained on, under whatever name they are filed."""
+    first_with: dict[Hashable, int] = {}
+    for row, content in enumerate(contents):
+        first = first_with.setdefault(content, row)
         if first != row and (groups is None or groups[first] != groups[row]):
             raise MindreadError(
-                f"{tiles.scans[row]} is the same image as {tiles.scans[first]}, so it would be both trained and "
-                "tested on. Correct the table, or leave one of them out."
+                f"{names[row]} {what} as {names[first]}, so it would be both trained and tested on. "
+                "Correct the table, or leave one of them out."
             )

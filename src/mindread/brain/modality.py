@@ -1,5 +1,6 @@
 """One kind of measurement in a study: a set of images, or a set of columns."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -56,13 +57,19 @@ class Modality:
 
 
 class Columns:
-    """A table's values, visited as images are: they are a single tile."""
+    """A table's values, visited as images are: they are a single tile, which is divided by `scales`."""
 
-    def __init__(self, values: np.ndarray) -> None:
-        self.values, self.n_rows = values, len(values)
+    def __init__(self, values: np.ndarray, scales: np.ndarray | float = 1.0) -> None:
+        self.values, self.scales, self.n_rows = values, scales, len(values)
+
+    @property
+    def fingerprints(self) -> list[bytes]:
+        """In single precision, so that a table which was saved again keeps them."""
+        with np.errstate(over="ignore"):
+            return [hashlib.sha256(row.astype(np.float32).data).digest() for row in self.values]
 
     def map(self, function: Callable[[Tile], T], label: str) -> Iterator[T]:
-        yield function(Tile(np.arange(self.n_rows), np.arange(self.values.shape[1]), self.values.copy()))
+        yield function(Tile(np.arange(self.n_rows), np.arange(self.values.shape[1]), self.values / self.scales))
 
 
 Values = Tiles | Columns

@@ -1,7 +1,7 @@
 """The options of `classify` and `regress`. Their signatures, docstrings, flags and help are all made from here."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -11,9 +11,13 @@ from mindread.files.where import Where, parse_where, split
 from mindread.runtime.errors import MindreadError
 
 if TYPE_CHECKING:
+    from nibabel.filebasedimages import FileBasedImage
+
+    from mindread.files.codes import Missing
     from mindread.files.reader import Source
 
 Several: TypeAlias = str | Path | Sequence[str | Path] | None
+Image: TypeAlias = "str | Path | FileBasedImage"
 Names: TypeAlias = str | Sequence[str] | None
 Column: TypeAlias = str | None
 
@@ -22,7 +26,14 @@ def several(value: Any) -> list[Any]:
     """One value or many, as a list. A table is one value."""
     if value is None:
         return []
-    return list(value) if isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1 else [value]
+    is_series = hasattr(value, "to_list") and not hasattr(value, "columns")
+    many = isinstance(value, list | tuple | Iterator) or is_series or getattr(value, "ndim", 0) == 1
+    return list(value) if many else [value]
+
+
+def lasting(value: Any) -> Any:
+    """Something that can be read twice."""
+    return list(value) if isinstance(value, Iterator) else value
 
 
 def _texts(value: Any) -> list[str]:
@@ -44,20 +55,21 @@ def _conditions(where: Where) -> list[str]:
 
 
 def _folds(cv: Any) -> Any:
-    if not isinstance(cv, str):
-        return cv
-    return int(cv) if cv.isdecimal() else cv.lower()
+    if isinstance(cv, str):
+        return int(cv) if cv.isdecimal() else cv.lower()
+    return list(cv) if isinstance(cv, Iterable) and not hasattr(cv, "split") else cv
 
 
 class _Shared(Record):
     table: "Source"
     _: KW_ONLY
-    images: Option[Several, list[str]] = Option(
+    images: Option["Image | Iterable[Any] | None", Any] = Option(
         "COL",
         "A column of image paths, or a pattern like '{participant_id}/anat/*_gm.nii.gz'. Each is a modality.",
-        _texts,
+        lasting,
         default=None,
         flag=list[str],
+        in_python="Also a list of paths or nibabel images with one for each row, or a 4-D image.",
     )
     features: Option[Several, list[str]] = Option(
         "GLOB",
@@ -79,11 +91,18 @@ class _Shared(Record):
         default=None,
         flag=list[str],
     )
-    mask: Option[Several, list[str]] = Option(
-        "FILE", "Use only the voxels where this image is not zero.", _texts, default=None, flag=list[str]
+    missing: Option["Missing", Any] = Option(
+        "CODES",
+        'Codes for missing values, like -999. Also COL=99, and "not 999" for a real value.',
+        lasting,
+        default=None,
+        flag=list[str],
     )
-    atlas: Option[Several, list[str]] = Option(
-        "FILE", "Add a table of the maps by this atlas's regions.", _texts, default=None, flag=list[str]
+    mask: Option["Image | Sequence[Image] | None", list[Any]] = Option(
+        "FILE", "Use only the voxels where this image of 0 and 1 is 1.", several, default=None, flag=list[str]
+    )
+    atlas: Option["Image | Sequence[Image] | None", list[Any]] = Option(
+        "FILE", "Add a table of the maps by this atlas's regions.", several, default=None, flag=list[str]
     )
     confounds: Option[Names, list[str]] = Option(
         "COLS", "Remove these inside each fold, and score them alone.", lambda given: _names(given) or [], default=None
@@ -106,7 +125,7 @@ class _Shared(Record):
         "The number of folds, or loo to leave out one row or group at a time.",
         _folds,
         default=10,
-        in_python="Also a scikit-learn splitter.",
+        in_python="Also a scikit-learn splitter, or a list of (train, test) positions among the rows of the table.",
     )
     repeats: Option[int | None, int | None] = Option(
         "N", "How often to draw the folds: 5 unless given, or fewer in a large study.", default=None, flag=int, least=1
@@ -121,14 +140,12 @@ class _Shared(Record):
 
     def __post_init__(self) -> None:
         self.features = _gathered(self.features, self.join)
-        if not (self.images or self.features):
+        has_images = bool(several(self.images))
+        if not (has_images or self.features):
             raise MindreadError("There is nothing to predict from. Give --images, --features or both.")
         for name in ("mask", "atlas", "standardise_within"):
-            if getattr(self, name) and not self.images:
+            if getattr(self, name) and not has_images:
                 raise MindreadError(f"--{name.replace('_', '-')} applies to images. Give --images, or leave it out.")
-        for name in ("mask", "atlas"):
-            if len(getattr(self, name)) not in (0, 1, len(self.images)):
-                raise MindreadError(f"Give one --{name} for all the images, or one for each --images.")
 
     @property
     def design_columns(self) -> list[str]:
@@ -163,11 +180,14 @@ Options: TypeAlias = Classification | Regression
 
 
 def settings(options: Options) -> dict[str, Any]:
-    """What a result keeps of its options, as JSON. A DataFrame or a splitter is only named."""
+    """What a result keeps of its options, as JSON. Tables, images and folds that were given as objects are named."""
     names = ["label", "regression", "positive", "negative", *_Shared.options()]
-    join = [os.fspath(table) if isinstance(table, str | os.PathLike) else "DataFrame" for table in options.join]
-    cv = options.cv if isinstance(options.cv, int | str) else repr(options.cv)
-    return {name: getattr(options, name) for name in names if name != "n_jobs"} | {"join": join, "cv": cv}
+    kept = {name: getattr(options, name) for name in names if name != "n_jobs"}
+    for name, stand_in in (("join", "DataFrame"), ("mask", "<image>"), ("atlas", "<image>")):
+        kept[name] = [os.fspath(item) if isinstance(item, str | os.PathLike) else stand_in for item in kept[name]]
+    if not isinstance(options.cv, int | str):
+        kept["cv"] = f"<{len(options.cv)} splits>" if isinstance(options.cv, list) else repr(options.cv)
+    return kept
 
 
 def _gathered(features: list[str], join: list[Any]) -> list[str]:

@@ -1,7 +1,7 @@
 """What a study found and learned: the data of a `BrainResult`."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,24 @@ from mindread.files.cells import listed, quoted
 from mindread.runtime.errors import MindreadError
 
 
+class Identified(NamedTuple):
+    """How many people the rows are of, and how that was told: words to follow "People were identified", if it was."""
+
+    n_people: int
+    how: str
+
+
+class Cohort(NamedTuple):
+    """A table and what goes with it, as the user gave them."""
+
+    table: Any
+    images: Any = None
+    join: Any = None
+    participant: str | None = None
+    where: Any = None
+    missing: Any = None
+
+
 @dataclass(eq=False, repr=False)
 class Outcome:
     """A validated study, its maps, and the model fitted to everyone.
@@ -21,7 +39,8 @@ class Outcome:
     `study` has the rest of the validation: the permutation null, the ROC curve, scores by site and so on.
     `values` holds each modality's maps as arrays of shape (output, position in the mask).
     `distances` says how far each row lies from the others, as a multiple of the median.
-    `people` and `source` say who took part. They are never saved.
+    `people`, `checksums` and `source` say who took part. They are never saved. A loaded result has instead the
+    `roster` from the predictions in its folder, if they are there.
     """
 
     study: Study
@@ -34,8 +53,12 @@ class Outcome:
     left_out: dict[str, int]
     regions: pd.DataFrame = field(default_factory=pd.DataFrame)
     clusters: pd.DataFrame = field(default_factory=pd.DataFrame)
+    identified: Identified | None = None
+    table_checksum: str = ""
     people: pd.DataFrame | None = None
-    source: tuple[Any, Any] | None = None
+    checksums: list[str] | None = None
+    source: Cohort | None = None
+    roster: pd.DataFrame | None = None
 
     @property
     def kind(self) -> str:
@@ -71,7 +94,8 @@ class Outcome:
     @property
     def predictions(self) -> pd.DataFrame:
         """Each row's prediction by models that were not trained on it, in the table's order."""
-        return pd.concat([self.people, self.study.predictions], axis=1).assign(distance=self.distances)
+        frame = pd.concat([self.people, self.study.predictions], axis=1).assign(distance=self.distances)
+        return frame if self.checksums is None else frame.assign(checksum=self.checksums)
 
     def index(self, modality: str | None) -> int:
         """The position of a modality, given by name. None is the first."""

@@ -1,5 +1,7 @@
 """A saved model meets a second cohort."""
 
+import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -8,44 +10,64 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mindread.brain import cohort, finding
+from mindread.brain import cohort
 from mindread.brain.cohort import Runs
+from mindread.brain.identity import gather_clues, without_sessions
+from mindread.brain.images import Scan
 from mindread.brain.kernel import refuse_holes
 from mindread.brain.modality import Columns, Values
-from mindread.brain.options import several
-from mindread.brain.outcome import Outcome
+from mindread.brain.options import lasting, several
+from mindread.brain.outcome import Cohort, Outcome
 from mindread.brain.people import People, read_people, refuse_informed_summaries
+from mindread.brain.sources import LIST, ImageSource, columns_in, read_sources
 from mindread.brain.tiles import Tiles
+from mindread.brain.training import Overlap, checksums, find_overlap, table_checksum
 from mindread.brain.wording import score_lines
 from mindread.decoding.study import prediction_table, score_cohort
-from mindread.files.cells import key, quoted, suggestion, value_key
-from mindread.files.reader import Source
-from mindread.files.where import Where
+from mindread.files.cells import key, listed, quoted, suggestion, value_key
+from mindread.files.codes import Codes
 from mindread.gp.link import probabilities
-from mindread.runtime.errors import MindreadError
+from mindread.runtime.errors import MindreadError, MindreadWarning
 
 
 @dataclass(frozen=True, repr=False)
 class Prediction:
-    """`predictions` has a row for each person. `scores` and `intervals` are of the `n_scored` with a label."""
+    """`predictions` has a row for each person. `scores` and `intervals` are of the `n_scored` new ones with a label.
+
+    `n_trained` counts the rows of people who were trained on, and is None if nothing shows who they were.
+    `n_namesakes` counts those that only share an ID with one. `unknown_labels` counts the rows of each other class.
+    """
 
     predictions: pd.DataFrame
     scores: dict[str, float]
     intervals: dict[str, tuple[float, float]]
     n_scored: int
     left_out: dict[str, int]
+    n_trained: int | None
+    n_namesakes: int
+    unknown_labels: dict[str, int]
 
     def summary(self) -> dict[str, Any]:
-        counts = {
-            "n_samples": len(self.predictions),
-            "n_scored": self.n_scored,
-            "n_far": int(self.predictions.far.sum()),
-        }
-        return counts | {"scores": self.scores, "intervals": self.intervals, "left_out": self.left_out}
+        counts = {"n_samples": len(self.predictions), "n_far": int(self.predictions.far.sum())}
+        return counts | {name: value for name, value in vars(self).items() if name != "predictions"}
 
     def __repr__(self) -> str:
-        lines = [f"Predictions for {len(self.predictions):,} rows, of which {self.n_scored:,} have a label to score."]
+        lines = [f"Predictions for {len(self.predictions):,} rows, of which {self.n_scored:,} are scored."]
         lines += score_lines(self.scores, self.intervals, {})
+        if self.n_trained:
+            lines.append(
+                f'{self.n_trained:,} are of people whom the model was trained on (see the column "trained"), and are '
+                "not scored."
+            )
+        if self.n_namesakes:
+            lines.append(
+                f"{self.n_namesakes:,} have an ID from training but other data, and are taken to be new people."
+            )
+        if self.n_trained is None and self.scores:
+            lines.append("The study's predictions.tsv is not beside the model, so nothing shows that they are new.")
+        if self.unknown_labels:
+            counts = [f"{count:,} with {quoted(label)}" for label, count in list(self.unknown_labels.items())[:8]]
+            lines.append(f"Not scored, since the model does not know their label: {', '.join(counts)}.")
         if far := self.predictions.far.sum():
             lines.append(f'{far:,} lie far from the training data (see the column "far"). Do not trust theirs.')
         return "\n".join(lines + [f"Left out: {count:,} with {reason}." for reason, count in self.left_out.items()])
@@ -71,24 +93,35 @@ class NewCohort:
     result: Outcome
     chosen: People
     people: People
-    images: list[str]
+    sources: list[ImageSource]
 
     @classmethod
-    def read(
-        cls, result: Outcome, table: Source, images: Any, join: Any, participant: str | None, where: Where
-    ) -> "NewCohort":
+    def read(cls, result: Outcome, given: Cohort) -> "NewCohort":
         settings = result.settings
-        sources = list(map(str, several(images))) or settings["images"]
+        images = lasting(given.images)
+        if not several(images):
+            images = settings["images"]
+            if LIST in images:
+                raise MindreadError("The model was trained on a list of images. Say with --images where these are.")
+        needed = [*columns_in(images), *filter(None, [settings["standardise_within"], *settings["confounds"]])]
+        features = [name for modality in result.modalities for name in modality.features]
+        missing = [*settings.get("missing", []), *Codes.of(given.missing).saved()]
+        everyone = read_people(
+            given.table,
+            [*needed, *features[:3]],
+            given.participant,
+            several(given.join),
+            settings["id_column"],
+            missing,
+        )
+        sources = read_sources(images, everyone, given.table)
         if len(sources) != len(settings["images"]):
             raise MindreadError(f"The model takes {len(settings['images'])} --images, not {len(sources)}.")
-        needed = [name for source in sources for name in finding.columns_named(source)]
-        needed += filter(None, [settings["standardise_within"], *settings["confounds"]])
-        features = [name for modality in result.modalities for name in modality.features]
-        everyone = read_people(table, [*needed, *features[:3]], participant, several(join), settings["id_column"])
-        chosen = everyone.where(where)
+        chosen = everyone.where(given.where)
         new = cls(result, chosen, chosen, sources)
         frames = [new.confounds(), *([new.features(features)] if features else [])]
-        return replace(new, people=cohort.drop_lacking(new.people, cohort.complete(new.people, frames, needed)))
+        people = cohort.drop_lacking(chosen, cohort.complete(chosen, frames, needed))
+        return replace(new, people=cohort.with_images(people, sources))
 
     def confounds(self) -> pd.DataFrame:
         coding = self.result.confounds
@@ -102,22 +135,23 @@ class NewCohort:
 
     @contextmanager
     def values(self, at: int, threads: int) -> Iterator[Values]:
-        """The values of the result's modality number `at`, on its grid or in its scaling."""
+        """The values of the result's modality number `at`: its features, or its images on its grid."""
         modality, column = self.result.modalities[at], self.result.settings["standardise_within"]
         if modality.grid is None:
-            yield Columns(self.features(modality.features).to_numpy() / self.result.model.parts[at].scales)
+            yield Columns(self.features(modality.features).to_numpy(), self.result.model.parts[at].scales)
             return
         runs = Runs(column, self.chosen) if column else None
-        images = cohort.find_images(self.people, self.images[at], runs, modality.grid)
+        images = cohort.find_images(self.people, self.sources[at], runs, modality.grid)
         with images.tiles(modality.positions, threads) as tiles:
             yield tiles
 
     def predict(self, threads: int) -> Prediction:
         result, model, design = self.result, self.result.model, self.design()
-        projections = []
+        projections, seen = [], []
         for at, (modality, part) in enumerate(zip(result.modalities, model.parts, strict=True)):
             with self.values(at, threads) as values:
                 projections.append(part.project(values, modality.positions, design))
+                seen.append(values)
                 if isinstance(values, Tiles):
                     refuse_holes(values.scans, projections[-1].missing)
         mean, variance = model.latent(projections)
@@ -128,7 +162,12 @@ class NewCohort:
         frame["distance"], frame["far"] = (distances / usual).max(axis=0), (distances > far).any(axis=0)
         frame["missing"] = np.max([projection.missing for projection in projections], axis=0)
 
+        frame = pd.concat([self.people.identities(), frame], axis=1)
+        overlap = self._overlap(frame.assign(checksum=checksums(seen)))
         known = np.isfinite(truth)
+        if overlap:
+            frame["trained"] = overlap.trained
+            known &= ~overlap.trained
         scores: tuple[dict, dict] = {}, {}
         if len(set(truth[known])) > 1:
             self._refuse_informed_summaries()
@@ -140,8 +179,46 @@ class NewCohort:
                 regression=regression,
                 seed=result.settings["seed"],
             )
-        frame = pd.concat([self.people.identities(), frame], axis=1)
-        return Prediction(frame, *scores, int(known.sum()) if scores[0] else 0, dict(self.people.table.left_out))
+        return Prediction(
+            frame,
+            *scores,
+            n_scored=int(known.sum()) if scores[0] else 0,
+            left_out=dict(self.people.table.left_out),
+            n_trained=int(overlap.trained.sum()) if overlap else None,
+            n_namesakes=overlap.n_namesakes if overlap else 0,
+            unknown_labels=self._unknown_labels(frame, truth),
+        )
+
+    def _overlap(self, frame: pd.DataFrame) -> Overlap | None:
+        result = self.result
+        roster = result.roster if result.people is None else result.predictions
+        if roster is None:
+            return None
+        if self.people.id_column is None and "person" in roster:
+            frame = frame.assign(person=self._persons(set(map(key, roster.person))))
+        same_table = table_checksum(self.people, result.settings["label"]) == result.table_checksum
+        return find_overlap(roster, frame, result.modalities, same_table)
+
+    def _persons(self, known: set[str]) -> list[str]:
+        """With no ID column, whichever column or paths name most of the training people."""
+        scans = [[scan for scan in source.find(self.people) if isinstance(scan, Scan)] for source in self.sources]
+        features = [name for modality in self.result.modalities for name in modality.features]
+        named = [without_sessions(clue.texts) for clue in gather_clues(self.people, scans, features, only_ids=False)]
+        return max(named, key=lambda names: len(known.intersection(names)), default=[""] * len(self.people))
+
+    def _unknown_labels(self, frame: pd.DataFrame, truth: np.ndarray) -> dict[str, int]:
+        if "label" not in frame:
+            return {}
+        counts = Counter(frame.label[np.isnan(truth)].dropna())
+        if counts:
+            warnings.warn(
+                f"{self.people.table.name}: the model knows {listed(self.result.classes)}, so the rows whose "
+                f"{quoted(self.result.settings['label'])} is {listed(counts)} are not scored. "
+                "Write the labels as they were in training.",
+                MindreadWarning,
+                stacklevel=4,
+            )
+        return dict(counts)
 
     def _refuse_informed_summaries(self) -> None:
         label = self.result.settings["label"]
@@ -167,7 +244,7 @@ class NewCohort:
         frame = prediction_table(np.hstack([mean, variance + model.noise_variance]), [], model.reference)
         truth = np.full(len(frame), np.nan)
         if self.people.has(label):
-            truth = self.people.having(label).numbers(label)
+            truth = self.people.having(label).measurements(label)
             frame.insert(0, "observed", truth)
         return frame, frame[["predicted", "sd"]].to_numpy(), truth
 

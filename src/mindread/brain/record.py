@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
-from typing import Any, ClassVar, Generic, ParamSpec, TypeVar, dataclass_transform, get_args, get_origin
+from typing import Any, ClassVar, ForwardRef, Generic, ParamSpec, TypeVar, dataclass_transform, get_args, get_origin
 
 Given = TypeVar("Given")
 Held = TypeVar("Held")
@@ -71,7 +71,8 @@ class Record:
 
 def _given(parameter: inspect.Parameter) -> Any:
     annotation = parameter.annotation
-    return get_args(annotation)[0] if get_origin(annotation) is Option else annotation
+    given = get_args(annotation)[0] if get_origin(annotation) is Option else annotation
+    return given.__forward_arg__ if isinstance(given, ForwardRef) else given
 
 
 def taking(record: Callable[P, AnyRecord]) -> Callable[[Callable[[AnyRecord], R]], Callable[P, R]]:

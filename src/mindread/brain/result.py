@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mindread.brain.outcome import Outcome
+from mindread.brain.outcome import Cohort, Outcome
 from mindread.brain.prediction import Explanation, NewCohort, Prediction
-from mindread.brain.wording import MAIN_SCORE, SCORE_NAMES, class_counts, describe, score_lines
+from mindread.brain.training import read_roster
+from mindread.brain.wording import MAIN_SCORE, SCORE_NAMES, class_counts, describe, identification, score_lines
+from mindread.files.codes import Missing
 from mindread.files.reader import Source
 from mindread.files.where import Where, parse_where
 from mindread.runtime.errors import MindreadError
@@ -23,7 +25,9 @@ class BrainResult(Outcome):
         """The result that was read from `path`."""
         from mindread.brain.stored import restore
 
-        return cls(**vars(restore(stored)))
+        result = cls(**vars(restore(stored)))
+        result.roster = read_roster(Path(path).expanduser(), result.distances)
+        return result
 
     def predict(
         self,
@@ -33,10 +37,15 @@ class BrainResult(Outcome):
         join: Any = None,
         participant: str | None = None,
         where: Where = None,
+        missing: Missing = None,
         n_jobs: int | None = None,
     ) -> Prediction:
-        """Predict a second cohort, and score it if it has labels. Give `images` if they are named another way."""
-        return NewCohort.read(self, table, images, join, participant, where).predict(worker_count(n_jobs))
+        """Predict a second cohort, and score those in it who have a label and were not trained on.
+
+        Give `images` if they are named another way. The codes in `missing` add to those of the study.
+        """
+        given = Cohort(table, images, join, participant, where, missing)
+        return NewCohort.read(self, given).predict(worker_count(n_jobs))
 
     def explain(
         self,
@@ -47,14 +56,17 @@ class BrainResult(Outcome):
         join: Any = None,
         participant: str | None = None,
         where: Where = None,
+        missing: Missing = None,
         n_jobs: int | None = None,
     ) -> Explanation:
         """Split one person's latent mean among the voxels. `person` is an ID in `table`, by default the study's own."""
+        given = Cohort(table, images, join, participant, where, missing)
         if table is None:
             if self.source is None:
                 raise MindreadError("A saved model holds nobody's data. Give the table that lists this person.")
-            (table, join), where = self.source, [*self.settings["where"], *map(str, parse_where(where))]
-        return NewCohort.read(self, table, images, join, participant, where).explain(person, worker_count(n_jobs))
+            own, where = self.source, [*self.settings["where"], *map(str, parse_where(where))]
+            given = Cohort(own.table, own.images if images is None else images, own.join, participant, where, missing)
+        return NewCohort.read(self, given).explain(person, worker_count(n_jobs))
 
     def summary(self) -> dict[str, Any]:
         """What `summary.json` holds."""
@@ -67,6 +79,8 @@ class BrainResult(Outcome):
         return {
             "kind": self.kind,
             "n_samples": self.n_samples,
+            "n_people": self.identified.n_people if self.identified else None,
+            "identification": identification(self),
             "classes": class_counts(self),
             "scores": self.scores,
             "intervals": self.intervals,
@@ -86,7 +100,7 @@ class BrainResult(Outcome):
         save(self, path)
 
     def __repr__(self) -> str:
-        lines = [describe(self), *score_lines(self.scores, self.intervals, self.p_values)]
+        lines = [describe(self), identification(self), *score_lines(self.scores, self.intervals, self.p_values)]
         main = MAIN_SCORE[self.kind]
         for name, row in self.study.comparisons.iterrows():
             lines.append(f"With {name}: {SCORE_NAMES[main]} {row[main]:.3f}")

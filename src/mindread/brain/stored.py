@@ -10,7 +10,7 @@ import xarray as xr
 from mindread.brain.grid import Grid
 from mindread.brain.modality import Modality
 from mindread.brain.model import Linear, Model
-from mindread.brain.outcome import Outcome
+from mindread.brain.outcome import Identified, Outcome
 from mindread.decoding.confounds import Confounds
 from mindread.decoding.study import Study
 from mindread.files.store import Stored, write_result
@@ -58,6 +58,8 @@ def save(result: Outcome, path: str | Path) -> None:
         "modalities": modalities,
         "confounds": result.confounds.to_dict(),
         "left_out": result.left_out,
+        "identified": result.identified,
+        "table_checksum": result.table_checksum,
         "regions": result.regions.to_dict("list"),
         "clusters": result.clusters.to_dict("list"),
     }
@@ -86,4 +88,6 @@ def restore(stored: Stored) -> Outcome:
         settings["left_out"],
         pd.DataFrame(settings["regions"]),
         pd.DataFrame(settings["clusters"]),
+        Identified(*settings["identified"]) if settings.get("identified") else None,
+        settings.get("table_checksum", ""),
     )

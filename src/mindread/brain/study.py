@@ -1,24 +1,31 @@
 """`classify` and `regress`: read the images once, validate on their kernel, and go back once for the maps."""
 
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mindread.brain import cohort, finding
+from mindread.brain import cohort
+from mindread.brain.atlas import Atlas, read_atlas
 from mindread.brain.design import Design, read_design
 from mindread.brain.final import finish
-from mindread.brain.images import read_on_grid
+from mindread.brain.identity import likeness_of_features, likeness_of_images
+from mindread.brain.images import read_mask
 from mindread.brain.kernel import gram, refuse_copies
 from mindread.brain.modality import Columns, Modality, Values
 from mindread.brain.options import Classification, Options, Regression, settings
+from mindread.brain.outcome import Cohort, Identified
 from mindread.brain.record import taking
-from mindread.brain.regions import Atlas, read_atlas, tabulate
+from mindread.brain.regions import tabulate
 from mindread.brain.result import BrainResult
+from mindread.brain.training import checksums, table_checksum
 from mindread.decoding.cross_validation import cross_validate
+from mindread.decoding.likeness import SameRows, find_copies
 from mindread.decoding.modalities import Gram
+from mindread.decoding.study import Study
+from mindread.files.codes import Codes
+from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator, worker_count
 
 
@@ -44,30 +51,81 @@ def _run(options: Options) -> BrainResult:
     design, n_jobs = read_design(options), options.n_jobs
     masks, atlases = _masks_and_atlases(design, options)
     names = cohort.slugs(
-        [*map(finding.short_name, options.images), *(["features"] if len(options.features) == 1 else options.features)]
+        [*(s.name for s in design.sources), *(["features"] if len(options.features) == 1 else options.features)]
     )
     modalities: list[Modality] = []
     inputs: dict[str, Any] = {}
     values: list[Values] = []
+    likenesses = []
     with ExitStack() as stack:
-        for name, source, images, mask in zip(names, options.images, design.images, masks, strict=False):
+        for name, source, images, mask in zip(names, design.sources, design.images, masks, strict=False):
             tiles = stack.enter_context(images.tiles(mask, worker_count(n_jobs)))
-            refuse_copies(tiles, design.groups)
             kernel, positions, n_missing = gram(tiles)
-            modalities.append(Modality(name, source, positions, images.grid, n_missing=n_missing))
+            modalities.append(Modality(name, source.text, positions, images.grid, n_missing=n_missing))
             inputs[name] = Gram(kernel)
             values.append(tiles)
-        for name, source, frame in zip(names[len(inputs) :], options.features, design.features, strict=True):
-            modalities.append(Modality(name, source, np.arange(frame.shape[1]), features=tuple(frame.columns)))
+            likenesses.append(likeness_of_images(kernel))
+        for name, text, frame in zip(names[len(inputs) :], options.features, design.features, strict=True):
+            modalities.append(Modality(name, text, np.arange(frame.shape[1]), features=tuple(frame.columns)))
             inputs[name] = frame
             values.append(Columns(frame.to_numpy()))
-        study = cross_validate(
+            likenesses.append(likeness_of_features(frame.to_numpy()))
+        design = design.heeding(likenesses)
+        _refuse_copies(design, values)
+        study = _validate(inputs, design, options)
+        kernels = [inputs[modality.name].matrix if modality.grid else None for modality in modalities]
+        rng = generator(options.seed, "model")
+        with threadpool_limits(worker_count(n_jobs) if study.n_samples > 1000 else 1):  # small products lose by threads
+            model, maps, distances = finish(study, modalities, values, kernels, rng)
+
+    assert study.fits is not None
+    people, identity = design.people, design.identity
+    kept = {
+        "images": [source.text for source in design.sources],
+        "missing": Codes.of(options.missing).saved(),
+        "id_column": people.id_column,
+    }
+    who = people.identities()
+    if identity.how and list(identity.persons) != people.names():
+        who.insert(len(who.columns) - 1, "person", identity.persons)
+    result = BrainResult(
+        study,
+        settings(options) | kept,
+        modalities,
+        maps,
+        model,
+        distances,
+        study.fits.confounds,
+        dict(people.table.left_out),
+        identified=Identified(identity.n_people, identity.how),
+        table_checksum=table_checksum(people, options.label),
+        people=who,
+        checksums=checksums(values),
+        source=Cohort(options.table, options.images, options.join),
+    )
+    result.regions, result.clusters = tabulate(modalities, maps, atlases, result.outputs)
+    return result
+
+
+def _refuse_copies(design: Design, values: list[Values]) -> None:
+    names = design.people.names()
+    for some in values:
+        if isinstance(some, Columns):
+            what = f"has the same {some.values.shape[1]:,} features"
+            refuse_copies(find_copies(some.values).tolist(), names, what, design.groups)
+        else:
+            refuse_copies(some.fingerprints[: some.n_rows], some.scans, "is the same image", design.groups)
+
+
+def _validate(inputs: dict[str, Any], design: Design, options: Options) -> Study:
+    try:
+        return cross_validate(
             inputs,
             design.y,
             positive=design.positive,
             regression=options.regression,
             standardise=True,
-            cv=options.cv,
+            cv=design.cv,
             repeats=options.repeats,
             groups=design.groups,
             strata=design.strata,
@@ -75,39 +133,22 @@ def _run(options: Options) -> BrainResult:
             confounds=design.confounds if options.confounds else None,
             categorical=design.categorical,
             permutations=options.permutations,
+            missing=False,  # they were looked for in the table
             seed=options.seed,
-            n_jobs=n_jobs,
+            n_jobs=options.n_jobs,
         )
-        kernels = [inputs[modality.name].matrix if modality.grid else None for modality in modalities]
-        rng = generator(options.seed, "model")
-        with threadpool_limits(worker_count(n_jobs) if study.n_samples > 1000 else 1):  # small products lose by threads
-            model, maps, distances = finish(study, modalities, values, kernels, rng)
-
-    assert study.fits is not None
-    people = design.people
-    result = BrainResult(
-        study,
-        settings(options) | {"id_column": people.id_column},
-        modalities,
-        maps,
-        model,
-        distances,
-        study.fits.confounds,
-        dict(people.table.left_out),
-        people=people.identities(),
-        source=(options.table, options.join),
-    )
-    result.regions, result.clusters = tabulate(modalities, maps, atlases, result.outputs)
-    return result
+    except SameRows as error:
+        raise error.named(design.people.names()) from None
 
 
 def _masks_and_atlases(design: Design, options: Options) -> tuple[list[np.ndarray], list[Atlas | None]]:
+    for name in ("mask", "atlas"):
+        if len(getattr(options, name)) not in (0, 1, len(design.images)):
+            raise MindreadError(f"Give one --{name} for all the images, or one for each --images.")
     masks, atlases = [], []
     for at, images in enumerate(design.images):
         grid = images.grid
-        mask, atlas = (
-            Path(paths[at % len(paths)]).expanduser() if paths else None for paths in (options.mask, options.atlas)
-        )
-        masks.append(np.flatnonzero(read_on_grid(mask, grid)) if mask else np.arange(grid.size, dtype=np.int32))
-        atlases.append(read_atlas(atlas, grid) if atlas else None)
+        mask, atlas = (given[at % len(given)] if given else None for given in (options.mask, options.atlas))
+        masks.append(np.arange(grid.size, dtype=np.int32) if mask is None else read_mask(mask, grid))
+        atlases.append(None if atlas is None else read_atlas(atlas, grid))
     return masks, atlases + [None] * len(design.features)

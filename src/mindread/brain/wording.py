@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from mindread.brain.outcome import Outcome
-from mindread.files.cells import and_list, number
+from mindread.files.cells import and_list, number, quoted
 
 MAIN_SCORE = {"binary": "auc", "multiclass": "balanced_accuracy", "regression": "r2"}
 SCORE_NAMES = {
@@ -63,6 +63,31 @@ def describe(result: Outcome) -> str:
     rows = f"{result.n_samples:,} rows{census(result)}"
     sources = and_list([m.size for m in result.modalities])
     return f"Predicting {result.settings['label']} in {rows} from {sources}."
+
+
+def identification(result: Outcome) -> str:
+    """How people were told apart, and so which rows were kept on one side of every fold."""
+    text, alike = identification_by_table(result), result.study.n_alike
+    if not alike:
+        return text
+    return f"{text} {alike:,} rows were so alike as to be taken for repeated scans, and kept together."
+
+
+def identification_by_table(result: Outcome) -> str:
+    groups, n_rows, alike = result.settings["groups"], result.n_samples, result.study.n_alike
+    if result.identified is None:  # an earlier version saved only the column
+        column = result.settings["id_column"]
+        sentences = [f"People were identified by {quoted(column)}." if column else "No column identified people."]
+    elif not result.identified.how:
+        sentences = ["No column identified people" + ("." if groups or alike else ", so each row was taken to be one.")]
+    else:
+        n_people, how = result.identified
+        count = "one row each" if n_people == n_rows else f"{n_rows:,} rows are of {n_people:,}"
+        together = ", and each one's rows were kept in one fold" if n_people < n_rows and not groups else ""
+        sentences = [f"People were identified {how}: {count}{together}."]
+    if groups:
+        sentences.append(f"Rows that share {quoted(groups)} were kept in one fold.")
+    return " ".join(sentences)
 
 
 def score_lines(

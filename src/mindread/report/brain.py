@@ -15,6 +15,7 @@ from mindread.report import brain_text as text
 from mindread.report.brain_anatomy import in_standard_space, plot_glass_brain, plot_slices
 from mindread.report.brain_checks import checks
 from mindread.report.page import Listing, Page, Panel
+from mindread.report.style import styled
 
 _SIMULATED = (
     "These data are simulated. Tissue loss was planted around the left hippocampus of a grey-matter template, "
@@ -23,6 +24,7 @@ _SIMULATED = (
 _DEFAULTS = {"regression": None, "id_column": None, "cv": 10, "permutations": 0, "seed": 0}
 
 
+@styled
 def brain_report(result: BrainResult, command: str | None = None) -> Page:
     """The page for a result of `classify` or `regress`. It shows in a notebook, and has `save`."""
     simulated = "truth" in result.values[0]

@@ -3,13 +3,14 @@
 from mindread.brain.modality import Modality
 from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
-from mindread.brain.wording import MAIN_SCORE, chance, class_counts
+from mindread.brain.wording import MAIN_SCORE, chance, class_counts, identification
 from mindread.report.brain_text import can_test, rounded, sources
 from mindread.report.page import Check
 
 
 def checks(result: BrainResult) -> list[Check]:
     found = [*_permutations(result), *_confounds(result), _calibration(result), *_size(result), *_outlier(result)]
+    found.append(Check("Who is who", None, identification(result)))
     for modality in result.modalities:
         found += _image_checks(modality, f" ({modality.name})" * (len(result.modalities) > 1))
     if "truth" in result.values[0]:

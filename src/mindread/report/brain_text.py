@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
-from mindread.brain.wording import MAIN_SCORE, SCORE_NAMES, census, chance, higher, spoken
+from mindread.brain.wording import MAIN_SCORE, SCORE_NAMES, census, chance, higher, identification_by_table, spoken
 from mindread.files.cells import and_list
 from mindread.report.page import Highlight
 
@@ -146,6 +146,7 @@ def methods(result: BrainResult) -> str:
     if len(result.modalities) > 1:
         sentences.append("Each modality had its own kernel, weighted by maximising the evidence.")
     sentences += [
+        identification_by_table(result),
         result.study.scheme,
         "From the model fitted to all observations we derived the weights and the activation pattern "
         "(Haufe et al., 2014).",

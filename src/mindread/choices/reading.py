@@ -124,6 +124,8 @@ def read_trials(
     whole = whole.with_ids(participant)
     columns = StimulusColumns.of(whole, entries, listify("features", features), stimulus_table)
     rows = selected = _joined(whole, participant, sources, joinable).where(list(map(str, conditions)))
+    for column in whole.codes.columns():
+        rows.having(column)
     present = columns.present(whole)
 
     codes = np.zeros(len(whole), int)
@@ -205,6 +207,7 @@ def read_like(table: Source, reading: Mapping[str, Any], where: Where = None) ->
         del options["response"]
     if "response" not in options:
         options.pop("keys", None)
+    options["missing"] = whole.codes.within(has)
     options["where"] = where or [str(test) for test in parse_where(options.get("where")) if has(test.column)]
     trials = read_trials(whole, **options)
     return trials, whole.keep(np.isin(whole.row, np.asarray(trials.row)), "not a trial").frame()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mindread.choices.labels import Labels, groups_of
+from mindread.choices.setup_checks import check_bounds, check_keys, check_log_scale, check_units
 from mindread.choices.trials import Trials
 from mindread.files.cells import key
 from mindread.observer import hierarchy
@@ -41,13 +42,14 @@ class Setup:
         A stored fit is not `checked`, since it must open whatever would be refused today.
         """
         features = sets[0].features
-        points = np.concatenate([stimuli_in(features, trials).reshape(-1, len(features)) for trials in sets])
+        stimuli = [stimuli_in(features, trials) for trials in sets]
+        points = np.concatenate([each.reshape(-1, len(features)) for each in stimuli])
+        check_log_scale(log_scale, features)
         space, priors = Space.around(features, points, bounds, log_scale), Priors.of(priors)
-        for name, outside in zip(features, (np.abs(space.to_model(points)) > 0.501).mean(axis=0), strict=True):
-            if checked and outside > 0.5:
-                raise MindreadError(
-                    f'{outside:.0%} of the values of "{name}" lie outside the bounds. Check their units.'
-                )
+        if checked:
+            check_units(space)
+            check_bounds(space, stimuli)
+            check_keys(sets, stimuli)
         tasks: list[Task] = []
         for trials in sets:
             if _match(tasks, trials.task) is None:

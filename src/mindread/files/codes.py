@@ -1,6 +1,7 @@
 """Codes for missing values, such as -9999: those that the user declared, and those that stand out undeclared."""
 
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -78,7 +79,7 @@ class Codes:
                 stated += [(column.strip(), value) for value in split(values)]
         entries = []
         for column, value in stated:
-            if column.endswith(("!", "<", ">", "=")) or value.startswith(("<", ">")):
+            if column.endswith(("!", "<", ">", "=")) or re.search(r"[<>]=?\s*-?\d", value):
                 raise MindreadError('missing takes values, like -999, age=99 or "not 999". For a range, use where.')
             is_real = value.startswith("not ") and cells.number(value[4:]) is not None
             entries.append((column, value[4:].strip() if is_real else value, not is_real))
@@ -95,6 +96,10 @@ class Codes:
     def columns(self) -> list[str]:
         """Those that have codes of their own."""
         return list(dict.fromkeys(column for column, _, _ in self.entries if column))
+
+    def within(self, has: Callable[[str], bool]) -> "Codes":
+        """Without what is said of the columns that a table lacks."""
+        return Codes(tuple(entry for entry in self.entries if not entry[0] or has(entry[0])))
 
     def missing(self, column: str = "") -> set[str | float]:
         """The values that are missing in this column, each as its `cells.value_key`."""

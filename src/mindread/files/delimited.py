@@ -56,13 +56,14 @@ def _without_header(path: Path, text: str, least_width: int) -> Sheet | None:
     for separator in "\t;|, ":  # a comma may be a decimal mark
         if separator == "," and re.search(r"\d,\d+ +[^\s,]", text[:1000]) and ", " not in text[:1000]:
             continue
-        rows = [row for row in islice(_parse(text[:_START], separator), HEADER_ROWS) if row]
+        standard = _standard_quotes(text, separator) if separator in text else ""
+        rows = [row for row in islice(_parse(standard[:_START], separator), HEADER_ROWS) if row]
         width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
         if width >= max(least_width, 2):
             if not lacks_header(rows):
                 return None
             dialect, first_line = _dialect(text, separator, 0), len(comments.splitlines()) + 1
-            return numbered_sheet(_rows(path, text, separator, 0), width, dialect, first_line)
+            return numbered_sheet(_rows(path, standard, separator, 0), width, dialect, first_line)
     return None
 
 
@@ -75,6 +76,8 @@ def _dialect(text: str, separator: str, first_row: int) -> Dialect:
 def _standard_quotes(text: str, separator: str) -> str:
     r"""Without spaces after a closing quote, and with "" where OpenSesame and R write \"."""
     mark = re.escape(separator)
+    if separator == " ":
+        text = re.sub(r"(?<! ) +(?=[\r\n]|\Z)", "", text)
     if '\\"' in text:
         try:
             deque(_parse(text, separator, strict=True), 0)
@@ -100,11 +103,13 @@ def _has_row_names(start: str, separator: str, header: int) -> bool:
     if not rows or any(len(row) != len(names) + 1 for row in rows) or not all(names):
         return False
     first, second = [row[0] for row in rows], [row[1] for row in rows]
-    if len(set(first)) < len(first) or not any(row[-1].strip() for row in rows):
+    if len(set(first)) < len(first):
         return False
     is_counted = _rises(first)
-    if is_counted and re.match(rf'"[^\r\n]*"\r?\n"\d+"{re.escape(separator)}', below):
-        return True
+    if re.match(rf'"[^\r\n]*"\r?\n"\d+"{re.escape(separator)}', below) and all(map(str.isdecimal, first)):
+        return not re.search(rf"{re.escape(separator)}\r?\n", below) or any(row[-1] for row in rows)
+    if separator == "," or not any(row[-1].strip() for row in rows):
+        return False  # a decimal comma, or a separator that ends each row, adds a cell too
     if not (is_counted or all(map(_is_code_name, first))):
         return False
     if is_id_name(names[0]) or is_counter_name(names[0]):
@@ -130,10 +135,9 @@ def _rows(path: Path, text: str, separator: str, header: int, extra: int = 0) ->
         for row in _parse(lines, separator, strict=True):
             number += 1
             if separator == " ":
-                filled = len(row) - (row[-1:] == [""])
-                if 0 < filled < width:
+                if 0 < len(row) < width:
                     raise MindreadError(f"{path}, row {number} lacks a cell, and spaces do not show which. Write n/a.")
-                width = width or filled + extra
+                width = width or len(row) + extra
             if len(spellings) > 10_000:
                 spellings.clear()
             yield list(map(spellings.setdefault, row, row))

@@ -69,13 +69,18 @@ def text_of(value: object) -> str:
 def find_header(rows: Iterable[Sequence[str]], wanted: set[str]) -> tuple[tuple[int, int], int]:
     """The first row with all the wanted columns, or else the likeliest: how well it fits, and its position."""
     best = (0, 0), 0
+    above: list[str] = []
     for position, row in enumerate(islice(rows, HEADER_ROWS)):
         names = {key(cell) for cell in set(row) if len(cell) < 1000} - {""}
-        fit = len(wanted & names), len(names)
+        filled = [cell for cell in row if cell.strip()]
+        has_index = bool(filled) and not row[0].strip()  # pandas and R leave their row names unnamed
+        fit = len(wanted & names), len(filled) + has_index
         if wanted and wanted <= names:
             return fit, position
         if fit > best[0]:
-            best = fit, position
+            is_below_header = fit[0] == 0 and len(filled) - 1 == len(above) > 1 and number(filled[0]) is not None
+            best = fit, position - 1 if is_below_header and best[1] == position - 1 else position
+        above = filled
     return best
 
 
@@ -88,7 +93,8 @@ def lacks_header(rows: Sequence[Sequence[str]]) -> bool:
     """Whether these first rows are all data: the first neither numbers the columns, nor has a word above numbers."""
     first, *others = [[cell.strip() for cell in row] for row in rows if "".join(row).strip()] or [[]]
     filled = list(filter(None, first))
-    if len(filled) > 3 and filled in ([str(start + at) for at in range(len(filled))] for start in (0, 1)):
+    counted = [str(at) for at in range(len(filled) + 1)]
+    if (len(filled) > 2 and filled == counted[:-1]) or (len(filled) > 3 and filled == counted[1:]):
         return False
     for at, cell in enumerate(first):
         below = [row[at] for row in others if at < len(row) and row[at]]

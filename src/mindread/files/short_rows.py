@@ -37,7 +37,11 @@ def doubtful_rows(
         found = Counter({cell: count for cell, count in found.items() if not is_missing(cell, NO_VALUE)})
         return found, 2 * sum(count for cell, count in found.items() if number(cell) is not None) > found.total()
 
-    def likeness(cell: str, column: int, is_own: bool) -> int:
+    @cache
+    def lengths_in(column: int, whole_rows_only: bool) -> Counter[int]:
+        return Counter(map(len, contents(column, whole_rows_only)[0]))
+
+    def likeness(cell: str, column: int, is_own: bool) -> float:
         found, is_numeric = contents(column, not is_own)
         if not found:
             return 2 * (
@@ -45,7 +49,9 @@ def doubtful_rows(
             )  # nothing shows what it holds
         if found[cell] > is_own or (is_numeric and number(cell) is not None):
             return 2
-        return int(not is_numeric and number(cell) is None)
+        if is_numeric or number(cell) is not None:
+            return 0
+        return 1.5 if lengths_in(column, not is_own)[len(cell)] > is_own else 1
 
     @cache
     def is_doubtful(cell: str, column: int) -> bool:

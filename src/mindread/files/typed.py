@@ -20,9 +20,9 @@ def library_reading(path: Path, kind: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and objects that are not read
             yield
-    except (MindreadError, ImportError, MemoryError):
+    except (MindreadError, ImportError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:
+    except BaseException as error:  # a panic in Rust is not an Exception
         raise MindreadError(f"{path} is damaged, or not {kind}. Save it again, or as CSV.") from error
 
 
@@ -79,6 +79,8 @@ def read_parquet(path: Path, content: bytes) -> Sheet:
     from arro3.io import read_parquet
 
     with library_reading(path, "a Parquet file"):
+        if not content.startswith(b"PAR1") or not content.endswith(b"PAR1"):
+            raise ValueError("no footer")  # the library would print a panic as well
         batches = read_parquet(io.BytesIO(content))
         names = batches.schema.names
         columns: list[list[Any]] = [[] for _ in names]

@@ -53,6 +53,8 @@ class Priors:
 
     def __post_init__(self) -> None:
         check_count("components", self.components, 1, MAX_COMPONENTS)
+        for name, example in _EXAMPLES.items():
+            _check_kind(name, getattr(self, name), example)
         try:
             known = {
                 str(name): it if isinstance(it, Mixture) or it == UNIFORM else Mixture(**it)
@@ -67,9 +69,13 @@ class Priors:
         """Priors from a preset's name, or from settings that may start from a `preset`."""
         if isinstance(priors, Priors):
             return priors
+        if not isinstance(priors, str | Mapping | None):
+            raise MindreadError(
+                f'priors is a {type(priors).__name__}. Give "fish", "cube" or Priors(mean="normal(0, 1)").'
+            )
         settings = {"preset": priors} if isinstance(priors, str) else dict(priors or {})
         preset, names = settings.pop("preset", "default"), [each.name for each in fields(cls)]
-        if preset not in _PRESETS:
+        if str(preset) not in _PRESETS:
             raise MindreadError(f'There are no priors called "{preset}". Choose one of: {", ".join(_PRESETS)}.')
         if unknown := [name for name in settings if name not in names]:
             raise MindreadError(f'There is no prior on "{unknown[0]}". Choose from: preset, {", ".join(names)}.')
@@ -148,6 +154,18 @@ class Priors:
             table[at.attention] = (LOGIT_BETA, *kappa[1:])
 
 
+def _check_kind(name: str, prior: Any, example: str) -> None:
+    """A prior is text or a number. Some take a list, and those of each feature may be left to the bounds."""
+    is_by_feature = name in ("mean", "width", "noise")
+    is_list = isinstance(prior, list | tuple) or (isinstance(prior, np.ndarray) and prior.ndim == 1)
+    if prior is None and is_by_feature:
+        return
+    for each in prior if is_list and (is_by_feature or name == "prior_bias") else [prior]:
+        if isinstance(each, bool) or not isinstance(each, str | Real):
+            kind = "SciPy distribution" if type(each).__module__.startswith("scipy") else type(each).__name__
+            raise MindreadError(f'The prior on {name} cannot be a {kind}. Write it as text, like "{example}".')
+
+
 def _set_covariance(table: np.ndarray, at: Any, space: Space, name: str, given: Any) -> None:
     """A Wishart of ν degrees of freedom has gamma variances, and independent LKJ((ν − D + 1)/2) correlations."""
     n = len(space.features)
@@ -205,6 +223,15 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
+_EXAMPLES = {
+    "weights": "dirichlet(0.1)",
+    "mean": "normal(4, 1)",
+    "width": "lognormal(0.5, 1)",
+    "noise": "lognormal(0.2, 1)",
+    "prior_bias": "dirichlet(1.5)",
+    "inverse_temperature": "gamma(3, 3)",
+    "attention": "beta(9, 1)",
+}
 _FORMS = {
     "normal": "normal(mean, sd)",
     "lognormal": "lognormal(median, sd of the log)",

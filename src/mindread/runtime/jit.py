@@ -16,6 +16,7 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 # Every call is inlined. A callee left standing has a copy in each caller, each with its sums in another order, and the
 # first copy to load serves all of them. The run that compiled would then round otherwise than the runs after it.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "forceinline": True}
+_COMPILES = rb"runtime(\.| import .*)(jit|lanes|seats)"
 
 
 def jit(function: Callable[..., Any]) -> Any:
@@ -50,16 +51,44 @@ class _SourcesCache(FunctionCache):
     def __init__(self, function: Callable[..., Any], callees: list[Callable[..., Any]]) -> None:
         super().__init__(function)
         files = [__file__, *(each.__code__.co_filename for each in (function, *callees))]
-        stamp = tuple(_digest(Path(file).parent) for file in files)
-        self._cache_file = IndexDataCacheFile(self._cache_path, self._impl.filename_base, stamp)
+        stamp = (numba.__version__, *(_digest(Path(file).parent) for file in files))
+        self._cache_file = _CacheFiles(self._cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # with a full or unwritable cache, the next run compiles again
+            super().save_overload(signature, compiled)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         """Numba's own key has a hash of the closure, which differs in every process."""
         return signature, codegen.magic_tuple()
 
 
+class _CacheFiles(IndexDataCacheFile):
+    """Files that are unreadable, cut short or outdated count as absent.
+
+    Numba writes its index before the code, and reuses the code's file names. A full disk between the two, or a race
+    between processes, leaves the index pointing at other code. So the code is stored with what it was compiled for.
+    """
+
+    def save(self, key: Any, code: Any) -> None:
+        super().save(key, (self._source_stamp, key, code))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # a damaged pickle can raise anything
+            stamp, stored_key, code = super().load(key)
+            if (stamp, stored_key) == (self._source_stamp, key):
+                return code
+        return None
+
+    def _load_index(self) -> Any:
+        with suppress(Exception):
+            return super()._load_index()
+        return {}
+
+
 @cache
 def _digest(folder: Path) -> str:
     """Hash a folder's compiled sources. The import layers let compiled code call only its own folder and this one."""
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(b"".join(text for text in sources if re.search(rb"runtime\.(jit|lanes)", text))).hexdigest()
+    sources = {path: path.read_bytes() for path in sorted(folder.glob("*.py"))}
+    used = (text for path, text in sources.items() if path == Path(__file__) or re.search(_COMPILES, text))
+    return hashlib.sha256(b"".join(used)).hexdigest()

@@ -48,6 +48,10 @@ def draw(shared, unit, rng):
     return {"value": shared["scale"] * rng.random(2) + unit}
 
 
+def die(shared, unit, rng):
+    os._exit(1)
+
+
 def thread_of(shared, unit, rng):
     return {"thread": np.array(threading.get_ident())}
 

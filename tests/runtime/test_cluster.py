@@ -1,18 +1,20 @@
 """A real scheduler and two workers, each its own process, on the loopback address."""
 
 import json
+import signal
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
 import pytest
 import units
-from distributed import Client
+from distributed import Client, LocalCluster
 
-from mindread import MindreadError
+from mindread import MindreadError, MindreadWarning, checkpoints
 from mindread.runtime.cluster import use_scheduler
 from mindread.runtime.parallel import parallel_map
 
@@ -75,3 +77,52 @@ def test_a_scheduler_that_is_not_there():
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(MindreadError, match=f'No Dask scheduler answers at "{address}"'), use_scheduler(address):
             pytest.fail("the work began")
+
+
+def test_a_port_that_listens_but_never_answers(monkeypatch):
+    monkeypatch.setattr("mindread.runtime.cluster._CONNECT_SECONDS", 0.5)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(MindreadError, match="No Dask scheduler answers"), use_scheduler(address):
+            pytest.fail("the work began")
+
+
+def test_lost_workers_and_a_silent_or_dead_scheduler_get_one_line(cluster, tmp_path, monkeypatch):
+    address, scheduler, *workers = cluster
+    monkeypatch.setattr("mindread.runtime.cluster.NO_WORKER_SECONDS", 0.5)
+    diary, gate, folder = str(tmp_path / "diary"), tmp_path / "gate", tmp_path / "checkpoints"
+    shared = {"scale": 2, "diary": diary, "gate": str(gate), "hold": 2}
+
+    def kill_workers():
+        units.wait_until(lambda: any(log.read_bytes().count(b"NUMPY") == 4 for log in folder.glob("*")))
+        for worker in workers:
+            worker.kill()
+
+    gone = "workers are gone"
+    with pytest.raises(MindreadError, match=gone), checkpoints(folder), use_scheduler(address):
+        ThreadPoolExecutor().submit(kill_workers)
+        units.values(shared, n_units=3)
+    gate.touch()
+    n_notes = len(units.notes(diary))
+    with checkpoints(folder):
+        assert units.values(shared, n_units=3) == units.values({"scale": 2}, n_units=3)
+    assert len(units.notes(diary)) == n_notes + 1
+
+    with Client(address, timeout=3), joblib.parallel_config(backend="dask"):
+        with pytest.raises(MindreadError, match=gone):
+            units.values({"scale": 1})
+        monkeypatch.setattr("mindread.runtime.cluster.NO_ANSWER_SECONDS", 1)
+        for stop in (signal.SIGSTOP, signal.SIGKILL, signal.SIGKILL):
+            scheduler.send_signal(stop)
+            with pytest.raises(MindreadError, match="scheduler was lost"):
+                units.values({"scale": 1})
+
+
+def test_a_scheduler_with_no_workers_yet_is_waited_for(monkeypatch):
+    monkeypatch.setattr("mindread.runtime.cluster.NO_WORKER_SECONDS", 0)
+    options = {"processes": False, "protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, threads_per_worker=1, **options) as cluster:
+        expected = units.values({"scale": 1})
+        with Client(cluster), joblib.parallel_config(backend="dask"), pytest.warns(MindreadWarning, match="Waiting"):
+            threading.Timer(1.5, cluster.scale, [1]).start()
+            assert units.values({"scale": 1}) == expected

@@ -25,8 +25,22 @@ def test_results_depend_on_the_key_and_seed_alone():
     assert units.values({"scale": 1}, n_jobs=3) == expected != units.values({"scale": 1}, seed=1)
     assert parallel_map(units.draw, {"scale": 1}, {4: 4}, seed=0, n_jobs=1)[0]["value"].tolist() == expected[4]
     assert units.values({}, n_units=0) == []
-    with joblib.parallel_config(backend="loky"):
+
+
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing", "threading", "sequential", "lists"])
+def test_every_backend_gives_the_same_result(backend):
+    class Lists(joblib.parallel.LokyBackend):
+        supports_return_generator = False
+
+    expected = units.values({"scale": 1}, n_jobs=1)
+    with joblib.parallel_config(backend=Lists() if backend == "lists" else backend):
         assert units.values({"scale": 1}) == expected
+
+
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+def test_a_killed_process_gets_one_line(backend):
+    with joblib.parallel_config(backend=backend), pytest.raises(mr.MindreadError, match="A worker process died"):
+        parallel_map(units.die, None, {0: 0, 1: 1}, seed=0, n_jobs=2)
 
 
 def test_only_the_outermost_map_of_several_units_spreads():

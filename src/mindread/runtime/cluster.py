@@ -1,6 +1,8 @@
 """Units of work on a Dask cluster."""
 
+import asyncio
 import logging
+import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -14,6 +16,11 @@ from mindread.runtime.errors import ClusterError, MindreadError, MindreadWarning
 
 _CONNECT_SECONDS = 3
 _MAX_BATCHES = 2000
+_CHECK_SECONDS = 1.0
+NO_WORKER_SECONDS = 20.0
+"""Long enough for Dask to restart a worker that died."""
+NO_ANSWER_SECONDS = 30.0
+_LOST = "The Dask scheduler was lost. Start it again, and run the same command."
 
 
 @contextmanager
@@ -32,6 +39,7 @@ def use_scheduler(address: str | None) -> Iterator[None]:
     try:
         if not address.strip():
             raise ValueError("Dask would take this as a request to start its own cluster")
+        asyncio.run(asyncio.wait_for(_greet(address), _CONNECT_SECONDS))
         client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError, RuntimeError, TypeError) as error:
         raise ClusterError(
@@ -39,13 +47,19 @@ def use_scheduler(address: str | None) -> Iterator[None]:
             "prints, such as tcp://127.0.0.1:8786."
         ) from error
     try:
-        if not client.nthreads():
-            warnings.warn(f"The scheduler at {address} has no workers yet. Waiting for one.", MindreadWarning, 3)
         with joblib.parallel_config(backend="dask", wait_for_workers_timeout=0):
             yield
     finally:
         with suppress(OSError):
             client.close(timeout=0.5)
+
+
+async def _greet(address: str) -> None:
+    """A client's own timeout does not cover a port that accepts the connection, and then says nothing."""
+    from distributed import Security, connect
+
+    connection = await connect(address, **Security().get_connection_args("client"))
+    connection.abort()
 
 
 class _Parcel:
@@ -78,20 +92,65 @@ def completed(
 
     numbered, size = list(enumerate(items)), -(-len(items) // _MAX_BATCHES)
     batches = [_Parcel(numbered[start : start + size]) for start in range(0, len(items), size)]
-    futures = []
+    futures, watch = [], _Watch(client)
     try:
+        watch.check()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             shared = client.submit(_deliver, _Parcel(function), pure=False)
             futures = client.map(_run, [shared] * len(batches), batches, pure=False)
-        for _, results in as_completed(futures, with_results=True, loop=client.loop):
+        finished = as_completed(futures, with_results=True, loop=client.loop)
+        for _ in futures:
+            while not _is_ready(finished):
+                watch.check()
+            _, results = next(finished)
             if isinstance(results, BaseException):
                 raise results
             yield from results
     except KilledWorker as error:
         raise ClusterError("Workers keep dying on this work. Give them more memory, and run it again.") from error
     except (CancelledError, ClosedClientError, ConnectionError, TimeoutError) as error:
-        raise ClusterError("The Dask scheduler was lost. Start it again, and run the same command.") from error
+        raise ClusterError(_LOST) from error
     finally:
         for future in futures:
             future.release()  # which cancels those that have not started
+
+
+def _is_ready(finished: Any) -> bool:
+    with finished.thread_condition:
+        return finished.thread_condition.wait_for(finished.has_ready, _CHECK_SECONDS)
+
+
+class _Watch:
+    """Dask itself waits for ever on a scheduler that has fallen silent, or that has lost all its workers."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._warned = client, False
+        self._deadline: float | None = None
+
+    def check(self) -> None:
+        if self._ask("ncores"):
+            self._deadline = None
+        elif self._expects_workers():
+            if not self._warned:
+                warnings.warn("The Dask scheduler has no workers yet. Waiting for one.", MindreadWarning, stacklevel=1)
+            self._warned = True
+        elif self._deadline is None:
+            self._deadline = time.monotonic() + NO_WORKER_SECONDS
+        elif time.monotonic() > self._deadline:
+            raise ClusterError("All of the Dask scheduler's workers are gone. Start some, and run the same command.")
+
+    def _expects_workers(self) -> bool:
+        """The first may be in a batch queue for hours, and an adaptive cluster starts them when there is work."""
+        if getattr(self._client.cluster, "_adaptive", None):
+            return True
+        return not any(event.get("action") == "remove-worker" for _, event in self._ask("events", topic="all"))
+
+    def _ask(self, question: str, **details: Any) -> Any:
+        scheduler = self._client.scheduler
+        if self._client.status != "running" or scheduler is None:
+            raise ClusterError(_LOST)
+        try:
+            return self._client.sync(getattr(scheduler, question), callback_timeout=NO_ANSWER_SECONDS, **details)
+        except (OSError, RuntimeError) as error:  # the second if the client closes meanwhile
+            raise ClusterError(_LOST) from error

@@ -1,19 +1,20 @@
 """The one parallel map: participants, simulations, folds and permutations all go through it."""
 
 import hashlib
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from functools import partial
 from typing import Any
 
 import joblib
 import numpy as np
-from joblib.parallel import get_active_backend
+from joblib.parallel import MultiprocessingBackend, get_active_backend
 
 from mindread.runtime import cluster, threads
 from mindread.runtime.checkpoints import Arrays as Arrays
 from mindread.runtime.checkpoints import active_log, code_version, fingerprint
-from mindread.runtime.errors import MindreadError
+from mindread.runtime.errors import ClusterError, MindreadError
 from mindread.runtime.progress import track
 from mindread.runtime.threads import stop_if_interrupted as stop_if_interrupted
 
@@ -103,8 +104,19 @@ def _spread(
         with threads.one_blas_thread():  # joblib's own threads poll, which costs 10 ms a call
             yield from threads.completed(call, items, n_workers)
     else:
-        calls = (joblib.delayed(_elsewhere)(call, item) for item in items)
-        yield from enumerate(joblib.Parallel(n_workers, return_as="generator")(calls))
+        yield from enumerate(_in_processes(call, items, n_workers, backend))
+
+
+def _in_processes(call: Callable[[Any], Arrays], items: list[Any], n_workers: int, backend: Any) -> Iterator[Arrays]:
+    if isinstance(backend, MultiprocessingBackend):
+        # Its pool gives no result before the last, so none could be kept, and waits for ever if a process is killed.
+        parallel = joblib.Parallel(n_workers, backend="loky", return_as="generator")
+    else:
+        parallel = joblib.Parallel(n_workers, return_as="generator" if backend.supports_return_generator else "list")
+    try:
+        yield from parallel(joblib.delayed(_elsewhere)(call, item) for item in items)
+    except BrokenExecutor as error:
+        raise ClusterError("A worker process died, perhaps for lack of memory. Run again with fewer n_jobs.") from error
 
 
 def _elsewhere(call: Callable[[Any], Arrays], item: Any) -> Arrays:

@@ -1,10 +1,15 @@
 """The one look of every figure. It needs no pyplot, and leaves the user's settings and backend as they were."""
 
+import inspect
 import io
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from numbers import Integral, Real
+from pathlib import PurePath
+from types import NoneType, UnionType
+from typing import Any, ParamSpec, TypeVar, get_args
 
 import matplotlib as mpl
 import matplotlib.style
@@ -12,6 +17,8 @@ from cycler import cycler
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext
+
+from mindread.runtime.errors import MindreadError
 
 # Okabe and Ito's palette for colour-blind readers, with its yellow, which is faint on white, last.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442"]
@@ -47,24 +54,93 @@ _SETTINGS: dict[Any, Any] = {
     **{f"{axis}tick.labelsize": 9 for axis in "xy"},
 }
 
+# What to give, by the name of a parameter's class or, for a table, of the parameter.
+_WANTED = {
+    "BrainResult": "the result of mr.classify or mr.regress",
+    "Fit": "the result of mr.fit",
+    "Trials": "trials from mr.read_trials",
+    "Observer": "an mr.Observer",
+    "comparison": "the table from mr.compare",
+    "plan": "the table from mr.plan",
+    "DataFrame": "the table that its help describes",
+    "str": "text",
+    "int": "a whole number",
+    "float": "a number",
+}
+_NUMBERS: dict[type, type] = {int: Integral, float: Real}
+
+# Matplotlib has one set of settings for all threads. Of two that drew at once, the last would restore ours.
+_drawing = threading.RLock()
+
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 
-def style() -> AbstractContextManager:
+@contextmanager
+def style() -> Iterator[None]:
     """Draw in our style, whatever the user's own, inside this block."""
-    return mpl.style.context(["default", _SETTINGS])
+    with _drawing, mpl.style.context(["default", _SETTINGS]):
+        yield
 
 
 def styled(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Run a function that makes a figure inside `style`."""
+    """Run a function that makes a figure or a report inside `style`, if its arguments are as they are annotated."""
+    signature = inspect.signature(function)
 
     @wraps(function)
     def run(*arguments: _P.args, **options: _P.kwargs) -> _R:
-        with style():
-            return function(*arguments, **options)
+        named = dict(zip(signature.parameters, arguments, strict=False)) | options
+        given = [(signature.parameters[name], value) for name, value in named.items() if name in signature.parameters]
+        for parameter, value in given:
+            if not _fits(parameter, value):
+                raise _wrong(function, parameter, _describe(value), _advice(value))
+        try:
+            with style():
+                return function(*arguments, **options)
+        except KeyError as error:
+            for parameter, value in given:
+                if hasattr(value, "columns") and (column := str(error.args[0])) not in value.columns:
+                    raise _wrong(function, parameter, f'a table with no column "{column}"') from error
+            raise
 
     return run
+
+
+def _classes(parameter: inspect.Parameter) -> tuple[Any, ...]:
+    return get_args(parameter.annotation) if isinstance(parameter.annotation, UnionType) else (parameter.annotation,)
+
+
+def _fits(parameter: inspect.Parameter, value: Any) -> bool:
+    """Only plain classes, and unions of them, are checked."""
+    if value is None and parameter.default is not parameter.empty:
+        return True
+    return any(
+        kind in (Any, parameter.empty) or not isinstance(kind, type) or isinstance(value, _NUMBERS.get(kind, kind))
+        for kind in _classes(parameter)
+    )
+
+
+def _wrong(function: Callable[..., Any], parameter: inspect.Parameter, given: str, advice: str = "") -> MindreadError:
+    names = [getattr(kind, "__name__", "") for kind in _classes(parameter) if kind is not NoneType]
+    if names == ["DataFrame"] and parameter.name in _WANTED:
+        names = [parameter.name]
+    wanted = " or ".join(_WANTED.get(name, f"a {name}") for name in names)
+    return MindreadError(f"{function.__name__} was given {given} as `{parameter.name}`. Give {wanted}.{advice}")
+
+
+def _describe(value: Any) -> str:
+    name = value.__name__ if isinstance(value, type) else type(value).__name__
+    if value is None or isinstance(value, type):
+        return "None" if value is None else f"the class {name}"
+    return f"{'an' if name[0] in 'AEIOUaeiou' else 'a'} {name}"
+
+
+def _advice(value: Any) -> str:
+    if isinstance(value, str | PurePath):
+        return " To open a saved result, use mr.load."
+    if type(value).__name__ == "Study":
+        return " A Study, from cross_validate, has no figures: print it, or use its scores and predictions."
+    return ""
 
 
 def new_figure(width: float = 8, height: float = 4) -> Figure:
@@ -88,7 +164,7 @@ class _StyledFigure(Figure):
                 axis.set_major_formatter(_PlainLogFormatter())
             if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
                 axis.set_minor_formatter(_PlainLogFormatter())
-        with mpl.rc_context(_SETTINGS):
+        with _drawing, mpl.rc_context(_SETTINGS):
             super().draw(renderer)
 
     def _repr_png_(self) -> bytes:

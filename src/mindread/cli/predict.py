@@ -8,7 +8,7 @@ import typer
 
 from mindread.cli.brain import Explain, Images, Join, Participant, predict_brain
 from mindread.cli.choices import predict_choices
-from mindread.cli.options import NJobs, OutFile, Overwrite, Where, option
+from mindread.cli.options import Missing, NJobs, OutFile, Overwrite, Where, option
 from mindread.files.endings import check_ending
 from mindread.runtime.errors import MindreadError
 
@@ -18,6 +18,7 @@ def predict(
     table: Annotated[str, typer.Argument(metavar="TABLE", help="New people or trials, with the same columns.")],
     out: OutFile,
     where: Where = None,
+    missing: Missing = None,
     task: Annotated[str | None, option("TASK", "For choices: another task than the first fitted one.")] = None,
     stimulus: Annotated[list[str] | None, option("COLS", "For choices: as in fit.  [default: as fitted]")] = None,
     response: Annotated[str | None, option("COL", "For choices: as in fit.  [default: as fitted]")] = None,
@@ -36,7 +37,7 @@ def predict(
 
     stored = read_result(result)
     own = {
-        "brain": {"images": images, "join": join, "explain": explain},
+        "brain": {"images": images, "explain": explain},
         "choices": {"task": task, "stimulus": stimulus, "response": response, "responses": responses},
     }
     if stored.kind not in own:
@@ -44,9 +45,10 @@ def predict(
     options: dict[str, Any] = own.pop(stored.kind)
     if misplaced := [name for others in own.values() for name, value in others.items() if value is not None]:
         raise MindreadError(f"--{misplaced[0]} does not apply to {result}, which is an analysis of {stored.kind}.")
+    options |= {"participant": participant, "join": join, "missing": missing}
     restored = restore(stored, result)
     if stored.kind == "brain":
-        predict_brain(restored, table, out, overwrite, participant=participant, where=where, n_jobs=n_jobs, **options)
+        predict_brain(restored, table, out, overwrite, where=where, n_jobs=n_jobs, **options)
     else:
         fit = replace(restored, n_jobs=n_jobs)
-        predict_choices(fit, table, out, overwrite, where, participant=participant, **options)
+        predict_choices(fit, table, out, overwrite, where, **options)

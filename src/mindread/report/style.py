@@ -129,9 +129,11 @@ def _wrong(function: Callable[..., Any], parameter: inspect.Parameter, given: st
 
 
 def _describe(value: Any) -> str:
-    name = value.__name__ if isinstance(value, type) else type(value).__name__
-    if value is None or isinstance(value, type):
-        return "None" if value is None else f"the class {name}"
+    if value is None:
+        return "None"
+    if isinstance(value, type):
+        return f"the class {value.__name__}"
+    name = type(value).__name__.replace("ndarray", "array")
     return f"{'an' if name[0] in 'AEIOUaeiou' else 'a'} {name}"
 
 

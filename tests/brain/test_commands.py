@@ -136,6 +136,13 @@ def test_each_option_is_in_the_signature_the_docstring_and_the_help(name, predic
         function("absent.tsv", **{predicted: "group"}, confound="age")
 
 
+@pytest.mark.parametrize("name", ["brain_report", "plot_scores", "plot_slices", "plot_features"])
+def test_a_study_given_in_place_of_a_result_gets_one_line(name, out):
+    with pytest.raises(mr.MindreadError, match="Study") as error:
+        getattr(mr, name)(mr.load(out).study)
+    assert "\n" not in str(error.value)
+
+
 def test_noise_is_not_reported_as_a_finding(tmp_path):
     data, table = draw(40, effect=0)
     options = {"images": "image", "label": "group", "positive": 1, "cv": 3, "repeats": 1, "permutations": 19}

@@ -10,7 +10,7 @@ from brain.cohorts import save, write
 import mindread as mr
 from mindread.brain.design import read_design
 from mindread.brain.identity import likeness_of_features
-from mindread.brain.options import Classification
+from mindread.brain.options import Classification, Regression
 from mindread.cli.main import run
 
 QUICK = {"features": "f*", "cv": 5, "repeats": 1}
@@ -114,6 +114,16 @@ def test_paths_show_whose_images_they_are(tmp_path, path, n_people):
     assert result.summary()["n_people"] == n_people
 
 
+@pytest.mark.parametrize("n", [60, 120, 1035])
+def test_real_sites_and_ages_under_odd_names_are_not_taken_for_people(shared, n):
+    table = pd.read_csv(shared / "data/abide/abide_thickness.csv").rename(columns={"SITE_ID": "lab"})
+    table = table.assign(name=table.lab + "_" + table.pop("SUB_ID").astype(str), yrs=table.AGE_AT_SCAN.round())
+    for seed in range(1 if n == len(table) else 8):
+        some = table.sample(n, random_state=seed).sort_index()
+        design = read_design(Regression(some, target="AGE_AT_SCAN", features="lh_*,rh_*"))
+        assert design.heeding([likeness_of_features(design.features[0].to_numpy())]).groups is None
+
+
 def test_one_persons_maps_of_conditions_are_not_taken_for_people(tmp_path):
     condition, run_number = np.divmod(np.arange(40), 4)
     table = pd.DataFrame({"kind": condition, "run": run_number, "name": [f"c{number}" for number in condition]})
@@ -144,8 +154,8 @@ def test_groups_that_split_a_person_and_copied_features_are_refused():
     table = visits().assign(id=[f"sub-{p}_ses-{v}" for p, v in zip(PERSON, VISIT, strict=True)], visit=VISIT)
     with pytest.raises(mr.MindreadError, match='"sub-0" has rows in 2 groups'):
         mr.classify(table, groups="visit", **BINARY)
-    with pytest.raises(mr.MindreadError, match="p1 has the same 60 features as p0"):
-        mr.classify(visits(likeness=1).assign(id=[f"p{row}" for row in range(80)]), **BINARY)
+    with pytest.raises(mr.MindreadError, match="p0b has the same 60 features as p0a"):
+        mr.classify(visits(likeness=1).assign(id=[f"p{p}{s}" for p in range(40) for s in "ab"]), **BINARY)
 
 
 def numbered(table, person=PERSON):

@@ -346,3 +346,20 @@ def test_a_list_of_splits_counts_the_tables_rows(scores, tmp_path):
     for cv in ([([0, 1], [40])], [([0, 1], [-1])], [1, 2], [([0.5], [1])]):
         with pytest.raises(mr.MindreadError, match="Split 1 of cv is not a pair"):
             mr.regress(scores, cv=cv, **options)
+
+
+def test_every_sheet_of_a_joined_workbook_gives_features(shared):
+    path = shared / "cases/workbook-sheets/regions.xlsx"
+    left, right = pd.read_excel(path, sheet_name=None, index_col=0).values()
+    people = pd.DataFrame({"participant_id": left.index[::-1], "group": ["control", "patient"] * 6})
+    (features,) = read(people, join=path, features=path).features
+    pd.testing.assert_frame_equal(features, left.join(right)[::-1].reset_index(drop=True), check_dtype=False)
+
+
+def test_polars_frames_and_series(scores):
+    polars = pytest.importorskip("polars")
+    scores.insert(0, "id", range(40))
+    people, rest = (polars.DataFrame(scores[names].to_dict("list")) for names in (["id", "iq"], ["id", "f1", "f2"]))
+    result = mr.regress(people, join=rest, features=polars.Series(["f1", "f2"]), target="iq", cv=3)
+    assert result.scores == mr.regress(scores, features="f1,f2", target="iq", cv=3).scores
+    assert result.predict(people, join=rest).n_trained == 40

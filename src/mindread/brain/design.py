@@ -86,7 +86,8 @@ def read_design(options: Options) -> Design:
             f"{next(scan.path for scan in series if scan.volume is not None)} is a 4-D file, whose neighbouring "
             "volumes are alike. Give --groups the column of runs, or of participants if each volume is another person."
         )
-    in_use = [label, *needed, *(name for frame in features for name in frame.columns)]
+    in_use = [people.having(name).find(name) for name in (label, *needed)]
+    in_use += [name for frame in features for name in frame.columns]
     clues = gather_clues(people, scans, in_use, only_ids=bool(options.participant))
     identity = stated(people, clues)
     groups = _groups(people, identity, options, y)

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,7 @@ _NOT_OF_A_PERSON = re.compile(r"(?<![a-z])(site|scanner|cent(re|er)|hospital|bat
 _CODE = re.compile(r"[a-z_-]+\d[\w-]*|\d+[_-]?[a-z][\w-]*")
 _FEWEST_PEOPLE, _NEIGHBOURS, _MOST_PAIRS = 8, 10, 1000
 _LEAST_Z = 4.0
+_ENDS = 50  # of a wide table's spare columns, so many at each end may hold IDs
 
 
 @dataclass(frozen=True)
@@ -77,14 +79,14 @@ def gather_clues(people: People, scans: Sequence[Sequence[Scan]], in_use: Sequen
     for some in scans:
         if len({scan.path for scan in some}) == len(some):  # a file that is listed twice is a slip, and is refused
             clues.append(Clue("the paths of the images", _path_names(some)))
-    taken = set(map(key, [*in_use, *people.id_columns()]))
+    taken = {name.casefold() for name in (*in_use, people.id_column or "")}
     for table in people.tables():
-        headings = Counter(map(key, table.columns))
-        for name in table.columns:
-            if key(name) in taken or headings[key(name)] > 1 or _NOT_OF_A_PERSON.search(_spaced(name)):
-                continue
-            if not any((number(str(cell)) or 0) % 1 for cell in table.raw(name)[:20]):
-                clues.append(Clue(quoted(name), list(map(key, table.labels(name)))))
+        headings = Counter(name.casefold() for name in table.columns)
+        spare = [name for name in table.columns if name.casefold() not in taken and headings[name.casefold()] == 1]
+        for name in dict.fromkeys(spare[:_ENDS] + spare[-_ENDS:]):
+            has_fractions = any((number(str(cell)) or 0) % 1 for cell in table.raw(name)[:20])
+            if not has_fractions and not _NOT_OF_A_PERSON.search(_spaced(name)):
+                clues.append(Clue(quoted(name), list(map(cache(key), table.labels(name)))))
     return clues
 
 
@@ -167,12 +169,18 @@ def _candidates(clue: Clue) -> Iterator[tuple[list[str], bool]]:
     stems = without_sessions(clue.texts)
     if stems != clue.texts and not any(map(_PLACE.search, set(stems))):
         yield stems, clue.is_id  # an ID's were already found not to look like people
+    if COHORT_ID.search(clue.texts[0]):
+        return  # which begins with the site
     ends = [[word.end() for word in re.finditer(r"\d+|[^\W\d_]+", text)] or [0] for text in clue.texts]
+    parts = [[re.sub(r"^[^\W_]+[\W_]+", "", text) for text in clue.texts]]
     for n_words in range(1, min(max(map(len, ends)), 12)):
-        starts = [text[: at[min(n_words, len(at)) - 1]] for text, at in zip(clue.texts, ends, strict=True)]
-        if not any(map(_PLACE.search, set(starts))) and not COHORT_ID.search(clue.texts[0]):
-            yield starts, True
-    yield [re.sub(r"^[^\W_]+[\W_]+", "", text) for text in clue.texts], True
+        parts.append([text[: at[min(n_words, len(at)) - 1]] for text, at in zip(clue.texts, ends, strict=True)])
+    for part in parts:
+        # NYU in NYU_0051 is a place, as is site1. So is UM_1 in UM_1_0052, if few other IDs have a third part.
+        are_places = any(text and (_PLACE.search(text) or not re.search(r"\d", text)) for text in set(part))
+        cut = [text.replace(kept, "", 1) for text, kept in zip(clue.texts, part, strict=True) if text != kept]
+        if not are_places and (2 * len(cut) > len(part) or 2 * len(set(cut)) <= len(cut)):
+            yield part, True
 
 
 def _has_shape_of_ids(values: np.ndarray, y: np.ndarray) -> bool:
@@ -197,11 +205,12 @@ def _evidence(
 ) -> float:
     """The z-score of how alike the rows that share a value are, or 0 if they are as a site's rows are.
 
-    A site's rows are a little alike too, but they are many, or their labels are mixed.
+    A site's rows are alike too, but less so, and their labels are mixed and their numbers uneven.
     """
     numeric = all(value.isdecimal() or not value for value in values)
     codes = np.unique([value.zfill(30) if numeric else value for value in values], return_inverse=True)[1]
-    order = np.argsort(codes, kind="stable")
+    shuffled = np.random.default_rng(0).permutation(len(y))  # a table's own neighbours share a site or a class
+    order = shuffled[np.argsort(codes[shuffled], kind="stable")]
     order = order[values[order] != ""]
     firsts, seconds = order[:-1], order[1:]
     shared = np.flatnonzero(codes[firsts] == codes[seconds])
@@ -211,6 +220,7 @@ def _evidence(
     # Each pair is set against the rows with the nearest other values, and the same class.
     gaps = np.abs(codes - codes[seconds, None]).astype(float)
     gaps[gaps == 0] = np.inf
+    gaps += shuffled / len(y)
     if y.dtype.kind != "f":
         classes = pd.factorize(y)[0]
         gaps += len(y) * (classes != classes[seconds, None])
@@ -221,19 +231,23 @@ def _evidence(
         alike = likeness(rows[firsts], rows[others])
         closeness = max(closeness, float(np.sign(alike[:, :1] - alike[:, 1:]).mean() + 1) / 2)
 
-    agreement = _agreement(y, firsts, seconds)
-    of_one_label = agreement >= 0.8 and closeness >= 0.65
-    few_and_close = closeness >= 0.85 and len(y) <= 10 * (codes.max() + 1) and (agreement >= 0.4 or not is_part)
+    agreement = _agreement(y[order], codes[order])
     # Under the null hypothesis each pair's rank among its rivals is uniform.
-    return (closeness - 0.5) * np.sqrt(12 * len(firsts) * count / (count + 2)) if of_one_label or few_and_close else 0
+    z = (closeness - 0.5) * np.sqrt(12 * len(firsts) * count / (count + 2))
+    if agreement >= 0.8:
+        return z if closeness >= 0.65 else 0
+    sizes = np.unique(codes[order], return_counts=True)[1]
+    if sizes.mean() > 10 or (is_part and agreement < 0.4):
+        return 0
+    is_balanced = np.bincount(sizes)[2:].max() >= 0.8 * len(sizes)
+    return z if (is_balanced and closeness >= 0.85) or (closeness >= 0.9 and z >= 7) else 0
 
 
-def _agreement(y: np.ndarray, firsts: np.ndarray, seconds: np.ndarray) -> float:
-    """1 if each pair has one label or score, and 0 if they differ as any two rows do."""
-    if y.dtype.kind == "f":
-        return float(1 - np.mean((y[firsts] - y[seconds]) ** 2) / (2 * y.var() or 1))
-    shares = np.unique(y, return_counts=True)[1] / len(y)
-    return float(1 - np.mean(y[firsts] != y[seconds]) / (1 - shares @ shares or 1))
+def _agreement(y: np.ndarray, codes: np.ndarray) -> float:
+    """1 if the rows of each code have one label or score, and 0 if they vary as all rows do."""
+    frame = pd.DataFrame(y) if y.dtype.kind == "f" else pd.get_dummies(y, dtype=float)
+    within = ((frame - frame.groupby(codes).transform("mean")) ** 2).to_numpy().sum() / (len(y) - len(set(codes)))
+    return float(1 - within / (frame.var().sum() or 1))
 
 
 def likeness_of_images(kernel: np.ndarray) -> Likeness:
@@ -243,10 +257,13 @@ def likeness_of_images(kernel: np.ndarray) -> Likeness:
 
 
 def likeness_of_features(table: np.ndarray) -> Likeness:
-    def likeness(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    @cache
+    def directions() -> np.ndarray:
         some = table[:, :: table.shape[1] // 2000 + 1]
         scaled = (some - some.mean(axis=0)) / np.where(np.ptp(some, axis=0) > 0, some.std(axis=0), np.inf)
-        scaled /= np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), 1e-300)
-        return np.column_stack([np.einsum("ij,ij->i", scaled[rows], scaled[column]) for column in others.T])
+        return scaled / np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), 1e-300)
+
+    def likeness(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.vecdot(directions()[rows], directions()[column]) for column in others.T])
 
     return likeness

@@ -70,8 +70,8 @@ def _run(options: Options) -> BrainResult:
             inputs[name] = frame
             values.append(Columns(frame.to_numpy()))
             likenesses.append(likeness_of_features(frame.to_numpy()))
-        design = design.heeding(likenesses)
         _refuse_copies(design, values)
+        design = design.heeding(likenesses)
         study = _validate(inputs, design, options)
         kernels = [inputs[modality.name].matrix if modality.grid else None for modality in modalities]
         rng = generator(options.seed, "model")

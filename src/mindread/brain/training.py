@@ -109,10 +109,10 @@ def _copies(roster: pd.DataFrame, new: pd.DataFrame, modalities: Sequence[Modali
 
 
 def _are_counted(ids: set[str]) -> bool:
-    """Whether IDs end in small or consecutive numbers, as another study's may. 002_S_0295 means one person anywhere."""
+    """Whether IDs hold small or consecutive numbers, as another study's may. 002_S_0295 means one person anywhere."""
     if all(map(COHORT_ID.fullmatch, ids)):
         return False
-    endings = [re.search(r"(\d{1,15})$", name) for name in ids]
+    endings = [re.fullmatch(r"\D*(?:\d+\D+)?(\d{1,15})\D*", name) for name in ids]
     numbers = np.unique([int(ending[1]) for ending in endings if ending])
     if sum(map(bool, endings)) < 0.9 * len(ids):
         return False

@@ -82,7 +82,7 @@ def identification_by_table(result: Outcome) -> str:
         sentences = ["No column identified people" + ("." if groups or alike else ", so each row was taken to be one.")]
     else:
         n_people, how = result.identified
-        count = "one row each" if n_people == n_rows else f"{n_rows:,} rows are of {n_people:,}"
+        count = "one row each" if n_people == n_rows else f"{n_rows:,} rows are of {n_people:,} people"
         together = ", and each one's rows were kept in one fold" if n_people < n_rows and not groups else ""
         sentences = [f"People were identified {how}: {count}{together}."]
     if groups:

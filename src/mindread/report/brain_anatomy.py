@@ -15,6 +15,7 @@ from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
 from mindread.brain.simulate import template
 from mindread.files.cells import listed, quoted
+from mindread.report.outline import draw_outline
 from mindread.report.style import DIVERGING, GREY, INK, SEQUENTIAL, new_figure, styled
 from mindread.runtime.errors import MindreadError
 
@@ -217,9 +218,7 @@ def plot_glass_brain(result: BrainResult, name: str = "pattern", modality: str |
     for axis, (axes, view) in enumerate(zip(row, ("from the side", "from behind", "from above"), strict=True)):
         volume.show(axes, axis, _paint(colours, _strongest(volume.values, axis)))
         if standard:
-            from nilearn.plotting.glass_brain import plot_brain_schematics
-
-            plot_brain_schematics(axes, "xyz"[axis], edgecolor=INK, alpha=0.45)
+            draw_outline(axes, "xyz"[axis], edgecolor=INK, alpha=0.45)
         else:
             mask.outline(axes, axis, mask.values.max(axis=axis), GREY)
         _frame(axes, axis, bounds)

@@ -239,6 +239,7 @@ def test_a_file_in_a_local_encoding_is_refused_as_such(write, encoding):
         ({"missing": True}, "List the codes"),
         ({"missing": "size<0"}, "use where"),
         ({"missing": "sise=0"}, 'Did you mean "size"'),
+        ({"responses": ["space"]}, 'no key press, list it as "none"'),
         ({"total": "size"}, "Give counts"),
     ],
 )

@@ -262,3 +262,8 @@ def test_a_sheet_can_be_named(tmp_path):
     assert read_table(tmp_path / "book.xlsx#Main", ["size"]).numbers("size").tolist() == [2]
     with pytest.raises(MindreadError, match='sheets "pilot", "main"'):
         read_table(tmp_path / "book.xlsx")
+
+
+def test_a_header_with_an_unnamed_index_is_found_without_help(tmp_path):
+    for text in (",a,b\n0,5,6\n1,7,8\n", "A title\na\tb\n1\t5\t6\n2\t7\t8\n"):
+        assert read_table(save(tmp_path, text)).numbers("b").tolist() == [6, 8]

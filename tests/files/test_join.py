@@ -75,3 +75,9 @@ def test_a_workbooks_sheets_are_set_side_by_side(tmp_path):
     with pytest.raises(MindreadError, match='"lh_a" on the sheets "first", "second"'):
         joined(path, "lh_a")
     assert joined(f"{path}#second", "lh_a") == [0] * 4
+
+
+def test_a_spreadsheets_total_is_not_a_person():
+    table = pd.DataFrame({"subject": ["Ann", "Max", "Total", "Mean:"], "iq": [100, 110, 210, 105]})
+    people = read_people(table, ["iq"], None, []).where(None)
+    assert (people.ids().tolist(), sum(people.table.left_out.values())) == (["Ann", "Max"], 2)

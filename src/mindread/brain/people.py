@@ -1,6 +1,8 @@
 """A table of participants, with any further tables joined to it by ID."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +17,10 @@ from mindread.files.ids import WORD_RANK, id_rank
 from mindread.files.join import Join, Joined, find_id_column, read_to_join, read_with_any, source_name
 from mindread.files.reader import Source, read_table
 from mindread.files.table import Table
+from mindread.files.where import Where
 from mindread.runtime.errors import MindreadError
+
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg|median|sd|std|stdev|minimum|maximum):?")
 
 
 class People(Joined):
@@ -43,6 +48,16 @@ class People(Joined):
         tables = (self.table, *(join.table for join in self.joins))
         named = [name for table in tables for name in table.columns if id_rank(name) not in (None, WORD_RANK)]
         return matched + named + ([self.id_column] if self.id_column else [])
+
+    def where(self, where: Where) -> Self:
+        """As for any joined tables, and without the totals and means that end a spreadsheet."""
+        is_summary = np.zeros(len(self), bool)
+        for column in {self.table.columns[0], self.id_column or self.table.columns[0]}:
+            names = self.table.convert(column, key)
+            counts = Counter(names)
+            for at in range(max(0, len(self) - 8), len(self)):
+                is_summary[at] |= counts[names[at]] == 1 and _SUMMARY.fullmatch(names[at]) is not None
+        return Joined.where(self.keep(~is_summary, "a total or a mean, not a person"), where)
 
     def keep(self, mask: np.ndarray, reason: str) -> Self:
         kept = super().keep(mask, reason)

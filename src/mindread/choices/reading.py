@@ -282,6 +282,8 @@ def _resolve(task: Any, n_entries: int, labels: tuple[str, ...], ranked: bool) -
     needs_pairing = is_one_back and n_entries == 1  # a declared task may come in pairs, as `Trials.to_frame` writes it
     if is_one_back and not needs_pairing and isinstance(task, str):
         raise MindreadError('Task "one-back" takes 1 stimulus a row. For pairs in one row, use "discrimination".')
+    if len(labels) == 1:
+        raise MindreadError(f'{listed(labels)} is the only response. If the other is no key press, list it as "none".')
     declared = resolve_task(task, 2 if needs_pairing else n_entries, labels)
     if ranked and (declared.shares_sources or declared.n_responses != 2):
         raise MindreadError(f'Winner and loser columns suit the task "preference", not {quoted(declared.name)}.')

@@ -27,7 +27,10 @@ def tidy(text: str) -> str:
 
 def key(text: object) -> str:
     """What two spellings of one name or label have in common."""
-    return tidy(unicodedata.normalize("NFKC", unescape(str(text).strip()))).replace("−", "-").casefold()
+    text = str(text)
+    if text.isascii() and text.isidentifier():  # most names, which makes wide tables quick
+        return text.lower()
+    return tidy(unicodedata.normalize("NFKC", unescape(text.strip()))).replace("−", "-").casefold()
 
 
 def value_key(text: object) -> str | float:
@@ -71,20 +74,15 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
 
 def doubtful_thousands(texts: Collection[str], file_marks: Collection[str], usual_mark: str) -> str | None:
     """A cell like 1.250 whose mark is not shown to be decimal by its column, whose texts these are, or by its file."""
-    doubts = [text.translate(_NUMERALS).strip() for text in texts if may_be_thousands(text)]
-    if not doubts:
-        return None
     trusted = decimal_marks(texts)
     if not trusted:
+        doubts = [text.translate(_NUMERALS).strip() for text in texts if may_be_thousands(text)]
         largest = max((abs(number(text) or 0) for text in texts if not set(text) & set(".,．，")), default=0)
         trusted = set(file_marks) if len(file_marks) == 1 else {usual_mark} if largest < 100 else set()
         if largest >= 10 and any(text.endswith("0") for text in doubts):
             trusted = set()  # what writes 750 without decimals does not write 2.000 for 2
-    return next((text for text in texts if may_be_thousands(text) and trusted != {_mark(text)}), None)
-
-
-def _mark(text: str) -> str:
-    return "," if "," in text.translate(_NUMERALS) else "."
+    doubtful = {".": ",，", ",": ".．"}.get("".join(trusted), ",，.．")
+    return next((text for mark in doubtful for text in texts if mark in text and may_be_thousands(text)), None)
 
 
 def escape(text: str) -> str:

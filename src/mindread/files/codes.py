@@ -181,7 +181,9 @@ def _apart(column: np.ndarray, usual: set[float]) -> tuple[float, float, float] 
             if values[at] <= 0 or sign * values[at] not in usual:
                 break
             rest, gap = values[start:at], _GAPS[sign * values[at]]
-            only_negative = sign < 0 and rest[-1] <= 0 and _is_stray_negative(values[at], rest, times[start:at])
+            only_negative = (
+                sign < 0 and rest[-1] <= 0 and _is_stray_negative(values[at], times[at], rest, times[start:at])
+            )
             if only_negative or _is_far(values[at], times[at], rest, times[start:at], gap):
                 low, high = sorted(sign * rest[[0, -1]] + 0.0)
                 return float(sign * values[-1]), float(low), float(high)
@@ -202,13 +204,15 @@ def _is_far(code: float, count: int, rest: np.ndarray, counts: np.ndarray, least
     return len(tail) < 2 or np.log(code) - tail[-1] > (2 if code > 100 else 3) * np.diff(tail).mean()
 
 
-def _is_stray_negative(code: float, rest: np.ndarray, counts: np.ndarray) -> bool:
+def _is_stray_negative(code: float, count: int, rest: np.ndarray, counts: np.ndarray) -> bool:
     """Whether the only negative value is not just the next step below the rest. All the signs are reversed here."""
     if len(rest) < 3 or (len(rest) < 10 and code <= -rest[0] <= 2 * code):
         return False  # contrasts such as -1, 0, 1
     if code > 9 and len(rest) >= 10:
         return True
     gap, steps = code - rest[-1], np.diff(rest[-_NEIGHBOURS:])
+    if count == 1 and 1 < code < 9:
+        return gap > max(4 * steps.mean(), rest[-1] - rest[0])  # a rare code, and a likely change in a score
     nearest = np.repeat(rest[-_NEIGHBOURS:], np.minimum(counts[-_NEIGHBOURS:], _NEIGHBOURS))[-_NEIGHBOURS:]
     is_sharp_edge = gap > 10 * np.diff(nearest).mean()
     return gap > 1.5 * steps.mean() and (is_sharp_edge or gap > max(4 * steps.mean(), 0.3 * (rest[-1] - rest[0])))

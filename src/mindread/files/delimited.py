@@ -98,9 +98,14 @@ def _has_row_names(start: str, separator: str, header: int) -> bool:
     lines = io.StringIO(start, newline="")
     deque(islice(_parse(lines, separator), header), 0)
     below = lines.read()
-    names, *rows = [row for row in islice(_parse(below, separator), HEADER_ROWS) if row] or [[]]
-    rows = rows[:-1] if len(start) == _START else rows  # the last may be cut
-    if not rows or any(len(row) != len(names) + 1 for row in rows) or not all(names):
+    parsed = filter(None, _parse(below, separator))
+    names: list[str] = next(parsed, [])
+    rows = list(islice(parsed, 1))
+    if not rows or len(rows[0]) != len(names) + 1 or not all(names):
+        return False
+    rows += islice(parsed, HEADER_ROWS)
+    rows = rows[:-1] if len(start) == _START and len(rows) > 1 else rows  # the last may be cut
+    if any(len(row) != len(names) + 1 for row in rows):
         return False
     first, second = [row[0] for row in rows], [row[1] for row in rows]
     if len(set(first)) < len(first):

@@ -1,6 +1,7 @@
 """What a column's name says about it: that it identifies people, or only counts rows."""
 
 import re
+from functools import lru_cache
 
 from mindread.files.cells import key
 
@@ -33,6 +34,7 @@ def _letters(name: str) -> str:
     return re.sub(r"[\W_]+", "", key(name))
 
 
+@lru_cache(2**16)
 def id_rank(name: str) -> int | None:
     """How surely a column of this name identifies people, from 0, or None if the name does not say so."""
     letters = _letters(name) if len(name) < 40 else ""

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from mindread.files import formats
-from mindread.files.cells import escape, is_missing, key, listed, number, quoted, suggestion
+from mindread.files.cells import escape, is_missing, key, listed, number, quoted
 from mindread.files.ids import WORD_RANK, id_rank, is_counter_name, is_id_name, is_session_name, loosely
 from mindread.files.reader import read_table
 from mindread.files.sheet import NotATable
@@ -64,7 +64,7 @@ class Join:
                 raise self._no_row([name], f" It has {quoted(unused[loosely(name)])}.")
         is_subsample = len(present) >= max(20, 0.9 * len(theirs))
         if len(absent) > len(present) and not is_subsample:
-            raise self._no_row(absent, suggestion(absent[0], theirs) if not present else "")
+            raise self._no_row(absent, f" Its IDs are like {listed(sorted(theirs)[:2])}.")
         return is_matched
 
     def aligned(self, main: Table) -> Table:

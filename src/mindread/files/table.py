@@ -29,7 +29,7 @@ FILE_NAME = "file_name"
 """A column that every table has: the name of each row's file, without its ending."""
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_BARE_NUMBER = re.compile(r"^\s*[+-]?\d{2,}\s*$", re.MULTILINE)
+_BARE_NUMBER = re.compile(r"\n[ +-]*\d\d+ *\n")
 _AS_UTF_8 = "Save it as CSV UTF-8."
 
 
@@ -135,7 +135,12 @@ class Table:
 
     def missing(self, column: str, spellings: frozenset[str] = cells.MISSING) -> np.ndarray:
         """Which cells hold nothing."""
-        return self.convert(column, self.missing_test(column, spellings), bool)
+        raw, is_missing = self.raw(column), self.missing_test(column, spellings)
+        if not self.codes.entries:
+            with suppress(ValueError, TypeError, OverflowError):
+                if np.isfinite(raw.astype(float)).all():
+                    return np.zeros(len(self), bool)
+        return self.convert(column, is_missing, bool)
 
     def missing_test(self, column: str, spellings: frozenset[str] = cells.MISSING) -> Callable[[str], bool]:
         """A function that says whether a cell's text is missing in this column, by its spelling or a declared code."""
@@ -192,7 +197,8 @@ class Table:
         is_missing = self.missing_test(column, cells.NO_VALUE)
         for index in np.flatnonzero(np.isnan(values)) if strict else ():
             if not is_missing(str(raw[index])):
-                raise self.error(index, column, "not a number. Correct it, or leave the row out with --where.")
+                remedy = "Correct it, declare it with --missing, or leave the row out with --where."
+                raise self.error(index, column, f"not a number. {remedy}")
         self._refuse_thousands(column, raw)
         return self.codes.blank(values, column)
 
@@ -322,11 +328,13 @@ class Table:
     @staticmethod
     def _mixes_forms(values: np.ndarray, text: str) -> bool:
         """Whether a column may have both 750 and 1.250. Few do, and the others need no closer look."""
-        return bool(((np.abs(values) >= 10) & (values == np.round(values))).any() and _BARE_NUMBER.search(text))
+        return bool(
+            np.abs(values[values == np.rint(values)]).max(initial=0) >= 10 and _BARE_NUMBER.search(f"\n{text}\n")
+        )
 
     def _refuse_thousands(self, column: str, raw: np.ndarray) -> None:
         """Each file is judged apart, with the rows that were left out, since files may come from two countries."""
-        if not any(cells.may_be_thousands(cell) for cell in set(raw[[type(cell) is str for cell in raw]])):
+        if not any(cells.may_be_thousands(cell) for cell in raw if type(cell) is str and len(cell) > 4):
             return
         everything = replace(self, row=np.arange(len(self._cells))).raw(column)
         edges = np.searchsorted(self._origin, np.arange(len(self.origins) + 1))

@@ -126,3 +126,26 @@ def test_a_scheduler_with_no_workers_yet_is_waited_for(monkeypatch):
         with Client(cluster), joblib.parallel_config(backend="dask"), pytest.warns(MindreadWarning, match="Waiting"):
             threading.Timer(1.5, cluster.scale, [1]).start()
             assert units.values({"scale": 1}) == expected
+
+
+COMMAND = """
+import os, signal, sys, units
+from mindread.cli.main import app, run
+from mindread.runtime.cluster import use_scheduler
+
+@app.command()
+def work(address: str, scheduler: int):
+    with use_scheduler(address):
+        units.values({"scale": 1})
+        os.kill(scheduler, signal.SIGKILL)
+        units.values({"scale": 1})
+sys.exit(run(sys.argv[1:]))
+"""
+
+
+def test_a_command_whose_scheduler_dies_prints_one_line(cluster):
+    address, scheduler, *_ = cluster
+    command = [sys.executable, "-c", COMMAND, "work", address, str(scheduler.pid)]
+    finished = subprocess.run(command, env=units.environment(), capture_output=True, text=True, timeout=120)
+    assert finished.stderr == "Error: The Dask scheduler was lost. Start it again, and run the same command.\n"
+    assert finished.returncode == 1

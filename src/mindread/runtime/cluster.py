@@ -35,7 +35,8 @@ def use_scheduler(address: str | None) -> Iterator[None]:
         raise MindreadError(
             '--scheduler needs Dask. In the project\'s folder, run: pip install ".[cluster]"'
         ) from error
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs a traceback for each error that it raises
+    for name in ("distributed", "distributed.client"):  # they log a traceback for each error that they raise
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         if not address.strip():
             raise ValueError("Dask would take this as a request to start its own cluster")

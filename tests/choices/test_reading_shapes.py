@@ -203,6 +203,8 @@ def test_each_jatos_run_is_a_person_with_pairs_of_their_own(write):
     for text in ("\n".join(map(json.dumps, runs)), "\n".join(map(json.dumps, wrapped)), json.dumps(wrapped, indent=1)):
         trials = read(write(text, "results.txt"), task="one-back")
         assert (sizes(trials), len(set(trials.participant))) == ([1, 2, 3, 4, 5, 6], 3)
+    exported = "".join(pd.DataFrame(run).to_csv(index_label="trial_index") for run in runs)
+    assert len(set(read(write(exported, "results.txt")).participant)) == 3
     assert read(write(text, "results.txt"), participant="worker").participant.tolist() == list("001122")
 
 
@@ -215,6 +217,7 @@ def test_a_folder_with_drop_outs_and_a_codebook(write, tmp_path):
     write("The size is in cm, and the key is f or j.\nAsk the lab.\n", "README.txt")
     write('{"size": {"Units": "cm"}, "key": {"Levels": {}}, "id": {}}', "events.json")
     write("", "empty.csv")
+    write('We varied the size and noted the key pressed.\nIt is "in cm\n', "about.txt")
     assert sizes(read(tmp_path, participant="id")) == sizes(read(tmp_path, where="screen=choice")) == [1, 2]
     write("id,screen,diameter,key\nd,choice,1,f\n", "renamed.csv")
     with pytest.raises(mr.MindreadError, match=r'renamed\.csv has no column "size"'):

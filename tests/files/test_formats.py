@@ -193,6 +193,8 @@ def test_numbers_as_a_header_and_as_data(tmp_path):
     assert read_table(save(tmp_path, "1 2\n3 1\n1 2\n"), ["1", "2"]).numbers("1").tolist() == [1, 3, 1]
     assert read_table(save(tmp_path, "0,1,2\n5,6,7\n"), ["1", "2"]).numbers("1").tolist() == [6]
     assert read_table(save(tmp_path, "id,1,2\n5,6,7\n"), ["1", "2"]).numbers("1").tolist() == [6]
+    with pytest.raises(MindreadError, match=r'no column "1"\. Its columns are "size", "key"'):
+        read_table(save(tmp_path, "size,key\n1,2\n3,1\n"), ["1", "2"])
     with pytest.raises(MindreadError, match="give the columns by number"):
         read_table(save(tmp_path, "1.5,f\n2.5,j\n"), ["size"])
 

@@ -12,7 +12,16 @@ from typing import Any
 from mindread.files import sheet
 from mindread.files.cells import decimal_marks
 from mindread.files.ids import is_counter_name, is_id_name
-from mindread.files.sheet import HEADER_ROWS, Dialect, Sheet, by_number, find_header, lacks_header, numbered_sheet
+from mindread.files.sheet import (
+    HEADER_ROWS,
+    Dialect,
+    NotATable,
+    Sheet,
+    by_number,
+    find_header,
+    lacks_header,
+    numbered_sheet,
+)
 from mindread.runtime.errors import MindreadError
 
 _SEPARATORS = ",\t;| "
@@ -24,6 +33,8 @@ def read_delimited(path: Path, text: str, wanted: set[str]) -> Sheet:
     if by_number(wanted) and (numbered := _without_header(path, text, max(map(int, wanted)))):
         return numbered
     separator, header = _find_separator(text[:_START], wanted)
+    if separator == " " and _is_sentence(next(islice(_parse(text[:_START], " "), header, None), [])):
+        raise NotATable(f"{path} names these columns only in a sentence. Give it a header.")
     text = _standard_quotes(text, separator)
     dialect = _dialect(text, separator, header + 1)
     if _has_row_names(text[:_START], separator, header):
@@ -48,6 +59,10 @@ def _find_separator(start: str, wanted: set[str]) -> tuple[str, int]:
         if wanted and found == len(wanted) and width > 1:
             break
     return fits[max(fits)]
+
+
+def _is_sentence(words: list[str]) -> bool:
+    return len({"the", "and", "is", "are", "was", "of", "in", "for", "with"}.intersection(map(str.lower, words))) > 1
 
 
 def _without_header(path: Path, text: str, least_width: int) -> Sheet | None:
@@ -111,7 +126,7 @@ def _has_row_names(start: str, separator: str, header: int) -> bool:
     if len(set(first)) < len(first):
         return False
     is_counted = _rises(first)
-    if re.match(rf'"[^\r\n]*"\r?\n"\d+"{re.escape(separator)}', below) and all(map(str.isdecimal, first)):
+    if re.match(rf'"[^\r\n]*"\r?\n"[^"]+"{re.escape(separator)}', below):
         return not re.search(rf"{re.escape(separator)}\r?\n", below) or any(row[-1] for row in rows)
     if separator == "," or not any(row[-1].strip() for row in rows):
         return False  # a decimal comma, or a separator that ends each row, adds a cell too

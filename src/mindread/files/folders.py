@@ -68,7 +68,7 @@ def read_files(name: str, files: list[Path], names: dict[str, str], essential: s
                 raise NotATable(f"{name} holds only notes. Give a CSV, TSV, xlsx or JSON file, or a folder of them.")
             sheets = formats.read_sheets(file, set(names))
         except NotATable as error:
-            if len(files) == 1 or not (_DOCUMENT.fullmatch(file.name) or formats.has_suffix(file, (".json", ".mat"))):
+            if len(files) == 1:
                 raise
             lacking[str(file)] = error
             continue
@@ -77,7 +77,7 @@ def read_files(name: str, files: list[Path], names: dict[str, str], essential: s
             if sheet.run:
                 origin = origin._replace(name=f"{file}, run {sheet.run}", stem=f"{stem}#{sheet.run}")
             try:
-                found = list(split_parts(sheet, origin, names))
+                found = _as_runs(list(split_parts(sheet, origin, names)))
             except LacksColumns as error:
                 lacking[origin.name] = error
                 continue
@@ -104,6 +104,16 @@ def read_files(name: str, files: list[Path], names: dict[str, str], essential: s
     warnings.warn(f"{name}: these lack the named columns, and were not read: {skipped}.", MindreadWarning, stacklevel=3)
     reason = {"a file without the named columns": n_rows} if n_rows else {}
     return replace(table, left_out=table.left_out | reason)
+
+
+def _as_runs(parts: list[Part]) -> list[Part]:
+    """jsPsych writes a header for each run, so in JATOS's export of its CSV each header begins another person."""
+    if len(parts) == 1 or not all("trial_index" in part.header for part in parts):
+        return parts
+    return [
+        part._replace(origin=part.origin._replace(stem=f"{part.origin.stem}#{run}"))
+        for run, part in enumerate(parts, 1)
+    ]
 
 
 def _skipped_rows(error: MindreadError, table: Table, wanted: set[str], essential: set[str]) -> int:

@@ -9,7 +9,7 @@ from mindread.files import sheet
 from mindread.files.delimited import read_delimited
 from mindread.files.logs import read_eprime, read_json
 from mindread.files.matlab import read_matlab
-from mindread.files.sheet import NotATable, Sheet, check_size
+from mindread.files.sheet import Sheet, check_size
 from mindread.files.typed import read_parquet, read_statistics, read_workbook
 from mindread.runtime.errors import MindreadError
 
@@ -43,7 +43,7 @@ def read_sheets(path: Path, wanted: set[str]) -> list[Sheet]:
         return [read_parquet(path, content)]
     text, encoding = _decoded(content)
     if "\0" in text[:8] or text.count("\0", 0, 1000) > 10:
-        raise NotATable(f"{path} is not a table that can be read. Save it as CSV (UTF-8), TSV, xlsx or JSON.")
+        raise MindreadError(f"{path} is not a table that can be read. Save it as CSV (UTF-8), TSV, xlsx or JSON.")
     if has_suffix(path, (".json", ".jsonl", ".ndjson")) or re.match(r'\s*(\[\s*)*\{\s*"', text):
         sheets = read_json(path, text, wanted)
     elif re.match(r"\s*\*\*\* Header Start \*\*\*", text):

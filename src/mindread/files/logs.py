@@ -83,7 +83,8 @@ def _unwrapped(path: Path, outer: Record, wanted: set[str], alone: bool) -> list
     if not alone and counts[best[0]] <= _count([*shared, *outer], wanted):
         return None
     if len(best) > 1:
-        raise NotATable(f"{path} has such records under {listed(best)}. Save the list that you want as its own file.")
+        error = MindreadError if counts[best[0]] else NotATable
+        raise error(f"{path} has such records under {listed(best)}. Save the list that you want as its own file.")
     return [shared | record if isinstance(record, dict) else record for record in lists[best[0]]]
 
 

@@ -93,7 +93,7 @@ def split_parts(sheet: Sheet, origin: Origin, names: dict[str, str]) -> Iterator
 
 def _lacks(origin: Origin, column: str, header: list[str], rows: Iterator[Sequence[str]]) -> LacksColumns:
     message = origin.cannot_hold([column]) or str(no_such_column(origin.name, column, [it.strip() for it in header]))
-    if any(number(cell) is not None for cell in header) and lacks_header([header]):
+    if not column.isdecimal() and any(number(cell) is not None for cell in header) and lacks_header([header]):
         message += " If it has no header, give the columns by number, from 1."
     error = LacksColumns(message)
     error.header, error.rows = header, rows

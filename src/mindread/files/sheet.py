@@ -68,6 +68,10 @@ def text_of(value: object) -> str:
 
 def find_header(rows: Iterable[Sequence[str]], wanted: set[str]) -> tuple[tuple[int, int], int]:
     """The first row with all the wanted columns, or else the likeliest: how well it fits, and its position."""
+    if by_number(wanted):  # any row of data may hold 1 and 2
+        rows = list(islice(rows, HEADER_ROWS))
+        (_, width), position = find_header(rows, set())
+        return (len(wanted.intersection(map(key, rows[position]))) if rows else 0, width), position
     best = (0, 0), 0
     above: list[str] = []
     for position, row in enumerate(islice(rows, HEADER_ROWS)):

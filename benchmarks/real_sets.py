@@ -49,6 +49,16 @@ def stroke() -> tuple[np.ndarray, pd.DataFrame]:
     return np.load(kept), people
 
 
+def stroke_voxels() -> np.ndarray:
+    """The same people's lesion maps on every sixth voxel along each axis, where at least ten have a lesion."""
+    kept = RESULTS / "stroke_voxels.npy"
+    if not kept.exists():
+        paths = [data_folder() / "stroke" / name for name in stroke()[1].image]
+        maps = np.array([np.asarray(nib.load(path).dataobj)[::6, ::6, ::6].ravel() > 0 for path in paths])
+        np.save(kept, maps[:, maps.sum(0) >= 10])
+    return np.load(kept).astype(float)
+
+
 def abide() -> tuple[np.ndarray, pd.DataFrame]:
     people = pd.read_csv(data_folder() / "abide/abide_thickness.csv")
     return people.filter(regex="^[lr]h_").to_numpy(), people

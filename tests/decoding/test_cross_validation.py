@@ -24,7 +24,7 @@ def cohort(m=60, d=100, effect=0.35, seed=0):
 def test_a_fold_is_the_estimator_on_features_cleaned_by_hand(d, kernel):
     X, y, confounds = cohort(d=d)
     X *= np.arange(1, d + 1)
-    splitter, design = StratifiedKFold(4), np.column_stack([np.ones(60), confounds.age])
+    splitter, design = StratifiedKFold(4), Confounds.learn(confounds[["age"]]).design(confounds, 60)
     study = mr.cross_validate(
         X, y, cv=splitter, kernel=kernel, standardise=True, confounds=confounds[["age"]], recalibrate=False
     )
@@ -104,7 +104,7 @@ def test_a_confound_that_carries_the_label_is_removed_and_shown():
     assert mr.cross_validate(X, y).scores["auc"] > 0.9
     assert study.scores["auc"] < 0.65
     assert study.comparisons.auc["confounds only"] > 0.9
-    assert "age as a quantity, site as 4 categories" in study.scheme
+    assert "age as a spline with 4 knots, site as 4 categories" in study.scheme
 
 
 def test_an_unseen_site_gets_the_average_offset_and_its_own_scores():
@@ -146,7 +146,9 @@ def test_the_evidence_favours_the_modality_with_the_signal():
     study = mr.cross_validate({"grey": mr.Gram(X @ X.T), "noise": 1e4 * rng.normal(size=(90, 6))}, y)
     assert study.modality_shares["grey"] > 0.9
     assert study.comparisons.auc["noise alone"] < 0.7 < 0.9 < study.scores["auc"]
-    assert study.comparisons.loc["grey alone"].to_dict() == pytest.approx(mr.cross_validate(X, y).scores, abs=1e-6)
+    assert study.comparisons.loc["grey alone", list(study.scores)].to_dict() == pytest.approx(
+        mr.cross_validate(X, y).scores, abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("d", [4, 100])
@@ -231,7 +233,7 @@ X, Y, CONFOUNDS = cohort(m=24, d=3)
         ({"y": Y[1:]}, "23 labels"),
         ({"y": ["89+", *Y[1:]], "regression": True}, r'"89\+" in row 1'),
         ({"positive": "patient"}, 'positive is "patient"'),
-        ({"X": pd.DataFrame(X, columns=list("abc")).mask(X[4, 1] == X)}, 'row 5, column "b"'),
+        ({"X": pd.DataFrame(X, columns=list("abc")).mask(X[4, 1] == X, np.inf)}, 'row 5, column "b"'),
         ({"X": CONFOUNDS}, "not a dense table of numbers"),
         ({"X": {}}, "no modality"),
         ({"kernel": "precomputed"}, "not square"),

@@ -75,5 +75,5 @@ def test_the_probit_line_is_recovered():
     truth = ndtr(-0.9 + 200 * signal / 2)
     signs = np.where(rng.random(3000) < truth, 1.0, -1.0)
     base = ndtri((signs > 0).mean())
-    slope, shift = _probit_line(signal, variance, signs, np.ones(3000), base)
+    slope, shift = _probit_line(signal, variance, signs, np.ones(3000), np.full(3000, base))
     assert np.abs(ndtr(base + (slope * signal + shift) / 2) - truth).mean() < 0.025

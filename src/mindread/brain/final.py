@@ -23,13 +23,16 @@ def finish(
     A table's kernel is given as None.
     """
     fits, n_classes = study.fits, len(study.classes)
-    assert fits is not None
+    assert fits and fits.final and fits.folds
     labels = np.vstack([study.truth, fits.permuted_y]).T[:, :, None]
     labels = labels == np.arange(n_classes) if n_classes > 2 else labels
     reference = fits.prevalence if n_classes else np.array([study.truth.mean()])
     design, regressor = fits.design, fits.regressor
     anonymous = summarise.anonymous_regressor(design)
-    priors = [summarise.Prior(p.signal_variances, p.bias_variance, p.site_precision) for p in fits.posteriors]
+    priors = [
+        summarise.Prior(p.signal_variances[: len(modalities)], p.bias_variance, p.site_precision)
+        for p in fits.posteriors
+    ]
     noise = float(fits.posteriors[0].noise_variance)
 
     scales, sources, raw, cleaned, axes = [], [], [], [], []

@@ -2,13 +2,14 @@
 
 import re
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mindread.decoding.curves import bends, most_bends, place_knots
 from mindread.files.cells import key
 from mindread.runtime.errors import MindreadError, MindreadWarning
 
@@ -19,12 +20,19 @@ _FEW_CODES, _ROWS_A_CODE = 20, 3
 
 @dataclass(frozen=True)
 class Confound:
-    """A quantity has no levels, and one column: less `centre`, over `scale`. Each level has a column of its own."""
+    """Each level has a column. A quantity has no levels, but a column for itself, over `scale`, and for each bend."""
 
     name: str
     levels: list[str]
-    centre: list[float]  # a quantity's mean, or each level's share of the rows
+    centre: list[float]  # each level's share of the rows, or the means that are taken off a quantity's columns
     scale: float
+    knots: list[float] = field(default_factory=list)  # of a quantity's curve
+
+    @property
+    def words(self) -> str:
+        if self.levels:
+            return f"{self.name} as {len(self.levels)} categories"
+        return f"{self.name} as " + (f"a spline with {len(self.knots) - 2} knots" if self.knots else "a straight line")
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,17 @@ class Confounds:
             raise MindreadError(
                 f'categorical names "{min(unknown)}", which is not among the confounds. Add it to them.'
             )
-        return cls(tuple(_learn(str(name), column, declared) for name, column in table.items()))
+        coded = [
+            str(name) in (declared or ()) or _is_categorical(str(name), column, guess=declared is None)
+            for name, column in table.items()
+        ]
+        n_bends = most_bends(len(table), coded.count(False))
+        return cls(
+            tuple(
+                _learn_levels(str(name), column) if is_code else _learn_curve(str(name), column, n_bends)
+                for (name, column), is_code in zip(table.items(), coded, strict=True)
+            )
+        )
 
     @property
     def names(self) -> list[str]:
@@ -62,26 +80,33 @@ class Confounds:
                 found = pd.Index(confound.levels).get_indexer(_levels(confound.name, column))
                 parts.append(np.vstack([np.eye(len(confound.levels)), confound.centre])[found])
             else:
-                parts.append((_quantity(confound.name, column)[:, None] - confound.centre) / confound.scale)
+                values = _quantity(confound.name, column)
+                parts.append(np.column_stack([values, bends(values, confound.knots)]) - confound.centre)
+                parts[-1][:, 0] /= confound.scale
         return np.hstack(parts)
 
+    def spans(self) -> Iterator[tuple[Confound, slice]]:
+        """Each confound, and its columns in the design."""
+        start = 1
+        for confound in self.columns:
+            yield confound, slice(start, start + len(confound.centre))
+            start += len(confound.centre)
+
+    def category_spans(self) -> list[slice]:
+        """The columns of each confound that has levels, from the one with most levels."""
+        spans = [span for confound, span in self.spans() if confound.levels]
+        return sorted(spans, key=lambda span: span.start - span.stop)
+
     def categories(self, design: np.ndarray) -> list[np.ndarray]:
-        """Each row's level, for each confound that has levels."""
-        ends = 1 + np.cumsum([len(confound.centre) for confound in self.columns], dtype=int)
-        return [
-            design[:, end - len(c.levels) : end].argmax(1)
-            for c, end in zip(self.columns, ends, strict=True)
-            if c.levels
-        ]
+        """Each row's level in each of those."""
+        return [design[:, span].argmax(axis=1) for span in self.category_spans()]
 
     def as_trained_on(self, design: np.ndarray, train: np.ndarray) -> np.ndarray:
         """`design` as it would have been coded from the rows `train` alone."""
-        start = 1
-        for confound in self.columns:
-            columns = slice(start, start := start + len(confound.centre))
-            if confound.levels and not (shares := design[train, columns].mean(0)).all():
+        for span in self.category_spans():
+            if not (shares := design[train, span].mean(0)).all():
                 design = design.copy()
-                design[design[:, columns] @ shares == 0, columns] = shares
+                design[design[:, span] @ shares == 0, span] = shares
         return design
 
     def to_dict(self) -> dict[str, Any]:
@@ -92,17 +117,21 @@ class Confounds:
         return cls(tuple(Confound(**column) for column in stored["columns"]))
 
 
-def _learn(name: str, column: pd.Series, declared: list[str] | None) -> Confound:
-    if name in (declared or ()) or _is_categorical(name, column, guess=declared is None):
-        levels, counts = np.unique(_levels(name, column), return_counts=True)
-        if len(levels) > max(len(column) / 2, 2):
-            raise MindreadError(
-                f'The confound "{name}" has {len(levels):,} categories in {len(column):,} rows, so removing it would '
-                "leave next to nothing. If it is a quantity, make every value a number."
-            )
-        return Confound(name, levels.tolist(), (counts / len(column)).tolist(), 1.0)
+def _learn_levels(name: str, column: pd.Series) -> Confound:
+    levels, counts = np.unique(_levels(name, column), return_counts=True)
+    if len(levels) > max(len(column) / 2, 2):
+        raise MindreadError(
+            f'The confound "{name}" has {len(levels):,} categories in {len(column):,} rows, so removing it would '
+            "leave next to nothing. If it is a quantity, make every value a number."
+        )
+    return Confound(name, levels.tolist(), (counts / len(column)).tolist(), 1.0)
+
+
+def _learn_curve(name: str, column: pd.Series, n_bends: int) -> Confound:
     values = _quantity(name, column)
-    return Confound(name, [], [float(values.mean())], float(values.std()) if np.ptp(values) else 1.0)
+    knots = place_knots(values, n_bends)
+    centre = [float(values.mean()), *bends(values, knots).mean(axis=0).tolist()]
+    return Confound(name, [], centre, float(values.std()) if np.ptp(values) else 1.0, knots)
 
 
 def _is_categorical(name: str, column: pd.Series, guess: bool) -> bool:

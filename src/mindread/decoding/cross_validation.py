@@ -2,34 +2,31 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mindread.decoding import inputs
+from mindread.decoding.conclusions import Sites, conclude
 from mindread.decoding.confounds import Confounds
-from mindread.decoding.fits import Duals, Fits
-from mindread.decoding.fold_loop import Procedure, held_out
+from mindread.decoding.covariates import Covariates
+from mindread.decoding.expectation import among_like_confounds
+from mindread.decoding.fold_loop import Procedure
 from mindread.decoding.likeness import keep_alike_together
-from mindread.decoding.modalities import Modality, as_gram, check_kernel_size, uses_features
-from mindread.decoding.scheme import describe
+from mindread.decoding.modalities import missing_cells
+from mindread.decoding.procedures import OWN, make_procedures
 from mindread.decoding.steps import steps_for
 from mindread.decoding.study import Study
-from mindread.decoding.work import Plan, Validated, permute, validate
+from mindread.decoding.work import Plan, permute, validate
 from mindread.files.codes import Codes, Missing
-from mindread.gp.kernels import Linear
 from mindread.runtime.errors import MindreadError, check_count
-from mindread.runtime.parallel import Arrays, generator
+from mindread.runtime.parallel import generator
 from mindread.validation.folds import LEAVE_ONE_OUT, Folds, make_folds, most_folds, read_splits
-from mindread.validation.intervals import CROSS_VALIDATED, intervals
-from mindread.validation.layout import Layout, independent_shares, is_constant
+from mindread.validation.layout import Layout, independent_shares
 from mindread.validation.permutations import Exchanges
-from mindread.validation.scores import HeldOut, score
 
 MAX_PERMUTATIONS, MAX_REPEATS, MAX_FOLDS_TIMES_ROWS = 1_000_000, 1000, 100_000_000
-_ROWS_A_SITE = 5
 
 
 def cross_validate(
@@ -55,7 +52,7 @@ def cross_validate(
 ) -> Study:
     """Predict each row from the others, learning everything inside the training fold, and score the predictions.
 
-    X: a (row, feature) table, a `Gram`, or a dict of these by name, one for each modality.
+    X: a (row, feature) table, a `Gram`, or a dict of these by name, one for each modality. NaN is a missing value.
     y: each row's class or, with `regression`, its score.
     positive: which of two classes `probability` and sensitivity refer to; by default the later in order.
     kernel: "linear", "rbf", or "precomputed" if X holds inner products.
@@ -67,8 +64,8 @@ def cross_validate(
         far more alike than any others stay together too.
     strata: labels are permuted only within these, and each gets its own scores.
     blocks: rows of one label that are permuted as a whole. In groups that are plainly time series, they are found.
-    confounds: a table of what to regress out of X. `categorical` names those of its columns that are codes.
-    missing: codes that stand for a missing value, such as [-999]. Any other such code is refused, unless this is False.
+    confounds: a table of what to take out of X, and to set X against. `categorical` names its columns of codes.
+    missing: codes for a missing value, such as [-999]. Any other such code is refused, unless this is False.
     recalibrate: sharpen a linear classifier's probabilities where features are many, from its training rows.
     permutations: how many times to repeat it all on permuted labels, for p-values.
     """
@@ -91,7 +88,8 @@ def cross_validate(
         layout = inputs.heed_time_series(layout, truth, modalities.values())
     if regression:
         layout = inputs.heed_drift(layout, truth, modalities.values())
-    if permutations and not Exchanges.of(truth, layout).possible:
+    exchanges = Exchanges.of(truth, layout)
+    if permutations and not exchanges.possible:
         raise MindreadError(
             "Each stratum has one label, so none can be permuted. The label cannot be told from strata."
         )
@@ -99,40 +97,25 @@ def cross_validate(
     folds = make_folds(truth, len(classes), layout, cv, repeats, generator(seed, "folds"))
     _check_folds(folds, truth, classes)
 
-    own = Procedure(
-        (),
-        coding,
-        design,
-        len(classes),
-        form,
-        steps_for(bool(standardise)),
-        False,
-        recalibrate,
-        cases := layout.cases(truth),
-        independent_shares(cases, truth),
-    )
-    procedures = _procedures(own, modalities, int(folds.train.sum(1).min()))
-    plan = Plan(tuple(procedures.values()), truth, layout, cv, repeats, folds, seed)
+    cases, incomplete = layout.cases(truth), any(missing_cells(modality).any() for modality in modalities.values())
+    steps, shares = steps_for(bool(standardise), incomplete), independent_shares(cases, truth)
+    plain = Procedure((), Covariates(), coding, design, len(classes), form, steps, cases, shares, recalibrate)
+    procedures = make_procedures(plain, modalities, int(folds.train.sum(1).min()))
+    if permutations:
+        exchanges = among_like_confounds(exchanges, len(classes), coding, design, procedures[OWN].covariates.holes)
+    plan = Plan(procedures, truth, layout, cv, repeats, folds, seed, exchanges)
     validated, permuted = validate(plan, n_jobs), permute(plan, permutations, n_jobs)
 
-    held, *others = (held_out(truth, len(classes), folds, predicted) for predicted in validated.predicted)
-    scores = score(held)
-    return Study(
+    sites = groups if strata is None else strata
+    return conclude(
+        plan,
+        validated,
+        permuted,
+        modalities,
         classes=classes,
         index=pd.RangeIndex(len(truth)) if index is None else index,
-        truth=truth,
-        values=held.averaged(),
-        prevalence=np.empty(0) if held.prevalence is None else held.prevalence,
-        scores=scores,
-        intervals=intervals(held, own.cases, CROSS_VALIDATED, generator(seed, "intervals")),
-        null=pd.DataFrame(permuted.get("scores"), columns=list(scores), dtype=float),
-        site_scores=_site_scores(held, groups if strata is None else strata, strata is not None),
-        comparisons=pd.DataFrame([score(other) for other in others], list(procedures)[1:], list(scores), float),
-        modality_shares=dict(zip(modalities, _shares(validated).tolist(), strict=True)),
-        scheme=describe(plan, permutations, n_alike),
+        sites=None if sites is None else Sites(*inputs.read_codes("sites", sites, len(truth)), strata is not None),
         n_alike=n_alike,
-        seed=seed,
-        fits=None if form.curved else _fits(modalities, plan, validated, permuted),
     )
 
 
@@ -169,67 +152,3 @@ def _check_folds(folds: Folds, y: np.ndarray, classes: list[Any]) -> None:
             )
     if not folds.test.any() or folds.train.sum(1).min() < 2:
         raise MindreadError("There are too few rows to cross-validate. Give more rows, or use other folds.")
-
-
-def _procedures(own: Procedure, modalities: dict[str, Modality], n_train: int) -> dict[str, Procedure]:
-    """The study's procedure, and then by name those to compare it with."""
-    n_rows, n_confounds = len(own.design), np.linalg.matrix_rank(own.design) - 1
-    if n_confounds and n_confounds + 2 > n_train:
-        raise MindreadError(
-            f"The confounds take {n_confounds} columns, too many for {n_train} training rows. Use fewer."
-        )
-
-    def using(procedure: Procedure, *chosen: Modality) -> Procedure:
-        linear = not procedure.kernel.curved
-        if linear and uses_features(chosen, n_train):
-            return replace(procedure, modalities=chosen, on_weights=True, recalibrate=False)
-        check_kernel_size(n_rows)
-        if not any(step.needs_features for step in procedure.steps):  # no fold then needs to touch a feature
-            chosen = tuple(as_gram(modality) for modality in chosen)
-        many = procedure.recalibrate and procedure.n_classes > 0 and linear
-        return replace(procedure, modalities=chosen, recalibrate=many)
-
-    procedures = {"": using(own, *modalities.values())}
-    if own.confounds.columns:
-        bare = replace(
-            own, confounds=Confounds(), design=own.design[:, :1].copy(), kernel=Linear, steps=steps_for(True)
-        )
-        procedures["confounds only"] = using(bare, own.design[:, 1:].copy())
-    if len(modalities) > 1:
-        procedures |= {f"{name} alone": using(own, modality) for name, modality in modalities.items()}
-    return procedures
-
-
-def _fits(modalities: dict[str, Modality], plan: Plan, validated: Validated, permuted: Arrays) -> Fits:
-    own, y = plan.procedures[0], plan.y
-    return Fits(
-        names=list(modalities),
-        final=Duals.gather(modalities, own, [validated.final]),
-        folds=Duals.gather(modalities, own, validated.fold_duals),
-        permuted_y=permuted.get("y", np.empty((0, len(y)), y.dtype)),
-        confounds=own.confounds,
-        design=own.design,
-        posteriors=validated.posteriors,
-        calibration=validated.final["calibration"],
-        prevalence=np.bincount(y) / len(y) if own.n_classes else np.empty(0),
-    )
-
-
-def _shares(validated: Validated) -> np.ndarray:
-    """Each modality's share of the signal's prior variance in the final model, averaged over its outputs."""
-    variances = np.array([p.signal_variances for p in validated.posteriors]) * validated.final["kernel_sizes"] + 1e-300
-    return (variances / variances.sum(1, keepdims=True)).mean(0)
-
-
-def _site_scores(held: HeldOut, sites: Any, are_strata: bool) -> pd.DataFrame | None:
-    """Scores for each stratum or, failing strata, for each group if groups are large and of mixed labels."""
-    if sites is None:
-        return None
-    codes, labels = inputs.read_codes("sites", sites, len(held.truth))
-    if not are_strata and (is_constant(held.truth, codes).all() or len(codes) < _ROWS_A_SITE * len(labels)):
-        return None
-    rows = [
-        {"n_samples": np.count_nonzero(codes == code), **score(held.among(codes == code))}
-        for code in range(len(labels))
-    ]
-    return pd.DataFrame(rows, labels.rename("site"))

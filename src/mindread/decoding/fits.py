@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mindread.decoding.baseline import Baseline
 from mindread.decoding.confounds import Confounds
 from mindread.decoding.fold_loop import FoldFit, Procedure
 from mindread.decoding.modalities import Gram, Modality
@@ -54,14 +55,19 @@ class Fits:
     """The model of all rows and of each fold, and the labels of each permutation."""
 
     names: list[str]  # the modalities
-    final: Duals
-    folds: Duals
+    final: Duals | None  # None unless the kernel is straight
+    folds: Duals | None
+    scales: dict[str, np.ndarray]  # (feature,) by table: what the final model divided it by
     permuted_y: np.ndarray  # (permutation, row) class indices, or values
     confounds: Confounds
     design: np.ndarray  # (row, q)
-    posteriors: list[Posterior]  # the final model's, one an output
+    posteriors: list[Posterior]  # the final model's, one an output; their first kernels are the modalities'
     calibration: np.ndarray  # (output, 3), for `gp.link.probabilities`
     prevalence: np.ndarray  # (class,), for `validation.scores.decide`; empty for a regression
+    baseline: Baseline | None  # the confounds' part in the final model of a regression
+    gap_line: np.ndarray | None  # of a regression, for `baseline.gaps`
+    hidden: np.ndarray  # (output,) to add to a new row's latent variance, for what missingness said in training
+    incomplete: bool  # some values were filled in, as by `steps.impute.filled` and `stand_ins`
 
     @property
     def regressor(self) -> np.ndarray:
@@ -69,12 +75,17 @@ class Fits:
         return np.linalg.pinv(self.design, rcond=1e-9)
 
 
-def dual_arrays(fold: FoldFit, n_rows: int) -> Arrays:
+def dual_arrays(fold: FoldFit, procedure: Procedure) -> Arrays:
     """One linear fit's share of a `Duals`, with a leading axis of length 1."""
-    alpha, latent = np.zeros((2, 1, len(fold.posteriors), n_rows))
+    alpha, latent = np.zeros((2, 1, len(fold.posteriors), len(procedure.design)))
+    own = slice(len(procedure.modalities))
     for output, posterior in enumerate(fold.posteriors):
         alpha[0, output, fold.train] = posterior.alpha - fold.basis @ (posterior.alpha @ fold.basis)
-        latent[0, output, fold.train] = posterior.signal(fold.kernels.train)
-    learned = {f"{name}_{j}": part[None] for j, own in enumerate(fold.kernels.learned) for name, part in own.items()}
-    variances = np.array([[posterior.signal_variances for posterior in fold.posteriors]])
-    return {"alpha": alpha, "latent": latent, "signal_variances": variances, **learned}
+        latent[0, output, fold.train] = posterior.signal(fold.kernels.train, own)
+    variances = np.array([[posterior.signal_variances[own] for posterior in fold.posteriors]])
+    return {"alpha": alpha, "latent": latent, "signal_variances": variances, **learned_arrays(fold)}
+
+
+def learned_arrays(fold: FoldFit) -> Arrays:
+    """What the steps learned, named after the modality's place."""
+    return {f"{name}_{j}": part[None] for j, parts in enumerate(fold.kernels.learned) for name, part in parts.items()}

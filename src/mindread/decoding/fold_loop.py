@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mindread.decoding.baseline import Noise
 from mindread.decoding.confounds import Confounds
+from mindread.decoding.covariates import Covariates
 from mindread.decoding.modalities import FoldKernels, Modality, fold_kernels, prepare
 from mindread.decoding.steps import Step
-from mindread.gp.kernels import Kernel
+from mindread.gp.kernels import Kernel, Linear
 from mindread.gp.link import UNCALIBRATED, class_signs, probabilities
 from mindread.gp.posterior import Posterior, fit
 from mindread.gp.projection import training_basis
@@ -24,21 +26,27 @@ class Procedure:
     """All that turns labels and training rows into a model."""
 
     modalities: tuple[Modality, ...]
+    covariates: Covariates
     confounds: Confounds
     design: np.ndarray  # (row, q)
     n_classes: int  # 0 for a regression
     kernel: type[Kernel]
     steps: tuple[Step, ...]
-    on_weights: bool  # linear, on so few features that no m×m matrix is needed
-    recalibrate: bool
     cases: np.ndarray  # (row,) the rows that recalibration leaves out together
     weights: np.ndarray  # (row,) each one's share of an independent observation
+    recalibrate: bool
+    on_weights: bool = False  # linear, on so few features that no m×m matrix is needed
+
+    @property
+    def confound_kernels(self) -> slice:
+        """Where the confounds' kernels are in the stack."""
+        return slice(len(self.modalities), len(self.modalities) + len(self.covariates.maps))
 
     def seconds(self) -> float:
         """Roughly what one fold costs, by which work is cut into units."""
         m = len(self.design)
         width = sum(np.shape(modality)[-1] for modality in self.modalities if isinstance(modality, np.ndarray))
-        one = m * (1e-6 + 1e-9 * width**2) if self.on_weights else 2.5e-10 * m**3
+        one = m * (1e-6 + 1e-9 * (width + self.covariates.width) ** 2) if self.on_weights else 2.5e-10 * m**3
         return (5e-4 + one) * (self.n_classes if self.n_classes > 2 else 1) + 1e-8 * m * width
 
 
@@ -48,26 +56,42 @@ class FoldFit(NamedTuple):
     kernels: FoldKernels
     posteriors: list[Posterior]  # one an output
     calibration: np.ndarray  # (output, 3)
+    noise: Noise | None  # of a regression with confounds
+    test_design: np.ndarray
+    hidden: np.ndarray  # (output,) the latent variance that went with missingness in training
 
 
 def fit_fold(procedure: Procedure, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> FoldFit:
     """Learn everything from the rows `train`. The features of `test` are only made ready to predict."""
     stop_if_interrupted()
-    basis = training_basis(procedure.confounds.as_trained_on(procedure.design, train), train)
-    rows = np.concatenate([train, test])
-    blocks = [prepare(modality, procedure.steps, rows, len(train), basis[rows]) for modality in procedure.modalities]
-    kernels = fold_kernels(blocks, [procedure.kernel] * len(blocks), procedure.on_weights)
-    del blocks
+    design = procedure.confounds.as_trained_on(procedure.design, train)
+    basis = training_basis(design if procedure.modalities else design[:, :1], train)
+    kernels = _kernels(procedure, design, basis, np.concatenate([train, test]), len(train))
     basis = basis[train]
     targets = class_signs(y[train], procedure.n_classes) if procedure.n_classes else [y[train]]
     posteriors = [fit(kernels.train, target, probit=procedure.n_classes > 0) for target in targets]
-    calibration = [
-        recalibrate(posterior, kernels.train, target, basis, procedure.cases[train], procedure.weights[train])
-        if procedure.recalibrate
-        else UNCALIBRATED
-        for posterior, target in zip(posteriors, targets, strict=True)
-    ]
-    return FoldFit(train, basis, kernels, posteriors, np.array(calibration))
+    calibration = [UNCALIBRATED] * len(targets)
+    if procedure.recalibrate:
+        cases, weights, own = procedure.cases[train], procedure.weights[train], len(procedure.modalities)
+        calibration = [
+            recalibrate(posterior, kernels.train, target, basis, cases, weights, own)
+            for posterior, target in zip(posteriors, targets, strict=True)
+        ]
+    noise = None
+    if procedure.covariates.maps and not procedure.n_classes:
+        between = float(posteriors[0].signal_variances[procedure.confound_kernels][-1])
+        noise = Noise.learn(posteriors[0], y[train], procedure.confounds, design[train], between)
+    hidden = np.zeros(len(targets))
+    if procedure.covariates.holes is not None:
+        hidden = np.array([posterior.signal(kernels.train, slice(-1, None)).var() for posterior in posteriors])
+    return FoldFit(train, basis, kernels, posteriors, np.array(calibration), noise, design[test], hidden)
+
+
+def _kernels(procedure: Procedure, design: np.ndarray, basis: np.ndarray, rows: np.ndarray, m: int) -> FoldKernels:
+    blocks = [prepare(modality, procedure.steps, rows, m, basis[rows]) for modality in procedure.modalities]
+    covariates = procedure.covariates.blocks(design, rows, m)
+    kernels = [procedure.kernel] * len(blocks) + [Linear] * len(covariates)
+    return fold_kernels(blocks + covariates, kernels, procedure.on_weights)
 
 
 def fit_folds(procedure: Procedure, y: np.ndarray, folds: Folds) -> Iterable[FoldFit]:
@@ -76,19 +100,36 @@ def fit_folds(procedure: Procedure, y: np.ndarray, folds: Folds) -> Iterable[Fol
 
 def predict(procedure: Procedure, fits: Iterable[FoldFit]) -> Arrays:
     """The `values` and `margins` of a `HeldOut`, for the folds' test rows, fold by fold."""
-    latents, calibrations, constants = [], [], []
+    latents, calibrations, constants, spreads = [], [], [], []
     for fold in fits:
-        latents.append(np.array([posterior.predict(fold.kernels.test) for posterior in fold.posteriors]))
+        latents.append(np.array([_latent(procedure, fold, output) for output in range(len(fold.posteriors))]))
         calibrations.append(fold.calibration)
-        constants.append([(p.intercept, p.strength, p.noise_variance, p.centre) for p in fold.posteriors])
+        constants.append([(p.intercept, p.strength, p.noise_variance) for p in fold.posteriors])
+        if fold.noise:
+            whole = latents[-1][0, 1] + fold.posteriors[0].noise_variance
+            spreads.append(fold.noise.scaled(whole, procedure.confounds, fold.test_design))
     sizes = [latent.shape[2] for latent in latents]
     mean, variance = np.concatenate(latents, axis=2).transpose(1, 2, 0)
-    intercept, strength, noise, centre = np.repeat(constants, sizes, axis=0).transpose(2, 0, 1)
+    intercept, strength, noise = np.repeat(constants, sizes, axis=0).transpose(2, 0, 1)
     if procedure.n_classes:
         values = probabilities(mean, variance, np.repeat(calibrations, sizes, axis=0))
     else:
-        values = np.hstack([mean, variance + noise, centre])
+        values = np.column_stack([mean, np.concatenate(spreads) if spreads else variance + noise])
     return {"values": values, "margins": (mean - intercept) / np.sqrt(noise + variance) / strength}
+
+
+def _latent(procedure: Procedure, fold: FoldFit, output: int) -> np.ndarray:
+    """The test rows' latent mean and variance, (2, n)."""
+    posterior, test = fold.posteriors[output], fold.kernels.test
+    latent = posterior.predict(test)
+    latent[1] += fold.hidden[output]
+    for j, doubt in fold.kernels.doubts.items():
+        latent[1] += posterior.signal_variances[j] * doubt
+    if (
+        procedure.recalibrate and procedure.covariates.maps
+    ):  # the slope is for the features, so keep it off the confounds
+        latent[0] += (1 / fold.calibration[output, 1] - 1) * posterior.signal(test, procedure.confound_kernels)
+    return latent
 
 
 def held_out(y: np.ndarray, n_classes: int, folds: Folds, predicted: Arrays) -> HeldOut:

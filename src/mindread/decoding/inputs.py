@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mindread.decoding.modalities import Gram, Modality, check_kernel_size, distances_between
+from mindread.decoding.modalities import Gram, Modality, check_kernel_size, distances_between, missing_cells
 from mindread.files.cells import key, listed
 from mindread.files.codes import Codes, find_code
 from mindread.gp.kernels import KERNELS, Kernel, Linear
@@ -89,7 +89,11 @@ def read_modalities(X: Any, n_rows: int, precomputed: bool, codes: Codes | None)
     if isinstance(X, Mapping) and not X:
         raise MindreadError("X holds no modality. Give at least one.")
     named = {str(name): value for name, value in X.items()} if isinstance(X, Mapping) else {"X": X}
-    return {name: _modality(name, value, n_rows, precomputed, codes) for name, value in named.items()}
+    modalities = {name: _modality(name, value, n_rows, precomputed, codes) for name, value in named.items()}
+    empty = np.all([missing_cells(modality).all(axis=1) for modality in modalities.values()], axis=0)
+    if empty.any():
+        raise MindreadError(f"X has no value at all in row {empty.argmax() + 1}. Drop the row.")
+    return modalities
 
 
 def check_symmetric(name: str, matrix: np.ndarray) -> None:
@@ -109,14 +113,19 @@ def _modality(name: str, value: Any, n_rows: int, precomputed: bool, codes: Code
         )
     if not (precomputed or isinstance(value, Gram)):
         array = measured(name, array, getattr(value, "columns", range(1, array.shape[1] + 1)), codes)
-    if not np.isfinite(array).all():
-        row, column = np.argwhere(~np.isfinite(array))[0]
+    is_gram, wrong = precomputed or isinstance(value, Gram), np.isinf(array)
+    if is_gram and array.shape[1] == n_rows:
+        absent = np.isnan(array.diagonal())
+        wrong |= np.isnan(array) != (absent | absent[:, None])
+    if wrong.any():
+        row, column = np.argwhere(wrong)[0]
         where = f'"{value.columns[column]}"' if isinstance(value, pd.DataFrame) else column + 1
-        raise MindreadError(f"{name} is {array[row, column]} in row {row + 1}, column {where}. Fill it in, or drop it.")
-    if precomputed or isinstance(value, Gram):
-        check_symmetric(name, array)
-        return Gram(array)
-    return array
+        raise MindreadError(f"{name} is {array[row, column]} in row {row + 1}, column {where}. Correct it, or drop it.")
+    if np.isnan(array).all():
+        raise MindreadError(f"{name} has no value in any row. Leave it out.")
+    if is_gram:
+        check_symmetric(name, np.nan_to_num(array) if np.isnan(array.diagonal()).any() else array)
+    return Gram(array) if is_gram else array
 
 
 def read_labels(y: Any, positive: Any, missing: Codes | None) -> tuple[np.ndarray, list[Any]]:

@@ -5,13 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
-from mindread.decoding.modalities import MAX_KERNEL_ROWS, Gram, Modality
+from mindread.decoding.modalities import MAX_KERNEL_ROWS, Gram, Modality, missing_cells
+from mindread.decoding.steps.impute import filled
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.threads import one_blas_thread
-from mindread.validation.layout import Layout, first_rows, is_constant
+from mindread.validation.layout import Layout, first_rows, is_constant, joined
 from mindread.validation.twins import find_twins
 
 _COINCIDENCE = 1e-6
@@ -63,20 +62,27 @@ def keep_alike_together(
             "Give groups that keep each person's rows together, or leave one of them out."
         )
         raise SameRows(problem, firsts[at], rows[at])
-    links = csr_array((np.ones(len(rows)), (groups[firsts], groups[rows])), shape=(groups.max() + 1,) * 2)
-    merged = connected_components(links, directed=False)[1].astype(np.int64)[groups]
+    merged = joined(groups, *found)
     return replace(layout, groups=merged, stated=groups), len(set(rows))
 
 
 def _twins(modality: Modality, known: Sequence[np.ndarray], curved: bool) -> np.ndarray:
-    if isinstance(modality, Gram):
-        return find_twins(modality.matrix, known)
-    n, d = modality.shape
-    if n > MAX_KERNEL_ROWS or (n > max(_ALWAYS_SEARCHED, _ROWS_A_FEATURE * d) and not curved):
+    holes = missing_cells(modality)
+    n, d = holes.shape
+    straight_and_few = not (curved or isinstance(modality, Gram)) and n > max(_ALWAYS_SEARCHED, _ROWS_A_FEATURE * d)
+    if n > MAX_KERNEL_ROWS or straight_and_few:
         return np.arange(n)
-    spread = modality.std(axis=0)
-    scaled = (modality - modality.mean(axis=0)) / np.where(np.ptp(modality, axis=0) > 0, spread, np.inf)
-    return find_twins(scaled @ scaled.T, known, _rounding(scaled))
+    rows = np.flatnonzero(holes.mean(axis=1) < 0.5)
+    known = [codes[rows] for codes in known]
+    if isinstance(modality, Gram):
+        found = find_twins(modality.matrix[np.ix_(rows, rows)] if holes.any() else modality.matrix, known)
+    else:
+        table = filled(modality, np.full((n, 1), n**-0.5))[rows]
+        scaled = (table - table.mean(axis=0)) / np.where((table != table[:1]).any(axis=0), table.std(axis=0), np.inf)
+        found = find_twins(scaled @ scaled.T, known, _rounding(scaled)) if len(rows) else rows
+    people = n + np.arange(n)
+    people[rows] = found
+    return np.unique(people, return_inverse=True)[1]
 
 
 def _rounding(table: np.ndarray) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mindread.decoding.steps import Block, Step
 from mindread.gp.kernels import Kernel
-from mindread.gp.stack import Stack, feature_stack, features_are_few, matrix_stack
+from mindread.gp.stack import Stack, feature_stack, matrix_stack
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.jit import jit
 
@@ -17,7 +17,10 @@ MAX_KERNEL_ROWS = 20_000
 
 @dataclass(frozen=True)
 class Gram:
-    """A modality given by its rows' inner products X·Xᵀ, in float64. X may be less any one reference row."""
+    """A modality given by its rows' inner products X·Xᵀ, in float64. X may be less any one reference row.
+
+    Someone who lacks the modality has NaN in their row and column.
+    """
 
     matrix: np.ndarray
 
@@ -29,12 +32,12 @@ class FoldKernels(NamedTuple):
     train: Stack
     test: Stack
     learned: list[dict[str, np.ndarray]]  # by the steps, for each modality
+    doubts: dict[int, np.ndarray]  # what missing values hide of the test rows' diagonals, by straight kernel
 
 
-def uses_features(modalities: Sequence[Modality], n_rows: int) -> bool:
-    """Whether the fit is on the weights, so that no m×m matrix is needed."""
-    tables = [modality for modality in modalities if not isinstance(modality, Gram)]
-    return len(tables) == len(modalities) and features_are_few(sum(t.shape[1] for t in tables), n_rows)
+def missing_cells(modality: Modality) -> np.ndarray:
+    """(row, feature), or (row, 1) for a `Gram`, which lacks whole rows."""
+    return np.isnan(modality.matrix.diagonal()[:, None] if isinstance(modality, Gram) else modality)
 
 
 def as_gram(modality: Modality) -> Gram:
@@ -63,36 +66,32 @@ def prepare(modality: Modality, steps: Sequence[Step], rows: np.ndarray, m: int,
 def fold_kernels(blocks: Sequence[Block], kernels: Sequence[type[Kernel]], on_weights: bool) -> FoldKernels:
     """Relate the training rows and the others to the training rows: `on_weights` by features, or else by matrices."""
     (n, m), learned = (len(blocks[0].values), blocks[0].m), [block.learned for block in blocks]
+    doubts = {j: b.doubt[m:] for j, b in enumerate(blocks) if b.doubt is not None and not kernels[j].curved}
     widths = [block.values.shape[1] for block in blocks]
     if on_weights and sum(widths) + 1 < m:
         features, owners = np.hstack([block.values for block in blocks]), np.arange(len(blocks)).repeat(widths)
-        return FoldKernels(feature_stack(features[:m], owners), feature_stack(features[m:], owners), learned)
+        return FoldKernels(feature_stack(features[:m], owners), feature_stack(features[m:], owners), learned, doubts)
 
     k = len(blocks)
     inside, outside = (matrix_stack(np.empty((k, size, m)), np.empty((k, size)), kernels) for size in (m, n - m))
     for j, (block, kernel) in enumerate(zip(blocks, kernels, strict=True)):
-        if block.lengths is None:
-            base, diagonal = relate(block.values, block.values[:m], kernel)
-        else:
-            base, diagonal = kernel.relate(block.values, block.lengths, block.lengths[:m])
+        products, lengths = block.values, block.lengths
+        if lengths is None:
+            products, lengths = products @ products[:m].T, np.einsum("ij,ij->i", products, products)
+        if block.doubt is not None and kernel.curved:  # a row with holes must not look nearer to everyone
+            lengths = lengths + block.doubt
+            np.fill_diagonal(products, lengths)
+        base, diagonal = kernel.relate(products, lengths, lengths[:m])
         inside.matrices[j], outside.matrices[j] = base[:m], base[m:]
         inside.diagonals[j], outside.diagonals[j] = diagonal[:m], diagonal[m:]
-    return FoldKernels(inside, outside, learned)
-
-
-def relate(rows: np.ndarray, training: np.ndarray, kernel: type[Kernel]) -> tuple[np.ndarray, np.ndarray]:
-    """One kernel's base and diagonal for a `Stack`, from centred features."""
-    lengths = np.einsum("ij,ij->i", rows, rows)
-    return kernel.relate(
-        rows @ training.T, lengths, np.einsum("ij,ij->i", training, training) if kernel.curved else lengths
-    )
+    return FoldKernels(inside, outside, learned, doubts)
 
 
 def distances_between(modality: Modality, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The squared distance of each row of `a` from its partner in `b`."""
     if isinstance(modality, Gram):
         return modality.matrix[a, a] + modality.matrix[b, b] - 2 * modality.matrix[a, b]
-    return np.array([np.square(modality[i] - modality[j]).sum() for i, j in zip(a, b, strict=True)])
+    return np.array([np.nansum(np.square(modality[i] - modality[j])) for i, j in zip(a, b, strict=True)])
 
 
 @jit
@@ -106,8 +105,13 @@ def _gather(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.nda
 
 @jit
 def _shifted(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """These rows, less the first. A large mean then costs no precision, and a constant column is exactly zero."""
-    part, origin = np.empty((len(rows), table.shape[1])), table[rows[0]]
+    """These rows, less the first values. A large mean then costs no precision, and a constant column is zero."""
+    part, origin = np.empty((len(rows), table.shape[1])), np.empty(table.shape[1])
+    for c in range(len(origin)):
+        first = 0
+        while first + 1 < len(rows) and np.isnan(table[rows[first], c]):
+            first += 1
+        origin[c] = table[rows[first], c]
     for a, i in enumerate(rows):
         for c in range(len(origin)):
             part[a, c] = table[i, c] - origin[c]

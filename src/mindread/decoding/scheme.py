@@ -25,8 +25,8 @@ def _folds(plan: Plan) -> list[str]:
                 f", repeated {plan.repeats} times" * (plan.repeats > 1)
             )
         how += f", with each of {n_groups:,} groups kept whole" * bool(grouped)
-    if not plan.procedures[0].n_classes:
-        return [f"{how}.", "For the correlation, each fold's predictions were centred and put on a common scale."]
+    if not plan.own.n_classes:
+        return [f"{how}."]
     return [
         f"{how}.",
         "Training rows were dropped at random until all folds had the same class proportions, which set the threshold.",
@@ -34,11 +34,8 @@ def _folds(plan: Plan) -> list[str]:
 
 
 def _learning(plan: Plan) -> list[str]:
-    procedure = plan.procedures[0]
-    confounds = ", ".join(
-        f"{column.name} as {f'{len(column.levels)} categories' if column.levels else 'a quantity'}"
-        for column in procedure.confounds.columns
-    )
+    procedure = plan.own
+    confounds = ", ".join(column.words for column in procedure.confounds.columns)
     has_table = any(isinstance(modality, np.ndarray) for modality in procedure.modalities)
     steps = [
         *(step.words for step in procedure.steps if has_table or not step.needs_features),
@@ -48,7 +45,13 @@ def _learning(plan: Plan) -> list[str]:
     ]
     sentences = [f"{', '.join(steps[:-1])} and {steps[-1]} used each fold's training rows alone."]
     sentences[0] = sentences[0][0].upper() + sentences[0][1:]
-    if any(column.levels for column in procedure.confounds.columns) and any(
+    if procedure.covariates.maps:
+        sentences.append("The confounds were in the model too, so only the partial R² is the features' own.")
+    if procedure.covariates.maps and procedure.confounds.category_spans():
+        sentences.append("Each category had its own level of noise, drawn towards the common one.")
+    if procedure.covariates.holes is not None:
+        sentences.append("Which values were missing was adjusted for in training, and never used to predict.")
+    if any(
         procedure.confounds.as_trained_on(procedure.design, train) is not procedure.design for train in plan.folds.train
     ):
         sentences.append("A category that a fold had not seen was given the average offset of its training rows.")
@@ -56,7 +59,7 @@ def _learning(plan: Plan) -> list[str]:
 
 
 def _uncertainty(plan: Plan, permutations: int) -> list[str]:
-    layout, cases, n_rows = plan.layout, plan.procedures[0].cases, len(plan.y)
+    layout, cases, n_rows = plan.layout, plan.own.cases, len(plan.y)
     case = "rows" if cases.max() + 1 == n_rows else "groups" if cases is layout.groups else "blocks"
     sentences = [
         f"The 95% intervals are from a bootstrap over {cases.max() + 1:,} {case}, widened for shared training."
@@ -66,8 +69,14 @@ def _uncertainty(plan: Plan, permutations: int) -> list[str]:
         between = "between rows" if len(constant) == n_rows else "between whole groups"
         within = f"{'between whole blocks ' * bool(layout.blocks.max() + 1 < n_rows)}within each group"
         how = between if constant.all() else f"{between} of one label, else {within}" if constant.any() else within
-        how = "by shifts in time within each group" if layout.serial else how
+        how = "by shifts in time within each group, about its slow trend" if layout.serial else how
         strata = f", inside each of {layout.strata.max() + 1} strata" if layout.strata.any() else ""
+        alike = [
+            *(["confounds"] if plan.own.confounds.columns else []),
+            *(["missing values"] if plan.own.covariates.holes is not None else []),
+        ]
+        if alike and not layout.serial:
+            strata += f", in {plan.exchanges.cells.max() + 1:,} sets with like {' and '.join(alike)}"
         sentences.append(
             f"The p-values are from {permutations:,} permutations of the labels {how}{strata}, "
             "each repeating the whole procedure with new folds and tuning."

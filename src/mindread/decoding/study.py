@@ -12,7 +12,7 @@ from mindread.decoding.fits import Fits
 from mindread.runtime.parallel import generator
 from mindread.validation.intervals import INDEPENDENT, intervals
 from mindread.validation.permutations import p_value
-from mindread.validation.scores import LOWER_IS_BETTER, Z95, HeldOut, decide, score
+from mindread.validation.scores import LOWER_IS_BETTER, Z95, HeldOut, decide, main_score, score
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -27,22 +27,32 @@ class Study:
     classes: list[Any]  # of two, the positive is last; empty for a regression
     index: pd.Index
     truth: np.ndarray  # (row,) class indices, or values
-    values: np.ndarray  # (row, class) probabilities, or (row, 3): mean, variance and the training mean
+    values: np.ndarray  # (row, class) probabilities, or (row, 2): mean and variance
     prevalence: np.ndarray  # (class,) in the training folds
     scores: dict[str, float]
     intervals: dict[str, tuple[float, float]]  # 95%
     null: pd.DataFrame  # the scores of each permutation
-    site_scores: pd.DataFrame | None
-    comparisons: pd.DataFrame  # the scores of the confounds only and of each modality alone, on the same folds
+    site_scores: pd.DataFrame | None  # with the `lower` and `upper` ends of the main score
+    # The scores of the confounds only and of each modality alone, on the same folds, and the study's lead over each.
+    comparisons: pd.DataFrame
     modality_shares: dict[str, float]  # of the signal's prior variance, in the model of all rows
     scheme: str
     seed: int
     n_alike: int = 0  # rows that were kept together for being far more alike than any others
-    fits: Fits | None = field(default=None)  # for maps; linear kernels only, and not saved
+    added_value: pd.DataFrame | None = None  # by score: confounds, both, difference, lower, upper, p
+    gaps: np.ndarray | None = None  # (row,) predicted less observed, free of the observed score and the confounds
+    held: HeldOut | None = None  # every fold's predictions; format 1 has none
+    cases: np.ndarray | None = None  # (row,) codes of what intervals count as one person
+    fits: Fits | None = field(default=None)  # for maps and the saved model, and not itself saved
 
     @property
     def kind(self) -> str:
         return {0: "regression", 2: "binary"}.get(len(self.classes), "multiclass")
+
+    @property
+    def main_score(self) -> str:
+        """The name of the score to quote of the features."""
+        return main_score(self.scores)
 
     @property
     def n_samples(self) -> int:
@@ -69,6 +79,10 @@ class Study:
             frame.insert(0, "label", pd.Index(self.classes)[self.truth])
         else:
             frame.insert(0, "observed", self.truth)
+        if self.held is not None and self.held.baseline is not None:
+            frame["from_confounds"] = self.held.averaged(self.held.baseline[:, None])[:, 0]
+        if self.gaps is not None:
+            frame["gap"] = self.gaps
         return frame
 
     @property
@@ -106,20 +120,21 @@ class Study:
         """A row for each score: its value, interval and p-value, and the same score of each comparison."""
         table = pd.DataFrame(self.intervals, ["2.5%", "97.5%"]).T
         table.insert(0, "score", pd.Series(self.scores))
-        return pd.concat([table.assign(p=self.p_values) if len(self.null) else table, self.comparisons.T], axis=1)
+        others = self.comparisons[list(self.scores)].T
+        return pd.concat([table.assign(p=self.p_values) if len(self.null) else table, others], axis=1)
 
     def __repr__(self) -> str:
         import textwrap
 
-        return "\n\n".join(
-            [self._title, self.summary().to_string(float_format="{:.3f}".format), textwrap.fill(self.scheme, 100)]
-        )
+        tables = [title + "\n\n" + table.to_string(float_format="{:.3f}".format) for title, table in self._tables]
+        return "\n\n".join([*tables, textwrap.fill(self.scheme, 100)])
 
     def _repr_html_(self) -> str:
         from html import escape
 
-        table = self.summary().to_html(float_format="{:.3f}".format)
-        return f"<p><b>{escape(self._title)}</b></p>{table}<p>{escape(self.scheme)}</p>"
+        number = "{:.3f}".format
+        tables = [f"<p><b>{escape(title)}</b></p>{table.to_html(float_format=number)}" for title, table in self._tables]
+        return f"{''.join(tables)}<p>{escape(self.scheme)}</p>"
 
     def save(self, path: str | Path) -> None:
         """Write a netCDF file that `mindread.load` reads. It holds each row's label and prediction, and no feature."""
@@ -141,6 +156,13 @@ class Study:
     @property
     def _tested(self) -> np.ndarray:
         return ~np.isnan(self.values[:, 0])
+
+    @property
+    def _tables(self) -> list[tuple[str, pd.DataFrame]]:
+        tables = [(self._title, self.summary())]
+        if self.added_value is not None:
+            tables.append(("What the features add to the confounds", self.added_value.dropna(axis=1, how="all")))
+        return tables
 
     @property
     def _title(self) -> str:
@@ -166,8 +188,15 @@ def prediction_table(values: np.ndarray, classes: list[Any], prevalence: np.ndar
 
 
 def score_cohort(
-    truth: np.ndarray, predictions: np.ndarray, reference: Any, regression: bool = False, seed: int = 0
+    truth: np.ndarray,
+    predictions: np.ndarray,
+    reference: Any,
+    regression: bool = False,
+    seed: int = 0,
+    cases: np.ndarray | None = None,
 ) -> tuple[dict[str, float], dict[str, tuple[float, float]]]:
-    """Scores and 95% intervals of one model on new people. The arguments are those of `HeldOut.of_one_model`."""
+    """Scores and 95% intervals of one model on new people. See `HeldOut.of_one_model`. `cases` are people's codes."""
     held = HeldOut.of_one_model(truth, predictions, reference, regression)
-    return score(held), intervals(held, held.rows, INDEPENDENT, generator(seed, "intervals"))
+    return score(held), intervals(
+        held, held.rows if cases is None else cases, INDEPENDENT, generator(seed, "intervals")
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mindread.decoding.inputs import check_symmetric
-from mindread.decoding.modalities import check_kernel_size, relate
+from mindread.decoding.modalities import check_kernel_size
 from mindread.gp.kernels import Kernel
 from mindread.gp.stack import Stack, feature_stack, features_are_few, matrix_stack
 
@@ -34,7 +34,8 @@ class Features:
     def _stack(self, centred: np.ndarray) -> Stack:
         if self._on_weights:
             return feature_stack(centred, np.zeros(centred.shape[1], np.int64))
-        matrix, diagonal = relate(centred, self.centred, self.kernel)
+        lengths = (np.einsum("ij,ij->i", rows, rows) for rows in (centred, self.centred))
+        matrix, diagonal = self.kernel.relate(centred @ self.centred.T, *lengths)
         return matrix_stack(matrix[None], diagonal[None], [self.kernel])
 
 

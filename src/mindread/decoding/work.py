@@ -7,57 +7,74 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mindread.decoding.fits import dual_arrays
+from mindread.decoding.fits import dual_arrays, learned_arrays
 from mindread.decoding.fold_loop import FoldFit, Procedure, fit_fold, fit_folds, held_out, predict
+from mindread.decoding.procedures import BOTH, CONFOUNDS, OWN, Answers
 from mindread.gp.posterior import Posterior
 from mindread.runtime.parallel import Arrays, generator, parallel_map
 from mindread.validation.folds import Folds, make_folds
 from mindread.validation.layout import Layout
 from mindread.validation.permutations import Exchanges
-from mindread.validation.scores import score
+from mindread.validation.scores import HeldOut, score
 
 _UNIT_SECONDS = 0.15
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What every unit needs. The first procedure is the study's own, and the rest are set beside it."""
+    """What every unit needs."""
 
-    procedures: tuple[Procedure, ...]
+    procedures: dict[str, Procedure]
     y: np.ndarray
     layout: Layout
     cv: Any
     repeats: int
     folds: Folds
     seed: int
+    exchanges: Exchanges
+
+    @property
+    def own(self) -> Procedure:
+        return self.procedures[OWN]
+
+    @property
+    def permuted(self) -> dict[str, Procedure]:
+        """The procedures that have p-values."""
+        return {name: each for name, each in self.procedures.items() if name in (OWN, CONFOUNDS, BOTH)}
 
 
 class Validated(NamedTuple):
-    predicted: list[Arrays]  # by each procedure
+    held: dict[str, HeldOut]  # by each procedure
     fold_duals: list[Arrays]
-    final: Arrays  # its duals, its calibration and its kernels' sizes
+    final: Arrays  # its duals, its calibration, its kernels' sizes and what its steps learned
     posteriors: list[Posterior]
 
 
 def validate(plan: Plan, n_jobs: int | None) -> Validated:
     """Fit the final model, and every procedure on every fold."""
     units: dict[Any, Any] = {"final": None}
-    for index, procedure in enumerate(plan.procedures):
-        units |= {(index, part.start): (index, part) for part in _cut(len(plan.folds.test), procedure.seconds())}
+    for name, procedure in plan.procedures.items():
+        units |= {(name, part.start): (name, part) for part in _cut(len(plan.folds.test), procedure.seconds())}
     final, *results = parallel_map(_validate_unit, plan, units, seed=plan.seed, n_jobs=n_jobs, label="Cross-validating")
     owners = [unit[0] for unit in units.values() if unit]
-    parts = [[r for r, owner in zip(results, owners, strict=True) if owner == i] for i in range(len(plan.procedures))]
+    parts = {name: [r for r, owner in zip(results, owners, strict=True) if owner == name] for name in plan.procedures}
     posteriors = [
         Posterior(**{field.name: _plain(final[f"{field.name}_{output}"]) for field in fields(Posterior)})
         for output in range(len(final["calibration"]))
     ]
-    predicted = [{name: np.concatenate([r[name] for r in part]) for name in ("values", "margins")} for part in parts]
-    return Validated(predicted, parts[0], final, posteriors)
+    held = {
+        name: held_out(plan.y, plan.own.n_classes, plan.folds, _join(part, ["values", "margins"]))
+        for name, part in parts.items()
+    }
+    return Validated(held, parts[OWN], final, posteriors)
 
 
 def permute(plan: Plan, permutations: int, n_jobs: int | None) -> Arrays:
-    """Repeat the whole study on permuted labels, with new folds and tuning. Gives each one's `scores` and `y`."""
-    seconds = plan.procedures[0].seconds() * len(plan.folds.test)
+    """Repeat the whole study on permuted labels, with new folds and tuning.
+
+    Gives each one's `y` and `scores` and, with confounds, what the features `added` to the scores of those alone.
+    """
+    seconds = sum(procedure.seconds() for procedure in plan.permuted.values()) * len(plan.folds.test)
     units = {("permutations", part.start): part for part in _cut(permutations, seconds)}
     if not units:
         return {}
@@ -69,37 +86,42 @@ def _cut(count: int, seconds_each: float) -> list[range]:
     return [range(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def _validate_unit(plan: Plan, unit: tuple[int, range] | None, _: np.random.Generator) -> Arrays:
+def _validate_unit(plan: Plan, unit: tuple[str, range] | None, _: np.random.Generator) -> Arrays:
     if unit is None:
         return _final(plan)
-    index, part = unit
-    procedure, duals = plan.procedures[index], []
+    name, part = unit
+    procedure, duals = plan.procedures[name], []
 
     def noting_duals() -> Iterator[FoldFit]:
         for fold in fit_folds(procedure, plan.y, Folds(plan.folds.train[part], plan.folds.test[part])):
-            if index == 0 and not procedure.kernel.curved:
-                duals.append(dual_arrays(fold, len(plan.y)))
+            if name == OWN and not procedure.kernel.curved:
+                duals.append(dual_arrays(fold, procedure))
             yield fold
 
     return predict(procedure, noting_duals()) | _join(duals)
 
 
 def _final(plan: Plan) -> Arrays:
-    fold = fit_fold(plan.procedures[0], plan.y, np.arange(len(plan.y)), np.arange(0))
-    arrays = {} if plan.procedures[0].kernel.curved else dual_arrays(fold, len(plan.y))
+    fold = fit_fold(plan.own, plan.y, np.arange(len(plan.y)), np.arange(0))
+    arrays = learned_arrays(fold) if plan.own.kernel.curved else dual_arrays(fold, plan.own)
     for output, posterior in enumerate(fold.posteriors):
         arrays |= {f"{field.name}_{output}": np.asarray(getattr(posterior, field.name)) for field in fields(Posterior)}
+    arrays["hidden"] = fold.hidden
+    if fold.noise:
+        arrays |= {"noise_factors": fold.noise.factors, "noise_between": np.array(fold.noise.between)}
     return {**arrays, "calibration": fold.calibration, "kernel_sizes": fold.kernels.train.diagonals.mean(1)}
 
 
 def _permute_unit(plan: Plan, part: range, _: np.random.Generator) -> Arrays:
-    procedure, exchanges, results = plan.procedures[0], Exchanges.of(plan.y, plan.layout), []
+    n_classes, results = plan.own.n_classes, []
     for index in part:
         rng = generator(plan.seed, "permutation", index)
-        y = exchanges.draw(rng)
-        folds = make_folds(y, procedure.n_classes, plan.layout, plan.cv, plan.repeats, rng)
-        scores = score(held_out(y, procedure.n_classes, folds, predict(procedure, fit_folds(procedure, y, folds))))
-        results.append({"scores": np.array([list(scores.values())]), "y": y[None]})
+        y = plan.exchanges.draw(rng)
+        folds = make_folds(y, n_classes, plan.layout, plan.cv, plan.repeats, rng)
+        predicted = {name: predict(each, fit_folds(each, y, folds)) for name, each in plan.permuted.items()}
+        answers = Answers.of({name: held_out(y, n_classes, folds, each) for name, each in predicted.items()})
+        own, confounds, both = (np.array([list(score(held).values()) if held else []]) for held in answers)
+        results.append({"y": y[None], "scores": own, "added": both - confounds})
     return _join(results)
 
 
@@ -107,5 +129,5 @@ def _plain(array: np.ndarray) -> Any:
     return array if array.ndim else array.item()
 
 
-def _join(parts: Sequence[Arrays]) -> Arrays:
-    return {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
+def _join(parts: Sequence[Arrays], names: Sequence[str] = ()) -> Arrays:
+    return {name: np.concatenate([part[name] for part in parts]) for name in names or (parts[0] if parts else ())}

@@ -66,11 +66,13 @@ class Posterior:
         """R = (K + site variances)⁻¹, (m, m)."""
         return precision(self.root, self.inverse, self.site_precision) if self.root.size else self.inverse
 
-    def signal(self, stack: Stack) -> np.ndarray:
-        """The latent mean less the intercept at the training rows, which `stack` holds with linear kernels."""
-        if len(stack.owners):
-            return stack.features @ (self.signal_variances[stack.owners] * (self.alpha @ stack.features))
-        return self.signal_variances @ (stack.matrices @ self.alpha)
+    def signal(self, stack: Stack, kernels: slice = slice(None)) -> np.ndarray:
+        """The part of the latent mean that some linear `kernels` give to the rows of `stack`."""
+        if not len(stack.owners):
+            return self.signal_variances[kernels] @ (stack.matrices[kernels] @ self.alpha)
+        deviations = np.zeros(self.n_kernels)
+        deviations[kernels] = np.sqrt(self.signal_variances[kernels])
+        return stack.features @ (deviations[stack.owners] * (self.alpha @ self.root[:, :-1]))
 
     def predict(self, stack: Stack) -> np.ndarray:
         """The latent mean and variance (2, n) of the rows of `stack`."""
@@ -82,7 +84,7 @@ def fit(stack: Stack, targets: np.ndarray, probit: bool, fixed: Hyperparameters 
 
     A regression is centred on its targets' mean, whose uncertainty is a bias variance equal to their variance.
     """
-    k, m = stack.diagonals.shape
+    k = len(stack.diagonals)
     variances = [fixed.signal_variance] * k + [fixed.bias_variance, fixed.noise_variance]
     logs = [math.nan if value is None else math.log(max(value, 1e-300)) for value in variances]
     free = [value is None for value in variances]
@@ -98,8 +100,19 @@ def fit(stack: Stack, targets: np.ndarray, probit: bool, fixed: Hyperparameters 
         logs += [math.log(value or start or 1) for value, start in zip(given, starts, strict=True)]
         free += [value is None for value in given]
 
+    return _fit(stack, targets, probit, centre, np.array([logs, free]))
+
+
+def refit(posterior: Posterior, stack: Stack, targets: np.ndarray) -> Posterior:
+    """A regression of other rows, with the hyperparameters of `posterior`."""
+    centre = float(targets.mean())
+    return _fit(stack, targets - centre, False, centre, np.array([posterior.logs, 0 * posterior.logs]))
+
+
+def _fit(stack: Stack, targets: np.ndarray, probit: bool, centre: float, given: np.ndarray) -> Posterior:
+    k, m = stack.diagonals.shape
     run = tune.py_func if m * (len(stack.owners) or m) ** 2 >= _LONG_FIT else tune
-    tuned, tau, state, log_evidence, converged = run(stack, targets, probit, np.array([logs, free]))
+    tuned, tau, state, log_evidence, converged = run(stack, targets, probit, given)
     if math.isnan(log_evidence):
         raise MindreadError(
             "The kernel is not positive semi-definite to working precision. "

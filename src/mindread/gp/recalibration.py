@@ -24,17 +24,31 @@ _TEMPER = 0.5
 
 
 def recalibrate(
-    posterior: Posterior, stack: Stack, signs: np.ndarray, basis: np.ndarray, groups: np.ndarray, weights: np.ndarray
+    posterior: Posterior,
+    stack: Stack,
+    signs: np.ndarray,
+    basis: np.ndarray,
+    groups: np.ndarray,
+    weights: np.ndarray,
+    n_own: int,
 ) -> tuple[float, float, float]:
     """The base, slope and shift of `link.probit_scores`.
 
     Rows with the same entry in `groups` are left out together, and each counts as `weights` of an independent one.
+    The slope is for the first `n_own` kernels. Any others are of covariates, whose part of the latent mean is kept.
     """
-    order = np.argsort(groups, kind="stable")
-    signal = held_out_signal(stack, posterior.logs, posterior.inverse, posterior.alpha, basis, groups, order)
+    order, logs = np.argsort(groups, kind="stable"), posterior.logs.copy()
+    logs[n_own : posterior.n_kernels] = -math.inf
+    signal = held_out_signal(stack, logs, posterior.inverse, posterior.alpha, basis, groups, order)
+    variance = posterior.cavity_variance
+    if posterior.n_kernels > n_own:
+        known = (posterior.intercept + posterior.signal(stack, slice(n_own, None))) / np.sqrt(1 + variance)
+        slope, shift = _probit_line(signal, variance, signs, weights, known)
+        slope = slope or 1.0
+        return 0.0, slope, shift + (1 - slope) * posterior.intercept
     members = float(np.count_nonzero(signs > 0))
     base = float(ndtri(min(max(members, 0.5), len(signs) - 0.5) / len(signs)))
-    slope, shift = _probit_line(signal, posterior.cavity_variance, signs, weights, base)
+    slope, shift = _probit_line(signal, variance, signs, weights, np.full(len(signs), base))
     return base, slope, shift - slope * posterior.intercept
 
 
@@ -97,7 +111,7 @@ def held_out_signal(
 
 @jit
 def _probit_line(
-    signal: np.ndarray, variance: np.ndarray, signs: np.ndarray, weights: np.ndarray, base: float
+    signal: np.ndarray, variance: np.ndarray, signs: np.ndarray, weights: np.ndarray, base: np.ndarray
 ) -> tuple[float, float]:
     """The posterior mean slope and shift of Φ(base + (slope·signal + shift)/√(1 + variance)), over a grid of slopes.
 
@@ -121,7 +135,7 @@ def _probit_line(
         log_likelihood = gradient = mixed = 0.0
         curvature = 0.01 * dot(reach, reach) / m
         for i in range(m):
-            value, first, second = log_probit(signs[i] * (base + slope * scaled[i] + shift * reach[i]))
+            value, first, second = log_probit(signs[i] * (base[i] + slope * scaled[i] + shift * reach[i]))
             log_likelihood += weights[i] * value
             gradient += signs[i] * first * reach[i]
             curvature += second * reach[i] * reach[i]

@@ -1,10 +1,13 @@
 """Relabellings that are as likely as the true one if the features say nothing, and the p-values that they give."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mindread.validation.layout import Layout, crossed, first_rows, is_constant
+from mindread.validation.matching import Likeness, match
+
+_ROWS_A_DEGREE, _MOST_DEGREES = 10, 3
 
 
 @dataclass(frozen=True)
@@ -14,7 +17,8 @@ class Exchanges:
     units: np.ndarray  # (row,) codes
     cells: np.ndarray  # (unit,) codes
     labels: np.ndarray  # (unit,)
-    times: np.ndarray | None  # (unit,) if labels may only be shifted along their cell, in this order
+    serial: bool  # labels may only be shifted along their cell
+    expected: np.ndarray | None = None  # (unit,) the part of a score that stays in place (Freedman and Lane 1983)
 
     @classmethod
     def of(cls, y: np.ndarray, layout: Layout) -> "Exchanges":
@@ -23,30 +27,41 @@ class Exchanges:
         units = crossed(layout.groups, np.where(whole, 0, layout.blocks))
         cells = crossed(layout.strata, np.where(whole, 0, layout.groups + 1))
         first = first_rows(units)
-        return cls(units, np.unique(cells[first], return_inverse=True)[1], y[first], first if layout.serial else None)
+        return cls(units, np.unique(cells[first], return_inverse=True)[1], y[first], layout.serial)
 
     @property
     def possible(self) -> bool:
         return not is_constant(self.labels, self.cells).all()
 
+    def among_alike(self, likeness: Likeness, expected: np.ndarray | None) -> "Exchanges":
+        """Swap only between like units and, of a score, only what the confounds do not predict."""
+        return replace(self, cells=self.cells if self.serial else match(self.cells, likeness), expected=expected)
+
     def draw(self, rng: np.random.Generator) -> np.ndarray:
-        labels = np.empty_like(self.labels)
-        if self.times is None:
-            places, sources = np.argsort(self.cells, kind="stable"), np.lexsort((rng.random(len(labels)), self.cells))
+        moving = self.labels if self.expected is None else self.labels - self.expected
+        labels = np.empty_like(moving)
+        if self.serial:
+            places = np.lexsort((first_rows(self.units), self.cells))
+            for cell in np.split(places, np.cumsum(np.bincount(self.cells))[:-1]):
+                labels[cell] = _shifted(moving[cell], rng)
         else:
-            places = np.lexsort((self.times, self.cells))
-            cells = np.split(places, np.cumsum(np.bincount(self.cells))[:-1])
-            sources = np.concatenate([_shifted(cell, rng) for cell in cells])
-        labels[places] = self.labels[sources]
-        return labels[self.units]
+            labels[np.argsort(self.cells, kind="stable")] = moving[np.lexsort((rng.random(len(labels)), self.cells))]
+        return (labels if self.expected is None else labels + self.expected)[self.units]
 
 
 def _shifted(series: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A random stretch of the series run forwards and then backwards.
+    """The series' own slow trend, plus a random stretch of the rest run forwards and then backwards.
 
-    Wrapping it round would put a jump in it, and labels that are rougher than the true ones are beaten too often.
+    Scanners drift too, so a trend that moved would lose an agreement that is no finding. And wrapping the series round
+    would put a jump in it: labels that are rougher than the true ones are beaten too often.
     """
-    return np.roll(np.concatenate([series, series[::-1]]), rng.integers(2 * len(series)))[: len(series)]
+    n = len(series)
+    slow = np.linalg.qr(np.vander(np.linspace(-1, 1, n), min(n // _ROWS_A_DEGREE, _MOST_DEGREES) + 1))[0]
+    trend = slow @ (series @ slow)
+    rest = series - trend
+    moved = np.roll(np.concatenate([rest, rest[::-1]]), rng.integers(2 * n))[:n]
+    moved -= slow @ (moved @ slow)
+    return trend + moved * np.linalg.norm(rest) / (np.linalg.norm(moved) or 1)
 
 
 def p_value(observed: float, null: np.ndarray) -> float:

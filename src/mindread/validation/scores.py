@@ -1,5 +1,6 @@
 """Scores of held-out predictions. Each takes (draw, row) weights, so that one definition also serves the intervals."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,29 +20,26 @@ class HeldOut:
     truth: np.ndarray  # (row,) class indices, or values
     rows: np.ndarray  # (prediction,)
     folds: np.ndarray  # (prediction,)
-    values: np.ndarray  # (prediction, class) probabilities, or (prediction, 3): mean, variance, the training mean
+    values: np.ndarray  # (prediction, class) probabilities, or (prediction, 2): mean and variance
     prevalence: np.ndarray | None  # (class,) in the training rows; None for a regression
     margins: np.ndarray | None = None  # (prediction, output) the signal on a scale that all folds share
+    baseline: np.ndarray | None = None  # (prediction,) a score as the confounds alone predict it
 
     @classmethod
     def of_one_model(cls, truth: np.ndarray, predictions: np.ndarray, reference: Any, regression: bool) -> "HeldOut":
-        """From probabilities and the training prevalence, or from (row, 2) means and SDs and the training mean."""
-        rows = np.arange(len(truth))
-        if regression:
-            predictions = np.column_stack([predictions[:, 0], predictions[:, 1] ** 2, np.full(len(rows), reference)])
-        return cls(
-            np.asarray(truth),
-            rows,
-            0 * rows,
-            np.asarray(predictions, float),
-            None if regression else np.asarray(reference),
-        )
+        """From probabilities and the training prevalence, or from (row, 2) means and SDs and any `baseline`."""
+        rows, predictions = np.arange(len(truth)), np.asarray(predictions, float)
+        if not regression:
+            return cls(np.asarray(truth), rows, 0 * rows, predictions, np.asarray(reference))
+        baseline = np.asarray(reference) if np.ndim(reference) else None
+        return cls(np.asarray(truth), rows, 0 * rows, predictions ** [1, 2], None, baseline=baseline)
 
     def among(self, mask: np.ndarray) -> "HeldOut":
         """The predictions of some of the rows."""
         kept = np.flatnonzero(mask[self.rows])
-        rows, margins = (mask.cumsum() - 1)[self.rows[kept]], None if self.margins is None else self.margins[kept]
-        return HeldOut(self.truth[mask], rows, self.folds[kept], self.values[kept], self.prevalence, margins)
+        rows = (mask.cumsum() - 1)[self.rows[kept]]
+        margins, baseline = (None if part is None else part[kept] for part in (self.margins, self.baseline))
+        return HeldOut(self.truth[mask], rows, self.folds[kept], self.values[kept], self.prevalence, margins, baseline)
 
     def averaged(self, values: np.ndarray | None = None) -> np.ndarray:
         """Each row's mean prediction, or mean of these other `values`; NaN if it was never tested."""
@@ -49,6 +47,13 @@ class HeldOut:
         totals = np.column_stack([np.bincount(self.rows, column, len(self.truth)) for column in columns])
         with np.errstate(invalid="ignore"):
             return totals / np.bincount(self.rows, minlength=len(self.truth))[:, None]
+
+
+def main_score(scores: Collection[str]) -> str:
+    """The one to quote of the features. A regression's R² has the confounds' part in it, if there are any."""
+    if "auc" in scores:
+        return "auc" if "sensitivity" in scores else "balanced_accuracy"
+    return "partial_r2" if "partial_r2" in scores else "r2"
 
 
 def decide(probabilities: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
@@ -73,9 +78,8 @@ def weighted_scores(held: HeldOut, weights: np.ndarray, doubt: np.ndarray | None
     doubt = np.zeros((values.shape[1], 2, 1)) if doubt is None else doubt
     with np.errstate(invalid="ignore", divide="ignore"):
         if held.prevalence is None:
-            return _regression(
-                held.truth[tested], values[tested], held.averaged(held.margins)[tested, 0], theirs, doubt
-            )
+            baseline = None if held.baseline is None else held.averaged(held.baseline[:, None])[tested, 0]
+            return _regression(held.truth[tested], values[tested], baseline, theirs, doubt)
         ranked = range(values.shape[1]) if values.shape[1] > 2 else [1]
         auc = np.mean([_auc(held, label, weights, doubt[label]) for label in ranked], axis=0)
         return _classes(held.truth[tested], values[tested], held.prevalence, theirs, doubt, auc)
@@ -109,21 +113,19 @@ def _classes(
 
 
 def _regression(
-    truth: np.ndarray, values: np.ndarray, margins: np.ndarray, weights: np.ndarray, doubt: np.ndarray
+    truth: np.ndarray, values: np.ndarray, baseline: np.ndarray | None, weights: np.ndarray, doubt: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """R² is against each fold's training mean, and the correlation is of the margins.
-
-    A training mean is low when the rows left out are high, and a model is bolder when they go against its trend. So
-    plain predictions on noise would correlate down to −1.
-    """
-    mean, variance, baseline = values.T
+    """`partial_r2` is the share that the features explain of what the confounds alone leave."""
+    mean, variance = values.T
     total = weights.sum(1)
     shares, errors = weights / total[:, None], truth - mean
     squared = shares @ errors**2
-    a, b = (side - (shares @ side)[:, None] for side in (truth, margins))
+    a, b = (side - (shares @ side)[:, None] for side in (truth, mean))
+    spread = (shares * a * a).sum(1) if len(set(truth)) > 1 else np.nan
     return {
-        "r2": 1 - squared / (shares @ (truth - baseline) ** 2),
-        "correlation": (shares * a * b).sum(1) / np.sqrt((shares * a * a).sum(1) * (shares * b * b).sum(1)),
+        **({} if baseline is None else {"partial_r2": 1 - squared / (shares @ (truth - baseline) ** 2)}),
+        "r2": 1 - squared / spread,
+        "correlation": (shares * a * b).sum(1) / np.sqrt(spread * (shares * b * b).sum(1)),
         "rmse": np.sqrt(squared),
         "mae": shares @ np.abs(errors),
         "log_loss": shares @ (0.5 * (np.log(2 * np.pi * variance) + errors**2 / variance)),

@@ -27,5 +27,5 @@ def neighbours_are_alike(stretch: np.ndarray, distance: Callable[[np.ndarray, np
     usable = usable[:: len(usable) // _MOST_PAIRS + 1]
     if len(usable) < _FEWEST_PAIRS:
         return False
-    signs = np.sign(distance(usable, far[usable]) - distance(usable, usable + 1))
+    signs = np.sign(np.nan_to_num(distance(usable, far[usable]) - distance(usable, usable + 1)))
     return bool(signs.sum() > _SURE * np.sqrt(np.count_nonzero(signs)) and signs.mean() > _PLAIN)

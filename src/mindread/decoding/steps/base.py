@@ -16,6 +16,7 @@ class Block:
     lengths: np.ndarray | None  # (n,) each row's inner product with itself
     m: int
     basis: np.ndarray  # (n, q) the mean and the confounds, orthonormal on the training rows
+    doubt: np.ndarray | None = None  # (n,) the squared length that each row's missing values would have added
     learned: dict[str, np.ndarray] = field(default_factory=dict)  # whatever maps and the saved model need
 
     @property

@@ -21,14 +21,17 @@ class Standardise(Step):
 @jit
 def _standardise(features: np.ndarray, m: int) -> np.ndarray:
     n, d = features.shape
-    totals, squares, scales, factors = np.zeros(d), np.zeros(d), np.empty(d), np.empty(d)
+    counts, totals, squares, scales, factors = np.zeros(d), np.zeros(d), np.zeros(d), np.empty(d), np.empty(d)
     for i in range(m):
         for c in range(d):
-            totals[c] += features[i, c]
-            squares[c] += features[i, c] * features[i, c]
+            present = features[i, c] == features[i, c]
+            value = features[i, c] if present else 0.0
+            counts[c] += present
+            totals[c] += value
+            squares[c] += value * value
     for c in range(d):
-        variance = squares[c] / m - (totals[c] / m) ** 2
-        scales[c] = math.sqrt(variance) if variance > 1e-12 * squares[c] / m else math.inf
+        variance = squares[c] / counts[c] - (totals[c] / counts[c]) ** 2
+        scales[c] = math.sqrt(variance) if variance > 1e-12 * squares[c] / counts[c] else math.inf
         factors[c] = 1 / scales[c]
     for i in range(n):
         for c in range(d):

@@ -120,3 +120,10 @@ def test_fingerprints_tell_values_apart_and_agree_between_processes(tmp_path):
     code = "from mindread.runtime.checkpoints import fingerprint as f; print(f(set('abcdef'), {'f': f}).hex())"
     printed = subprocess.check_output([sys.executable, "-c", code], env={**os.environ, "PYTHONHASHSEED": "1"})
     assert printed.decode().strip() == fingerprint(set("abcdef"), {"f": fingerprint}).hex()
+
+
+@pytest.mark.parametrize("n_jobs", [0, "2", 0.5, True, [2]])
+def test_n_jobs_is_a_whole_number_of_cores(n_jobs):
+    with pytest.raises(mr.MindreadError, match="Give a number of cores"):
+        parallel.worker_count(n_jobs)
+    assert parallel.worker_count(np.int64(3)) == 3

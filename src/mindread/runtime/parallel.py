@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import joblib
@@ -31,9 +32,10 @@ def worker_count(n_jobs: int | None) -> int:
     """How many cores to use: every one that this process may, unless told otherwise. −1 is all, −2 all but one."""
     if n_jobs is None:
         n_jobs = get_active_backend()[1] or -1  # from `joblib.parallel_config`, if that gives one
-    if n_jobs == 0:
-        raise MindreadError("n_jobs is 0. Give a number of cores, or leave it out to use them all.")
-    return int(n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs))
+    if not isinstance(n_jobs, Integral) or isinstance(n_jobs, bool) or n_jobs == 0:
+        raise MindreadError(f"n_jobs is {n_jobs!r}. Give a number of cores, or leave it out to use them all.")
+    count = int(n_jobs)
+    return count if count > 0 else max(1, joblib.cpu_count() + 1 + count)
 
 
 def parallel_map(

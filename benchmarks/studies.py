@@ -21,7 +21,8 @@ from scipy import sparse
 import mindread as mr
 from benchmarks.speed.peers import RESULTS
 from mindread.brain.result import BrainResult
-from mindread.brain.wording import MAIN_SCORE, SCORE_NAMES
+from mindread.brain.wording import SCORE_NAMES
+from mindread.decoding.covariates import confound_maps
 from mindread.gp.link import probabilities
 from mindread.report.brain import write_brain
 
@@ -47,9 +48,12 @@ def exact_latent(
             pieces = (x[:, start : start + 20_000].toarray() for start in range(0, x.shape[1], 20_000))
             product = sum((piece @ piece.T).astype(float) for piece in pieces)  # exact, for counts of voxels
         else:
-            x = np.vstack([ours, theirs]) / (1 if modality.grid else fits.final.scales[modality.name])
+            x = np.vstack([ours, theirs]) / (1 if modality.grid else fits.scales[modality.name])
             product = (x - x[0]) @ (x - x[0]).T
         kernels.append(clean @ product @ clean.T)
+    for each in confound_maps(fits.confounds, fits.design) if fits.baseline else ():
+        terms = (np.vstack([fits.design, design]) - fits.design.mean(axis=0)) @ each
+        kernels.append(terms @ terms.T)
     means, variances = [], []
     for posterior in fits.posteriors:
         kernel = np.tensordot(posterior.signal_variances, kernels, 1) + posterior.bias_variance
@@ -64,7 +68,7 @@ def rows(name: str, result: BrainResult) -> Iterator[str]:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     write_brain(result, folder)
-    main = MAIN_SCORE[result.kind]
+    main = result.study.main_score
     low, high = result.intervals[main]
     others = {"binary": ["balanced_accuracy", "bits"], "multiclass": ["auc", "bits"], "regression": ["mae", "coverage"]}
     notes = [f"{SCORE_NAMES[score]} {result.scores[score]:.2f}" for score in others[result.kind]]

@@ -78,7 +78,11 @@ def test_the_saved_model_is_close_to_the_exact_one(result, first, second, tmp_pa
     found, (mean, variance) = loaded.predict(second[2]).predictions, exact(result, first, second)
     if result.kind == "regression":
         np.testing.assert_allclose(found.predicted, mean[:, 0], rtol=1e-5)
-        np.testing.assert_allclose(found.sd, np.sqrt(variance[:, 0] + result.model.noise_variance), rtol=0.1)
+        design = result.confounds.design(second[1].astype({"site": str}), len(found))
+        whole = result.model.baseline.noise.scaled(
+            variance[:, 0] + result.model.noise_variance, result.confounds, design
+        )
+        np.testing.assert_allclose(found.sd, np.sqrt(whole), rtol=0.1)
     else:
         expected = probabilities(mean, variance, result.model.calibration)
         chances = found.filter(like="probability_") if result.kind == "multiclass" else found[["probability"]]

@@ -28,7 +28,7 @@ def test_a_result_comes_back_as_it_was(tmp_path_factory, labels):
     write_result(folder / "model.nc", tree, "fit", {"seed": np.int64(3), "bounds": np.eye(2), "names": labels})
     kind, loaded, stored = read_result(folder)
     assert (kind, stored) == ("fit", {"seed": 3, "bounds": [[1, 0], [0, 1]], "names": labels})
-    assert loaded.attrs == {"format_version": 1, "mindread_version": mr.__version__}
+    assert loaded.attrs == {"format_version": 2, "mindread_version": mr.__version__}
     for name in tree.children:
         xr.testing.assert_identical(loaded[name].to_dataset(), tree[name].to_dataset())
 
@@ -59,9 +59,9 @@ def test_a_newer_format_another_kind_or_a_huge_claim_says_so(tmp_path, monkeypat
     with pytest.raises(mr.MindreadError, match="No such file"):
         read_result(tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr(store, "FORMAT_VERSION", 2)
+        patch.setattr(store, "FORMAT_VERSION", 3)
         write_result(path, tree_of(), "fit", {})
-    with pytest.raises(mr.MindreadError, match=r"format 2.*Upgrade"):
+    with pytest.raises(mr.MindreadError, match=r"format 3.*Upgrade"):
         read_result(path)
     write_result(path, tree_of(), "fit", {})
     with pytest.raises(mr.MindreadError, match='kind "fit"'):

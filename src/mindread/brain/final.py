@@ -8,7 +8,12 @@ from mindread.brain import summarise
 from mindread.brain.maps import Coefficients, corrected_p, multiply
 from mindread.brain.modality import Columns, Modality, Values
 from mindread.brain.model import Linear, Model
+from mindread.decoding.covariates import Covariates, confound_maps
+from mindread.decoding.fits import Fits
+from mindread.decoding.modalities import fold_kernels
 from mindread.decoding.study import Study
+from mindread.gp.kernels import Linear as Straight
+from mindread.gp.posterior import fit
 
 
 def finish(
@@ -48,7 +53,7 @@ def finish(
         raw.append(kernel)
         cleaned.append(summarise.cleaned(kernel, design, regressor))
         axes.append(summarise.directions(cleaned[-1], design, summarise.n_directions(len(design), size), size))
-    shares = summarise.rest_shares(cleaned, [len(m.positions) for m in modalities], priors, noise, rng)
+    shares = summarise.rest_shares(cleaned, design, [len(m.positions) for m in modalities], priors, noise, rng)
 
     parts, maps, correlations, nulls, farthest = [], [], [], [], np.zeros(len(design))
     for at, modality in enumerate(modalities):
@@ -88,7 +93,22 @@ def finish(
 
     intercepts = np.array([posterior.intercept for posterior in fits.posteriors])
     covariance = np.stack([summarise.covariance(cleaned, axes, prior) for prior in priors])
-    return Model(parts, intercepts, covariance, noise, fits.calibration, reference), maps, farthest
+    alone = None if fits.baseline is None else _from_confounds(fits, study.truth)
+    model = Model(
+        parts, intercepts, covariance, noise, fits.calibration, reference, fits.baseline, alone, fits.gap_line
+    )
+    return model, maps, farthest
+
+
+def _from_confounds(fits: Fits, y: np.ndarray) -> np.ndarray:
+    """The weights on the design of the model that has the confounds alone."""
+    maps, n = confound_maps(fits.confounds, fits.design), len(y)
+    blocks = Covariates(maps).blocks(fits.design, np.arange(n), n)
+    alone = fit(fold_kernels(blocks, [Straight] * len(blocks), on_weights=True).train, y, probit=False)
+    parts = zip(alone.signal_variances, maps, blocks, strict=True)
+    weights = np.sum([variance * each @ (alone.alpha @ block.values) for variance, each, block in parts], axis=0)
+    weights[0] = alone.intercept - fits.design.mean(axis=0) @ weights
+    return weights
 
 
 def _in_bytes(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from mindread.brain.modality import Values
 from mindread.brain.tiles import Tile
+from mindread.decoding.baseline import Baseline
 
 
 class Projection(NamedTuple):
@@ -84,6 +85,9 @@ class Model:
     noise_variance: float
     calibration: np.ndarray  # (output, 3)
     reference: np.ndarray  # each class's prevalence, or the mean score
+    baseline: Baseline | None = None  # the confounds' part in a regression, which `latent` leaves out
+    from_confounds: np.ndarray | None = None  # (q,): design @ this is the score as the confounds alone predict it
+    gap_line: np.ndarray | None = None  # (q + 1,), for `baseline.gaps`
 
     def latent(self, projections: Sequence[Projection]) -> tuple[np.ndarray, np.ndarray]:
         """The latent mean and variance, each of shape (row, output)."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -162,14 +163,26 @@ class Classification(_Shared):
     negative: Option[object, str | None] = Option(
         "VALUE", "The class to set against it, if there are more than two.", _text, default=None
     )
+    prevalence: Option[float | None, float | None] = Option(
+        "P", "Give predictive values for a population in which this share is positive.", default=None, flag=float
+    )
     regression = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.prevalence is None:
+            return
+        if not (isinstance(self.prevalence, Real) and 0 < self.prevalence < 1):
+            raise MindreadError(f"--prevalence is {self.prevalence!r}. Give a share between 0 and 1, such as 0.02.")
+        if self.positive is None:
+            raise MindreadError("--prevalence is that of the positive one of two classes. Name it with --positive.")
 
 
 class Regression(_Shared):
     _: KW_ONLY
     target: Option[str, str] = Option("COL", "The column of scores to predict.")
     regression = True
-    positive = negative = None
+    positive = negative = prevalence = None
 
     @property
     def label(self) -> str:
@@ -181,7 +194,7 @@ Options: TypeAlias = Classification | Regression
 
 def settings(options: Options) -> dict[str, Any]:
     """What a result keeps of its options, as JSON. Tables, images and folds that were given as objects are named."""
-    names = ["label", "regression", "positive", "negative", *_Shared.options()]
+    names = ["label", "regression", "positive", "negative", "prevalence", *_Shared.options()]
     kept = {name: getattr(options, name) for name in names if name != "n_jobs"}
     for name, stand_in in (("join", "DataFrame"), ("mask", "<image>"), ("atlas", "<image>")):
         kept[name] = [os.fspath(item) if isinstance(item, str | os.PathLike) else stand_in for item in kept[name]]

@@ -39,6 +39,7 @@ class Outcome:
     `study` has the rest of the validation: the permutation null, the ROC curve, scores by site and so on.
     `values` holds each modality's maps as arrays of shape (output, position in the mask).
     `distances` says how far each row lies from the others, as a multiple of the median.
+    `participants` describes each class: see `participants.by_group`. Results of format 1 have none.
     `people`, `checksums` and `source` say who took part. They are never saved. A loaded result has instead the
     `roster` from the predictions in its folder, if they are there.
     """
@@ -55,6 +56,7 @@ class Outcome:
     clusters: pd.DataFrame = field(default_factory=pd.DataFrame)
     identified: Identified | None = None
     table_checksum: str = ""
+    participants: pd.DataFrame | None = None
     people: pd.DataFrame | None = None
     checksums: list[str] | None = None
     source: Cohort | None = None
@@ -90,6 +92,16 @@ class Outcome:
     @property
     def p_values(self) -> dict[str, float]:
         return self.study.p_values
+
+    @property
+    def added_value(self) -> pd.DataFrame | None:
+        """With confounds, by score: `confounds` alone, `both` with the features, and their `difference`."""
+        return self.study.added_value
+
+    @property
+    def earlier_scores(self) -> bool:
+        """Whether this is a regression of format 1, whose R² and correlation are against each fold's training mean."""
+        return self.kind == "regression" and self.study.held is None
 
     @property
     def predictions(self) -> pd.DataFrame:

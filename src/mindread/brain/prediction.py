@@ -12,7 +12,7 @@ import pandas as pd
 
 from mindread.brain import cohort
 from mindread.brain.cohort import Runs
-from mindread.brain.identity import gather_clues, without_sessions
+from mindread.brain.identity import gather_clues, stated, without_sessions
 from mindread.brain.images import Scan
 from mindread.brain.kernel import refuse_holes
 from mindread.brain.modality import Columns, Values
@@ -23,11 +23,14 @@ from mindread.brain.sources import LIST, ImageSource, columns_in, read_sources
 from mindread.brain.tiles import Tiles
 from mindread.brain.training import Overlap, checksums, find_overlap, table_checksum
 from mindread.brain.wording import score_lines
+from mindread.decoding.baseline import gaps
 from mindread.decoding.study import prediction_table, score_cohort
 from mindread.files.cells import key, listed, quoted, suggestion, value_key
 from mindread.files.codes import Codes
 from mindread.gp.link import probabilities
 from mindread.runtime.errors import MindreadError, MindreadWarning
+
+FROM_CONFOUNDS = "from_confounds"
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,7 +81,8 @@ class Explanation:
     """Each voxel's or feature's part in one person's `latent_mean`, by modality. All the `maps` together sum to it.
 
     `baseline` is the latent mean of someone at the training average. It is spread evenly over the voxels or, when
-    there are only features, listed as one more of them.
+    there are only features, listed as one more of them. What the confounds add to a regression has a table of its own,
+    `maps["from_confounds"]`.
     """
 
     maps: dict[str, Any]
@@ -155,7 +159,9 @@ class NewCohort:
                 if isinstance(values, Tiles):
                     refuse_holes(values.scans, projections[-1].missing)
         mean, variance = model.latent(projections)
-        frame, predicted, truth = (self._scores if result.kind == "regression" else self._classes)(mean, variance)
+        frame, predicted, truth = (
+            self._classes(mean, variance) if result.classes else self._scores(mean, variance, design)
+        )
 
         distances = np.sqrt([projection.square for projection in projections])
         usual, far = np.array([part.distances for part in model.parts]).T[:, :, None]
@@ -175,9 +181,10 @@ class NewCohort:
             scores = score_cohort(
                 truth[known] if regression else truth[known].astype(int),
                 predicted[known],
-                reference=model.reference[0] if regression else model.reference,
+                reference=frame.from_confounds[known] if model.baseline else None if regression else model.reference,
                 regression=regression,
                 seed=result.settings["seed"],
+                cases=pd.factorize(self._cases()[known])[0],
             )
         return Prediction(
             frame,
@@ -188,6 +195,10 @@ class NewCohort:
             n_namesakes=overlap.n_namesakes if overlap else 0,
             unknown_labels=self._unknown_labels(frame, truth),
         )
+
+    def _cases(self) -> np.ndarray:
+        """Whose each row is, so that intervals are over people."""
+        return stated(self.people, gather_clues(self.people, [], [], only_ids=True)).persons
 
     def _overlap(self, frame: pd.DataFrame) -> Overlap | None:
         result = self.result
@@ -239,13 +250,23 @@ class NewCohort:
             truth = np.array([index.get(value_key(name), np.nan) for name in labels], float)
         return frame, chances, truth
 
-    def _scores(self, mean: np.ndarray, variance: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    def _scores(
+        self, mean: np.ndarray, variance: np.ndarray, design: np.ndarray
+    ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         label, model = self.result.settings["label"], self.result.model
-        frame = prediction_table(np.hstack([mean, variance + model.noise_variance]), [], model.reference)
+        mean, variance = mean[:, 0], variance[:, 0] + model.noise_variance
+        if model.baseline:
+            mean = mean + model.baseline.mean(design)
+            variance = model.baseline.variance(variance, self.result.confounds, design)
+        frame = prediction_table(np.column_stack([mean, variance]), [], model.reference)
+        if model.from_confounds is not None:
+            frame["from_confounds"] = design @ model.from_confounds
         truth = np.full(len(frame), np.nan)
         if self.people.has(label):
             truth = self.people.having(label).measurements(label)
             frame.insert(0, "observed", truth)
+            if model.gap_line is not None:
+                frame["gap"] = gaps(mean, truth, design, model.gap_line)
         return frame, frame[["predicted", "sd"]].to_numpy(), truth
 
     def explain(self, person: object, threads: int) -> Explanation:
@@ -272,4 +293,10 @@ class NewCohort:
                 modality = replace(modality, features=(*modality.features, "(baseline)"))
                 shares = np.column_stack([shares, baseline])
             maps[modality.name] = modality.frame({"contribution": shares}, result.outputs)
-        return Explanation(maps, baseline + sum(part.sum(axis=1) for part in parts), baseline)
+        total = baseline + sum(part.sum(axis=1) for part in parts)
+        if own := result.model.baseline:
+            terms = (design[0] - own.centre) * own.weights
+            each = [terms[span].sum() for _, span in result.confounds.spans()]
+            maps[FROM_CONFOUNDS] = pd.DataFrame({"confound": result.confounds.names, "contribution": each})
+            total = total + terms.sum()
+        return Explanation(maps, total, baseline)

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from mindread.brain.outcome import Cohort, Outcome
 from mindread.brain.prediction import Explanation, NewCohort, Prediction
 from mindread.brain.training import read_roster
@@ -85,6 +87,8 @@ class BrainResult(Outcome):
             "scores": self.scores,
             "intervals": self.intervals,
             "p_values": self.p_values,
+            "added_value": {} if self.added_value is None else self.added_value.to_dict("index"),
+            "gap": self._gap(),
             "comparisons": study.comparisons.to_dict("index"),
             "site_scores": {} if study.site_scores is None else study.site_scores.to_dict("index"),
             "modalities": modalities,
@@ -92,6 +96,12 @@ class BrainResult(Outcome):
             "scheme": study.scheme,
             "settings": self.settings,
         }
+
+    def _gap(self) -> dict[str, float]:
+        """The gaps' SD, and the errors' slope on the observed score, which they are free of."""
+        if self.study.gaps is None or self.model.gap_line is None:
+            return {}
+        return {"sd": float(np.nanstd(self.study.gaps)), "slope_removed": float(self.model.gap_line[-1])}
 
     def save(self, path: str | Path) -> None:
         """Write the result to one netCDF file, without anyone's ID or image. `mindread.load` reads it."""

@@ -1,5 +1,6 @@
-"""A brain result as a flat DataTree, and back. These names are format 1."""
+"""A brain result as a flat DataTree, and back. Whatever format 1 lacks is optional."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from mindread.brain.grid import Grid
 from mindread.brain.modality import Modality
 from mindread.brain.model import Linear, Model
 from mindread.brain.outcome import Identified, Outcome
+from mindread.decoding.baseline import Baseline, Noise
 from mindread.decoding.confounds import Confounds
 from mindread.decoding.study import Study
 from mindread.files.store import Stored, write_result
@@ -33,17 +35,22 @@ _MODEL = {
     "calibration": ("output", "parameter"),
     "reference": ("class",),
 }
+_OPTIONAL = {"from_confounds": ("term",), "gap_line": ("gap_term",)}
+_BASELINE = {"centre": ("term",), "weights": ("term",), "covariance": ("term", "other_term")}
+_NOISE = {"factors": ("term",), "between": ()}
 _MAPS = ("weights", "pattern", "stability", "pattern_p", "truth")
 
 
 def save(result: Outcome, path: str | Path) -> None:
     tree = result.study.to_tree()
-    tree["model"] = xr.Dataset({name: (dims, getattr(result.model, name)) for name, dims in _MODEL.items()})
+    tree["model"] = xr.Dataset(_variables(result.model, _MODEL | _OPTIONAL))
+    if baseline := result.model.baseline:
+        tree["baseline"] = xr.Dataset(_variables(baseline, _BASELINE) | _variables(baseline.noise, _NOISE))
     tree["model"]["distances"] = xr.Variable("row", result.distances)
     modalities = []
     for at, (modality, part, maps) in enumerate(zip(result.modalities, result.model.parts, result.values, strict=True)):
         group = xr.Dataset(
-            {name: (dims, getattr(part, name)) for name, dims in _LINEAR.items()}
+            _variables(part, _LINEAR)
             | {name: (("output", "position"), values) for name, values in maps.items()}
             | {"positions": (("position",), modality.positions)}
         )
@@ -62,32 +69,51 @@ def save(result: Outcome, path: str | Path) -> None:
         "table_checksum": result.table_checksum,
         "regions": result.regions.to_dict("list"),
         "clusters": result.clusters.to_dict("list"),
+        "participants": None if result.participants is None else result.participants.to_dict("list"),
     }
     write_result(path, tree, KIND, settings)
+
+
+def _variables(source: object, dimensions: Mapping[str, tuple[str, ...]]) -> dict[str, Any]:
+    found = {name: getattr(source, name) for name in dimensions}
+    return {name: (dimensions[name], values) for name, values in found.items() if values is not None}
+
+
+def _arrays(tree: xr.DataTree, group: str) -> dict[Any, Any]:
+    return {name: variable.to_numpy()[()] for name, variable in tree[group].data_vars.items()}
+
+
+def _baseline(tree: xr.DataTree) -> Baseline | None:
+    if "baseline" not in tree.children:
+        return None
+    arrays = _arrays(tree, "baseline")
+    return Baseline(noise=Noise(*map(arrays.pop, _NOISE)), **arrays)
 
 
 def restore(stored: Stored) -> Outcome:
     tree, settings = stored.tree, stored.settings
     modalities, parts, maps = [], [], []
     for at, described in enumerate(settings["modalities"]):
-        group = {name: variable.to_numpy() for name, variable in tree[f"modality_{at}"].data_vars.items()}
+        group = _arrays(tree, f"modality_{at}")
         grid = Grid.from_dict(described["grid"]) if described["grid"] else None
         rest = {"grid": grid, "features": tuple(described["features"]), "positions": group["positions"]}
         modalities.append(Modality(**described | rest))
         parts.append(Linear(**{name: group[name] for name in _LINEAR}))
         maps.append({name: group[name] for name in _MAPS if name in group})
-    model: dict[Any, Any] = {name: variable.to_numpy()[()] for name, variable in tree["model"].data_vars.items()}
+    model = _arrays(tree, "model")
+    distances, participants = model.pop("distances"), settings.get("participants")
     return Outcome(
         Study.from_tree(tree),
         settings["options"],
         modalities,
         maps,
-        Model(parts, **{name: model[name] for name in _MODEL}),
-        model["distances"],
+        Model(parts, baseline=_baseline(tree), **model),
+        distances,
         Confounds.from_dict(settings["confounds"]),
         settings["left_out"],
         pd.DataFrame(settings["regions"]),
         pd.DataFrame(settings["clusters"]),
         Identified(*settings["identified"]) if settings.get("identified") else None,
         settings.get("table_checksum", ""),
+        None if participants is None else pd.DataFrame(participants),
     )

@@ -16,6 +16,7 @@ from mindread.brain.kernel import gram, refuse_copies
 from mindread.brain.modality import Columns, Modality, Values
 from mindread.brain.options import Classification, Options, Regression, settings
 from mindread.brain.outcome import Cohort, Identified
+from mindread.brain.participants import by_group
 from mindread.brain.record import taking
 from mindread.brain.regions import tabulate
 from mindread.brain.result import BrainResult
@@ -99,6 +100,7 @@ def _run(options: Options) -> BrainResult:
         dict(people.table.left_out),
         identified=Identified(identity.n_people, identity.how),
         table_checksum=table_checksum(people, options.label),
+        participants=by_group(design, options, study.fits.confounds, {}),
         people=who,
         checksums=checksums(values),
         source=Cohort(options.table, options.images, options.join),

@@ -124,23 +124,30 @@ def _covariance(
 
 
 def rest_shares(
-    kernels: Sequence[np.ndarray], sizes: Sequence[int], priors: Sequence[Prior], noise: float, rng: np.random.Generator
+    kernels: Sequence[np.ndarray],
+    design: np.ndarray,
+    sizes: Sequence[int],
+    priors: Sequence[Prior],
+    noise: float,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """For each output, the `share` that best gives the exact predictive variance of rows that are held out.
 
-    Training rows will not do, since they lie closer to the principal directions than a new person can.
+    Training rows will not do, since they lie closer to the principal directions than a new person can. The confounds
+    are removed anew without the held-out rows, which would otherwise be all but determined by the rest.
     """
     n = len(kernels[0])
     held, kept = np.split(rng.permutation(n), [max(2, n // 8)])
-    mean = np.isin(np.arange(n), kept)[None] / len(kept)
+    regressor = np.zeros(design.T.shape)
+    regressor[:, kept] = _pinv(design[kept])
     inner, cross, squares = [], [], []
     for kernel in kernels:
-        centred = cleaned(kernel, np.ones((n, 1)), mean)
+        centred = cleaned(kernel, design, regressor)
         inner.append(centred[np.ix_(kept, kept)])
         cross.append(centred[np.ix_(held, kept)])
         squares.append(centred[held, held])
     counts = [n_directions(n, size) for size in sizes]
-    axes = [directions(k, np.ones((len(k), 1)), *numbers) for k, *numbers in zip(inner, counts, sizes, strict=True)]
+    axes = [directions(k, design[kept], *numbers) for k, *numbers in zip(inner, counts, sizes, strict=True)]
     coordinates = _coordinates(cross, axes)
     rests = np.array([square - (z**2).sum(axis=1) for square, z in zip(squares, coordinates, strict=False)])
     z = np.hstack(coordinates)

@@ -60,15 +60,20 @@ regress = _command("regress", Regression, "Predict a score from brain images or 
 
 def predict_brain(result: Any, table: str, out: Path, overwrite: bool, explain: str | None, **options: Any) -> None:
     """Write the predictions to `out`, and beside it their summary and any maps, all or none of them."""
+    from mindread.brain.prediction import FROM_CONFOUNDS
     from mindread.files.output import output_files
     from mindread.files.writers import write_json, write_tsv
     from mindread.report.brain import write_map
     from mindread.runtime.progress import show_progress
 
-    explained = result.modalities if explain is not None else []
-    endings = [out.suffix, "_summary.json", *(f"_explain_{m.name}{m.suffix}" for m in explained)]
+    explained = {modality.name: modality.suffix for modality in result.modalities}
+    if result.model.baseline:
+        explained[FROM_CONFOUNDS] = ".tsv"
+    if explain is None:
+        explained = {}
+    endings = [out.suffix, "_summary.json", *(f"_explain_{name}{suffix}" for name, suffix in explained.items())]
     with output_files([out.with_name(out.stem + end) for end in endings], overwrite) as (predictions, summary, *paths):
-        maps = {modality.name: path for modality, path in zip(explained, paths, strict=True)}
+        maps = dict(zip(explained, paths, strict=True))
         with show_progress():
             explanation = result.explain(explain, table, **options).maps if maps else {}
             prediction = result.predict(table, **options)

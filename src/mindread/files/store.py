@@ -17,7 +17,7 @@ from mindread.files.seal import Seal
 from mindread.files.writers import plain
 from mindread.runtime.errors import MindreadError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 16 * 2**30
 
 # HDF5 ignores what follows its own end, and does not notice a changed value. So this mark and a digest go there.

@@ -67,8 +67,8 @@ def test_classify_writes_its_files_on_the_inputs_grid(out, cohort):
 def test_the_report_is_whole_offline_and_keeps_labels_as_text(out, open_page):
     page = open_page(out / "report.html")
     assert page.locator("script").count() == 0
-    assert (
-        page.locator("#answer p").first.inner_text().startswith(f"The images and features tell {HOSTILE[1]} from =1+1")
+    assert f"the images and features add to age in telling {HOSTILE[1]} from =1+1" in page.inner_text(
+        "#answer p >> nth=0"
     )
     assert "peaks on the left" in page.inner_text("#answer")
     assert "--strata site" in page.inner_text("pre")
@@ -149,13 +149,15 @@ def test_noise_is_not_reported_as_a_finding(tmp_path):
     result = mr.classify(write(tmp_path, data, table.assign(group=[0, 1] * 20)), **options)
     answer = mr.brain_report(result).answer
     assert answer[0].startswith("This study does not show that the images can tell group = 1 from group = 0.")
-    assert answer[-1].startswith("No single place")
+    assert answer[-1].startswith("The maps are left out")
 
 
 def test_every_figure_draws_for_several_classes(cohort):
     options = {"strata": "site", "atlas": cohort.with_name("atlas.nii"), "cv": 2, "repeats": 1, "permutations": 3}
     result = mr.classify(cohort, images="image", features="speed,score", label="kind", **options)
-    figures = [panel.figure for panel in mr.brain_report(result).figures] + [mr.plot_slices(result, "stability")]
+    figures = [panel.figure for panel in mr.brain_report(result).figures]  # at chance, so without its maps
+    figures += [mr.plot_slices(result), mr.plot_slices(result, "stability"), mr.plot_glass_brain(result)]
+    figures += [mr.plot_regions(result), mr.plot_features(result, "features")]
     assert len(figures) == 9
     for figure in figures:
         assert isinstance(figure, Figure)

@@ -1,19 +1,24 @@
 """What `classify` and `regress` return."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
+from mindread.brain.digest import conclusions, printed
 from mindread.brain.outcome import Cohort, Outcome
 from mindread.brain.prediction import Explanation, NewCohort, Prediction
 from mindread.brain.training import read_roster
-from mindread.brain.wording import MAIN_SCORE, SCORE_NAMES, class_counts, describe, identification, score_lines
+from mindread.brain.wording import class_counts, identification
+from mindread.decoding import reliability
 from mindread.files.codes import Missing
 from mindread.files.reader import Source
 from mindread.files.where import Where, parse_where
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import worker_count
+from mindread.validation.calibration import Estimate
 
 if TYPE_CHECKING:
     from mindread.files.store import Stored
@@ -70,6 +75,20 @@ class BrainResult(Outcome):
             given = Cohort(own.table, own.images if images is None else images, own.join, participant, where, missing)
         return NewCohort.read(self, given).explain(person, worker_count(n_jobs))
 
+    @property
+    def calibration_slope(self) -> Estimate:
+        """The slope of the outcome on the held-out predictions, with its 95% interval. Below 1 they are too bold."""
+        return reliability.calibration_slope(self.study)
+
+    def predictive_values(self, prevalence: float | Sequence[float] | None = None) -> pd.DataFrame:
+        """How often a positive call (`ppv`) and a negative one (`npv`) are right, with 95% intervals.
+
+        There is a row for each `prevalence`: by default the study's option of that name, or else the sample's own.
+        """
+        return reliability.predictive_values(
+            self.study, self.settings.get("prevalence") if prevalence is None else prevalence
+        )
+
     def summary(self) -> dict[str, Any]:
         """What `summary.json` holds."""
         study = self.study
@@ -84,6 +103,7 @@ class BrainResult(Outcome):
             "n_people": self.identified.n_people if self.identified else None,
             "identification": identification(self),
             "classes": class_counts(self),
+            **conclusions(self),
             "scores": self.scores,
             "intervals": self.intervals,
             "p_values": self.p_values,
@@ -110,8 +130,4 @@ class BrainResult(Outcome):
         save(self, path)
 
     def __repr__(self) -> str:
-        lines = [describe(self), identification(self), *score_lines(self.scores, self.intervals, self.p_values)]
-        main = MAIN_SCORE[self.kind]
-        for name, row in self.study.comparisons.iterrows():
-            lines.append(f"With {name}: {SCORE_NAMES[main]} {row[main]:.3f}")
-        return "\n".join(lines + [f"Left out: {count:,} with {reason}." for reason, count in self.left_out.items()])
+        return printed(self)

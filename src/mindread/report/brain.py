@@ -8,34 +8,38 @@ import pandas as pd
 
 from mindread.brain.modality import Modality
 from mindread.brain.result import BrainResult
-from mindread.brain.wording import SCORE_NAMES, higher, question
+from mindread.brain.verdict import at_chance, predicts_nothing
+from mindread.brain.wording import has_confounds_in_model, higher, question, site_column, sources
 from mindread.files.writers import write_json, write_tsv
 from mindread.report import brain_figures as figures
 from mindread.report import brain_text as text
 from mindread.report.brain_anatomy import in_standard_space, plot_glass_brain, plot_slices
 from mindread.report.brain_checks import checks
-from mindread.report.page import Listing, Page, Panel
+from mindread.report.brain_scatter import plot_gaps
+from mindread.report.brain_tables import tables
+from mindread.report.page import Page, Panel
 from mindread.report.style import styled
 
 _SIMULATED = (
     "These data are simulated. Tissue loss was planted around the left hippocampus of a grey-matter template, "
     "and the first figure shows that truth beside the estimate."
 )
-_DEFAULTS = {"regression": None, "id_column": None, "cv": 10, "permutations": 0, "seed": 0}
+_DEFAULTS = {"regression": None, "id_column": None, "cv": 10, "permutations": 0, "seed": 0, "kernel": "linear"}
 
 
 @styled
 def brain_report(result: BrainResult, command: str | None = None) -> Page:
     """The page for a result of `classify` or `regress`. It shows in a notebook, and has `save`."""
     simulated = "truth" in result.values[0]
-    maps = [panel for modality in result.modalities for panel in _map_panels(result, modality)]
+    mapped = [] if at_chance(result) else result.modalities
+    maps = [panel for modality in mapped for panel in _map_panels(result, modality)]
     scores = _score_panels(result)
     return Page(
         title=f"Predicting {question(result)}",
         answer=text.answer(result),
         highlights=text.highlights(result),
         figures=maps + scores if simulated else scores + maps,
-        tables=_tables(result),
+        tables=tables(result),
         checks=checks(result),
         left_out=result.left_out,
         methods=text.methods(result),
@@ -85,39 +89,76 @@ def _command(result: BrainResult) -> str:
 
 
 def _score_panels(result: BrainResult) -> list[Panel]:
-    unseen = "Each dot is one row, predicted by models that were not trained on it."
-    calibration = "Calibration sets what was predicted against what was so; on the diagonal they agree."
-    captions = {
-        "binary": (
-            f"{unseen} The bars are medians. The dashed line is the threshold, which is the training prevalence.",
-            f"The dot on the ROC curve is the threshold at which the cases are counted. {calibration}",
-        ),
-        "multiclass": (f"{unseen} The bars are medians, and the dashed line is chance.", calibration),
-        "regression": (f"{unseen} Predictions shrink towards the mean as far as the data leave doubt.", calibration),
-    }[result.kind]
-    panels = [
-        Panel("Each prediction", figures.plot_predictions(result), captions[0]),
-        Panel("How far to trust a prediction", figures.plot_scores(result), captions[1]),
-    ]
-    if not result.classes and len(result.study.calibration) < 4:
-        panels.pop()  # a line through so few points says less than the figure above it
+    panels = [Panel("Each prediction", figures.plot_predictions(result), _predictions_caption(result))]
+    if result.classes or (len(result.study.calibration) >= 4 and not predicts_nothing(result)):
+        caption = "Calibration sets what was predicted against what was so; on the diagonal they agree."
+        if result.kind == "binary":
+            caption = f"The dot on the ROC curve is the threshold at which the cases are counted. {caption}"
+        panels.append(Panel("How far to trust a prediction", figures.plot_scores(result), caption + _whose(result)))
+    if result.study.gaps is not None and not at_chance(result):
+        panels.append(Panel("Each person's gap", plot_gaps(result), _gaps_caption(result)))
     if result.p_values:
-        caption = "The whole analysis, tuning included, was repeated with the labels shuffled."
-        panels.append(Panel("What chance alone gives", figures.plot_null(result), caption))
+        panels.append(_null_panel(result))
     if result.study.site_scores is not None:
-        column = result.settings["strata"] or result.settings["groups"] or "participant"
-        caption = "The score among each one's own rows. Small ones scatter widely by chance."
-        panels.append(Panel(f"Each {column}", figures.plot_sites(result), caption))
+        caption = "The score among each one's own rows. Small ones have wide intervals."
+        caption += _whose(result) if result.classes else " An R² is lower where the scores have a narrow range."
+        panels.append(Panel(f"Each {site_column(result)}", figures.plot_sites(result), caption))
     return panels
+
+
+def _whose(result: BrainResult) -> str:
+    if has_confounds_in_model(result):
+        return f" The model has both the confounds and {sources(result)}."
+    return f" The model has only {sources(result)}, with the confounds removed." if result.settings["confounds"] else ""
+
+
+def _predictions_caption(result: BrainResult) -> str:
+    caption = "Each dot is one row, predicted by models that were not trained on it."
+    if result.classes:
+        line = "the threshold, which is the training prevalence" if result.kind == "binary" else "chance"
+        return f"{caption} The bars are medians. The dashed line is {line}.{_whose(result)}"
+    caption += " Predictions shrink towards the mean as far as the data leave doubt."
+    if has_confounds_in_model(result):
+        return (
+            f"{caption} The left panel may owe its slope to the confounds. On the right, what they alone "
+            f"predict is taken from both axes, so a rise is due to {sources(result)}."
+        )
+    if at_chance(result) and result.study.predictions.observed.corr(result.study.predictions.predicted) < 0:
+        caption += " A falling trend is no finding: leaving out high scores lowers the mean that a model learns."
+    return caption + _whose(result)
+
+
+def _gaps_caption(result: BrainResult) -> str:
+    label, also = result.settings["label"], " and confounds" if result.settings["confounds"] else ""
+    return (
+        f"Since predictions shrink towards the mean, a low {label} is put too high and a high one too low (left). "
+        f"The gap is the error less its linear fit to {label}{also} (right), so it compares a person with others like "
+        "them. For age, this is the brain-age gap. Any curve that is left should be allowed for when groups are "
+        f"compared. The gap is a column of the predictions. It uses the observed {label}, so is no measure of accuracy."
+    )
+
+
+def _null_panel(result: BrainResult) -> Panel:
+    among = " among people with like confounds" if result.added_value is not None else ""
+    shuffled = f"The whole analysis, tuning included, was repeated with the labels shuffled{among}."
+    if has_confounds_in_model(result):
+        caption = (
+            f"{shuffled} Each count is the real R² of the confounds alone, plus what {sources(result)} added in one "
+            "such repeat. So the p-value is of what they add."
+        )
+        return Panel("What chance alone gives", figures.plot_null(result, "r2"), caption)
+    caption = shuffled + _whose(result) + (" The test of what they add is another one." if among else "")
+    return Panel("What chance alone gives", figures.plot_null(result), caption)
 
 
 def _map_panels(result: BrainResult, modality: Modality) -> list[Panel]:
     name, tested = modality.name, bool(result.p_values)
     of = f": {name}" * (len(result.modalities) > 1 and name != modality.unit)
-    reading = (
-        f"The pattern shows what differs along with the prediction: positive means higher {higher(result)}. The "
-        "weights show what the model uses, which includes cancelling noise, so they do not locate an effect."
-    )
+    reading = f"The pattern shows what differs along with the prediction: positive means higher {higher(result)}."
+    if "weights" in result.values[result.index(name)]:
+        reading += (
+            " The weights show what the model uses, which includes cancelling noise, so they do not locate an effect."
+        )
     if modality.grid is None or modality.grid.kind != "volume":
         marks = " A star or dot marks a corrected p of 0.05 or less." * tested
         surface = " Open the map files in a surface viewer to see the anatomy." * bool(modality.grid)
@@ -141,38 +182,8 @@ def _map_panels(result: BrainResult, modality: Modality) -> list[Panel]:
 def _region_panels(result: BrainResult, modality: Modality, of: str) -> list[Panel]:
     if result.regions.empty or modality.grid is None:
         return []
-    caption = (
-        "The atlas's regions with the strongest mean pattern. A large region has a large share for its size alone."
-    )
+    caption = "The atlas's regions with the strongest mean pattern."
+    if "weight_share" in result.regions:
+        caption += " A large region has a large share for its size alone."
     stars = " A star marks one that holds a significant voxel." * bool(result.p_values)
     return [Panel(f"Which regions say so{of}", figures.plot_regions(result, modality.name), caption + stars)]
-
-
-def _tables(result: BrainResult) -> list[Listing]:
-    scores = result.study.summary().rename(columns={"2.5%": "from", "97.5%": "to"})
-    scores = scores.loc[[name for name in SCORE_NAMES if name in scores.index]]
-    if "p" in scores:
-        scores["p"] = scores.p.where(scores.index != "coverage")
-    scores = scores.rename(index=SCORE_NAMES).rename_axis("").reset_index()
-    caption = "Of held-out predictions, with 95% intervals."
-    if result.kind == "regression":
-        caption += " The correlation is not that of the figure's dots: each fold's predictions were put on one scale."
-    tables = [Listing("Scores", scores, caption)]
-    if len(result.modalities) > 1:
-        shares = pd.DataFrame(result.summary()["modalities"])[["name", "source", "n_used", "share"]]
-        caption = "The share of the signal's variance that the evidence gave to each modality."
-        tables.append(Listing("Modalities", shares.rename(columns={"n_used": "size"}), caption))
-    for title, table, caption in (
-        (
-            "Clusters",
-            result.clusters,
-            "Touching voxels with a corrected p of 0.05 or less, at their peaks in millimetres.",
-        ),
-        ("Regions", result.regions, "By their share of the absolute weights."),
-    ):
-        if len(table):
-            more = f" These are the first 40 of {len(table):,}; {title.lower()}.tsv has all." * (len(table) > 40)
-            shown = table.head(40).drop(columns=["number", "mean_weight", "mean_stability"], errors="ignore")
-            shown = shown.rename(columns=lambda name: name.removeprefix("n_").replace("_", " "))
-            tables.append(Listing(title, shown.round(dict.fromkeys("xyz", 1)), caption + more))
-    return tables

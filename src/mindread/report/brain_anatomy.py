@@ -15,6 +15,7 @@ from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
 from mindread.brain.simulate import template
 from mindread.files.cells import listed, quoted
+from mindread.report.brain_figures import warned
 from mindread.report.outline import draw_outline
 from mindread.report.style import DIVERGING, GREY, INK, SEQUENTIAL, new_figure, styled
 from mindread.runtime.errors import MindreadError
@@ -197,7 +198,7 @@ def plot_slices(result: BrainResult, maps: str | Sequence[str] | None = None, mo
             axes.set_axis_off()
         row[0].set_ylabel(_TITLES[name], fontweight="bold")
         _colour_bar(figure, colours, row, name)
-    return figure
+    return warned(result, figure)
 
 
 @styled
@@ -224,7 +225,7 @@ def plot_glass_brain(result: BrainResult, name: str = "pattern", modality: str |
         _frame(axes, axis, bounds)
         axes.set_xlabel(view, fontsize=8, labelpad=1)
     _colour_bar(figure, colours, row, name)
-    return figure
+    return warned(result, figure)
 
 
 def _strongest(values: np.ndarray, axis: int) -> np.ndarray:

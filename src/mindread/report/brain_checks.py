@@ -1,15 +1,34 @@
 """What a reader should know before relying on a brain study."""
 
+import numpy as np
+
+from mindread.brain.digest import with_interval
 from mindread.brain.modality import Modality
 from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
-from mindread.brain.wording import MAIN_SCORE, chance, class_counts, identification
-from mindread.report.brain_text import can_test, rounded, sources
+from mindread.brain.verdict import at_chance, can_test, predicts_nothing
+from mindread.brain.wording import (
+    class_counts,
+    has_confounds_in_model,
+    identification,
+    in_sentence,
+    rounded,
+    score_names,
+    sources,
+)
+from mindread.decoding.reliability import calibration_slope
+from mindread.report.brain_text import harmed_sites, significant
 from mindread.report.page import Check
+
+_FAIR_SLOPE = 1.25  # a slope within this factor of 1 does little harm
+_NAMED = 5
 
 
 def checks(result: BrainResult) -> list[Check]:
-    found = [*_permutations(result), *_confounds(result), _calibration(result), *_size(result), *_outlier(result)]
+    found = [*_permutations(result), *_maps(result), _confounds(result), _calibration(result), *_slope(result)]
+    found += [*_size(result), *_outlier(result)]
+    if harmed := harmed_sites(result):
+        found.insert(0, Check("Not in every part of the sample", False, harmed))
     found.append(Check("Who is who", None, identification(result)))
     for modality in result.modalities:
         found += _image_checks(modality, f" ({modality.name})" * (len(result.modalities) > 1))
@@ -24,7 +43,7 @@ def checks(result: BrainResult) -> list[Check]:
 
 
 def _permutations(result: BrainResult) -> list[Check]:
-    n, main = len(result.study.null), MAIN_SCORE[result.kind]
+    n, main = len(result.study.null), result.study.main_score
     if not can_test(result):
         done = f"{n} permutations cannot reach p = 0.05" if n else "No labels were permuted"
         return [
@@ -33,26 +52,61 @@ def _permutations(result: BrainResult) -> list[Check]:
             )
         ]
     null = rounded(main, result.study.null[main].mean())
-    text = f"With the labels shuffled, the mean score is {null}. "
+    text = f"With the labels shuffled, the mean {in_sentence(score_names(result)[main])} is {null}. "
     text += f"The least p that {n:,} permutations can give is {1 / (n + 1):.2g}."
     return [Check("Permutation test", None, text)]
 
 
-def _confounds(result: BrainResult) -> list[Check]:
-    main, table = MAIN_SCORE[result.kind], result.study.comparisons
-    if "confounds only" not in table.index:
-        text = "Age, site, head size, motion or lesion volume may be what the model sees. Name them as confounds."
-        return [Check("No confounds were given", None, text)]
-    theirs, ours = table.loc["confounds only", main], result.scores[main]
-    text = (
-        f"The confounds alone score {rounded(main, theirs)}, and {sources(result)} without them {rounded(main, ours)}."
-    )
-    worse = theirs >= ours and theirs > chance(result)
-    return [
-        Check(
-            "Comparison with the confounds", not worse, text + " The confounds are the better predictor." * bool(worse)
+def _maps(result: BrainResult) -> list[Check]:
+    """The corrected test does not rest on the model, so it can pass where the model fails."""
+    if not at_chance(result):
+        return []
+    text = "They are in the result and its folder, but do not report them as a finding."
+    if found := significant(result):
+        named = [
+            name
+            for modality, values in zip(result.modalities, result.values, strict=True)
+            for name, p in zip(modality.features, values["pattern_p"].min(axis=0), strict=False)
+            if p <= ALPHA
+        ]
+        which = f" ({', '.join(named)})" if 0 < len(named) <= _NAMED else ""
+        text += (
+            f" A separate test, of each by itself, gives a corrected p of 0.05 or less in {found}{which}. That may "
+            "be a real link, too weak or too local for the model to use, but up to one study of noise in 20 has some. "
+            "It does not show that anyone can be predicted."
         )
-    ]
+    return [Check("The maps", None, text)]
+
+
+def _confounds(result: BrainResult) -> Check:
+    if not result.settings["confounds"]:
+        text = "Age, site, head size, motion or lesion volume may be what the model sees. Name them as confounds."
+        return Check("No confounds were given", None, text)
+    text = (
+        f"Only those that were named are allowed for. How well {sources(result)} predict with no allowance for them is "
+        "another question, which a study without confounds answers."
+    )
+    return Check("Confounds", None, text)
+
+
+def _slope(result: BrainResult) -> list[Check]:
+    if predicts_nothing(result):
+        return []  # predictions that hardly vary have no slope to speak of
+    slope = calibration_slope(result.study)
+    if np.isnan(slope.value):
+        text = "It has no finite value: the predictions separate the classes wholly, or do not vary."
+        return [Check("Calibration slope", None, text)]
+    of = f", for the confounds and {sources(result)} together" if has_confounds_in_model(result) else ""
+    text = f"It is {with_interval('slope', *slope)}{of}, where 1 is ideal."
+    passed: bool | None = None
+    if slope.upper < 1 or slope.lower > 1:
+        passed = 1 / _FAIR_SLOPE < slope.value < _FAIR_SLOPE
+        text += f" The predictions are {'a little ' if passed else ''}too {'bold' if slope.upper < 1 else 'cautious'}."
+    elif slope.lower > 0.5 and slope.upper < 2:
+        passed = True
+    elif np.isfinite(slope.lower):
+        text += " The interval is too wide to judge by."
+    return [Check("Calibration slope", passed, text)]
 
 
 def _calibration(result: BrainResult) -> Check:

@@ -9,11 +9,23 @@ from matplotlib.figure import Figure
 
 from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
-from mindread.brain.wording import MAIN_SCORE, SCORE_NAMES, chance, spoken
+from mindread.brain.verdict import at_chance, predicts_nothing
+from mindread.brain.wording import (
+    chance,
+    has_confounds_in_model,
+    p_text,
+    rounded,
+    score_names,
+    site_column,
+    sources,
+    spoken,
+)
+from mindread.decoding.reliability import calibration_slope
+from mindread.files.cells import listed, quoted
+from mindread.report.brain_scatter import GUIDE, dot_opacity, dot_size, on_one_scale, predicted_against_observed
 from mindread.report.style import COLOURS, GREY, INK, new_figure, styled
 from mindread.runtime.errors import MindreadError
 
-_GUIDE = {"color": GREY, "linewidth": 1, "linestyle": "--", "zorder": 0}
 _BLUE, _RED = COLOURS[:2]
 
 
@@ -21,24 +33,32 @@ def _short(names: Sequence[str], most: int = 20) -> list[str]:
     return [name if len(name) <= most else f"{name[: most - 1]}…" for name in map(str, names)]
 
 
-def _dot_size(n: int) -> float:
-    return float(np.clip(4000 / n, 4, 28))
+def _score(result: BrainResult, score: str | None) -> tuple[str, str]:
+    """The score that was asked for, or else the main one, and its name for an axis."""
+    score, names = score or result.study.main_score, score_names(result)
+    if score not in names:
+        raise MindreadError(f"There is no score {quoted(score)}. There are {listed(list(names))}.")
+    if has_confounds_in_model(result) and score != "partial_r2":
+        return score, f"{names[score]}, of the confounds and {sources(result)} together"
+    return score, names[score]
+
+
+def warned(result: BrainResult, figure: Figure) -> Figure:
+    """A figure of a map, which says so if its model has found nothing."""
+    if at_chance(result):
+        figure.suptitle("The model is not shown to beat chance, so this may be noise", color=_RED, fontsize=9)
+    return figure
 
 
 @styled
 def plot_predictions(result: BrainResult) -> Figure:
-    """Each row's held-out probability, by its true class; or its predicted score and interval, against the true one."""
+    """Each row's held-out probability, by its true class; or its predicted score against the true one.
+
+    A regression with confounds has a second panel, of what is left of both after the confounds' own prediction.
+    """
     study, label = result.study, result.settings["label"]
     if result.kind == "regression":
-        frame, figure = study.predictions, new_figure(5.6, 4.6)
-        axes = figure.subplots()
-        fade = min(0.4, 25 / len(frame) + 0.03)
-        axes.vlines(frame.observed, frame.lower, frame.upper, _BLUE, alpha=fade, linewidth=1, label="95% interval")
-        axes.scatter(frame.observed, frame.predicted, _dot_size(len(frame)), _BLUE, linewidth=0, label="prediction")
-        axes.axline((frame.observed.mean(),) * 2, slope=1, label="perfect", **_GUIDE)  # type: ignore[arg-type]
-        axes.set(xlabel=f"observed {label}", ylabel=f"predicted {label}")
-        axes.legend(loc="upper left").legend_handles[0].set_alpha(0.5)  # type: ignore[union-attr]
-        return figure
+        return predicted_against_observed(result)
     binary, classes, rng = result.kind == "binary", result.classes, np.random.default_rng(0)
     figure = new_figure(8.6, min(9, 1.1 + (0.85 if binary else 0.42) * len(classes)))
     axes = figure.subplots()
@@ -46,8 +66,9 @@ def plot_predictions(result: BrainResult) -> Figure:
         column = 1 if binary else at
         values = study.values[study.truth == at, column]
         heights = at + rng.uniform(-0.3, 0.3, len(values))
-        axes.scatter(values, heights, _dot_size(study.n_samples), COLOURS[at * binary], alpha=0.75, linewidth=0)
-        axes.vlines(study.prevalence[column], at - 0.5, at + 0.5, **_GUIDE)  # type: ignore[arg-type]
+        size, colour = dot_size(study.n_samples), COLOURS[at if binary else 0]
+        axes.scatter(values, heights, size, colour, alpha=dot_opacity(len(values)), linewidth=0)
+        axes.vlines(study.prevalence[column], at - 0.5, at + 0.5, **GUIDE)
         axes.vlines(np.nanmedian(values), at - 0.38, at + 0.38, INK, linewidth=2)
     axes.set_yticks(range(len(classes)), _short(classes))
     of = spoken(result)[1] if binary else "the true class"
@@ -67,18 +88,20 @@ def plot_scores(result: BrainResult) -> Figure:
     if (roc := study.roc) is not None:
         row[0].plot(1 - roc.false_positive_rate, roc.true_positive_rate, clip_on=False)
         row[0].plot(study.scores["specificity"], study.scores["sensitivity"], "o", color=INK, clip_on=False)
-        row[0].plot([1, 0], [0, 1], **_GUIDE)
+        row[0].plot([1, 0], [0, 1], **GUIDE)
         row[0].set(title="ROC curve", xlabel="specificity", ylabel="sensitivity", xlim=(1, 0), ylim=(0, 1), aspect=1)
     if (confusion := study.confusion) is not None:
         _confusion(row[-2], confusion.to_numpy(), _short(result.classes, 12))
     bins, axes = study.calibration, row[-1]
     axes.plot(bins.predicted, bins.observed, "o-", markersize=5, clip_on=False)
-    axes.axline((bins.predicted.mean(),) * 2, slope=1, **_GUIDE)
-    axes.set(title="Calibration", box_aspect=1)
+    axes.axline((bins.predicted.mean(),) * 2, slope=1, **GUIDE)
+    slope = np.nan if predicts_nothing(result) else calibration_slope(study).value
+    axes.set(title="Calibration" if np.isnan(slope) else f"Calibration, slope {rounded('slope', slope)}", box_aspect=1)
     if result.classes:
         axes.set(xlabel="predicted probability", ylabel="observed share", xlim=(0, 1), ylim=(0, 1))
     else:
         axes.set(xlabel=f"mean predicted {result.settings['label']}", ylabel="mean observed")
+        on_one_scale(axes)
     return figure
 
 
@@ -98,38 +121,41 @@ def _confusion(axes: Axes, counts: np.ndarray, classes: list[str]) -> None:
 @styled
 def plot_null(result: BrainResult, score: str | None = None) -> Figure:
     """A score under permuted labels, beside its real value."""
-    score = score or MAIN_SCORE[result.kind]
-    if score not in result.p_values:
-        raise MindreadError(
-            f"There is no null of {score}. Run the study with permutations, and name one of its scores."
-        )
+    score, name = _score(result, score)
+    if not result.p_values:
+        raise MindreadError(f"There is no null of {score}. Run the study with permutations.")
     null, figure = result.study.null[score].dropna(), new_figure(7, 2.7)
     axes = figure.subplots()
     axes.hist(null, min(40, max(8, len(null) // 10)), color=GREY, label=f"{len(null):,} permutations")
-    axes.axvline(result.scores[score], color=_RED, label=f"real labels, p = {result.p_values[score]:.2g}")
-    axes.set(xlabel=SCORE_NAMES[score], ylabel="permutations")
+    axes.axvline(result.scores[score], color=_RED, label=f"real labels, {p_text(result.p_values[score])}")
+    axes.set(xlabel=name, ylabel="permutations")
     figure.legend(loc="outside upper center", ncols=2)
     return figure
 
 
 @styled
 def plot_sites(result: BrainResult, score: str | None = None) -> Figure:
-    """A score in each site, stratum or run, beside its value over all of them."""
-    score, sites = score or MAIN_SCORE[result.kind], result.study.site_scores
+    """A score in each site, stratum or run, beside its value over all of them. The main score has its intervals."""
+    (score, title), sites = _score(result, score), result.study.site_scores
     if sites is None:
         raise MindreadError("There are no scores by site. Run the study with strata, or with groups of mixed labels.")
-    sites, figure = sites.sort_values(score), new_figure(7, min(7, 1.1 + 0.21 * len(sites)))
+    sites, figure = sites.sort_values(score, na_position="first"), new_figure(7, min(7, 1.1 + 0.21 * len(sites)))
     axes = figure.subplots()
     axes.axvspan(*result.intervals[score], color=_BLUE, alpha=0.12, linewidth=0, label="all, 95% interval")
     axes.axvline(result.scores[score], color=_BLUE, linewidth=1)
-    if score == MAIN_SCORE[result.kind]:
-        axes.axvline(chance(result), label="chance", **_GUIDE)  # type: ignore[arg-type]
-    axes.scatter(sites[score], range(len(sites)), 10 + 50 * sites.n_samples / sites.n_samples.max(), INK, linewidth=0)
+    places = np.arange(len(sites))
+    axes.scatter(sites[score], places, 10 + 50 * sites.n_samples / sites.n_samples.max(), INK, linewidth=0, zorder=3)
+    if score == result.study.main_score:
+        axes.axvline(chance(result), label="confounds alone" if score == "partial_r2" else "chance", **GUIDE)
+        if "lower" in sites:
+            axes.hlines(places, sites.lower, sites.upper, INK, linewidth=0.9, label="each, 95% interval")
+            floor = np.fmin(sites[score].min() - 0.1, -1)  # an R² has no lower limit
+            axes.set_xlim(left=max(axes.get_xlim()[0], floor))
     names = [f"{name} (n = {n:,})" for name, n in zip(_short(list(sites.index)), sites.n_samples, strict=True)]
     names = names if len(names) <= 40 else []
     axes.set_yticks(range(len(names)), names)
-    axes.set(xlabel=SCORE_NAMES[score], ylabel=result.settings["strata"] or result.settings["groups"] or "participant")
-    figure.legend(loc="outside upper center", ncols=2)
+    axes.set(xlabel=title, ylabel=site_column(result), ylim=(-0.7, len(sites) - 0.3))
+    figure.legend(loc="outside upper center", ncols=3)
     return figure
 
 
@@ -139,18 +165,19 @@ def plot_features(result: BrainResult, modality: str | None = None, most: int = 
     at = result.index(modality)
     chosen, values = result.modalities[at], result.values[at]
     flagged = values.get("pattern_p", np.ones_like(values["pattern"])) <= ALPHA
+    kinds: list[str] = [name for name in ("pattern", "weights") if name in values]
     if chosen.grid is not None:
-        figure = new_figure(9, 3.8)
-        for axes, name in zip(figure.subplots(2, sharex=True), ("pattern", "weights"), strict=True):
+        figure = new_figure(9, 0.6 + 1.6 * len(kinds))
+        for axes, name in zip(figure.subplots(len(kinds), sharex=True, squeeze=False)[:, 0], kinds, strict=True):
             for output, line in zip(_short(result.outputs), values[name], strict=True):
                 axes.plot(chosen.positions, line, linewidth=0.4, label=output)
             axes.set_ylabel("pattern (image units)" if name == "pattern" else "weight")
         figure.axes[0].plot(chosen.positions[flagged.nonzero()[1]], values["pattern"][flagged], ".", color=INK, ms=3)
         axes.set_xlabel(f"position among the {chosen.unit}")
         figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper")
-        return figure
+        return warned(result, figure)
     top = np.argsort(-np.abs(values["pattern"]).max(axis=0), kind="stable")[:most]
-    shown = {name: values[name][:, top] for name in ("pattern", "weights")}
+    shown = {name: values[name][:, top] for name in kinds}
     labels = {"pattern": "pattern (SD of the feature)", "weights": "weight (latent units per SD)"}
     return _bars(result, _short([chosen.features[at] for at in top], 40), shown, labels, flagged[:, top])
 
@@ -168,7 +195,9 @@ def plot_regions(result: BrainResult, modality: str | None = None, most: int = 2
     def wide(column: str) -> np.ndarray:
         return regions.pivot(index="class", columns="number", values=column).loc[result.outputs, order].to_numpy()
 
-    shown = {"pattern": wide("mean_pattern"), "weights": 100 * wide("weight_share")}
+    shown = {"pattern": wide("mean_pattern")}
+    if "weight_share" in regions:
+        shown["weights"] = 100 * wide("weight_share")
     labels = {"pattern": "mean pattern (image units)", "weights": "share of the weights (%)"}
     return _bars(result, _short(wide("region")[0], 52), shown, labels, wide("min_p") <= ALPHA)
 
@@ -178,7 +207,7 @@ def _bars(
 ) -> Figure:
     """Values of shape (output, name): bars for one output and dots for several. A star marks what is flagged."""
     figure, places = new_figure(9, 1 + 0.23 * len(names)), np.arange(len(names))
-    row = figure.subplots(1, 2, sharey=True)
+    row = figure.subplots(1, len(shown), sharey=True, squeeze=False)[0]
     for axes, (kind, values) in zip(row, shown.items(), strict=True):
         if len(values) == 1:
             signed = np.where(values[0] > 0, _RED, _BLUE) if kind == "pattern" else GREY
@@ -193,4 +222,4 @@ def _bars(
     )
     if len(result.outputs) > 1:
         figure.legend(row[0].lines[:-1], _short(result.outputs), loc="outside right upper")
-    return figure
+    return warned(result, figure)

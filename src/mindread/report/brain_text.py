@@ -2,113 +2,104 @@
 
 from importlib.metadata import version
 
+from scipy.special import bdtrc
+
+from mindread.brain.digest import modalities_alone
 from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
-from mindread.brain.wording import MAIN_SCORE, SCORE_NAMES, census, chance, higher, identification_by_table, spoken
+from mindread.brain.verdict import added_finding, at_chance, can_test, headline, own_finding
+from mindread.brain.wording import (
+    census,
+    chance,
+    has_confounds_in_model,
+    higher,
+    identification_by_table,
+    in_sentence,
+    rounded,
+    score_names,
+    site_column,
+    sources,
+)
 from mindread.files.cells import and_list
 from mindread.report.page import Highlight
 
-_PERCENT = {"balanced_accuracy", "sensitivity", "specificity", "accuracy", "coverage"}
 _HIGHLIGHTS = {
-    "binary": ["auc", "balanced_accuracy", "sensitivity", "specificity"],
-    "multiclass": ["balanced_accuracy", "auc", "bits"],
-    "regression": ["r2", "mae", "coverage"],
+    "binary": ["balanced_accuracy", "sensitivity", "specificity"],
+    "multiclass": ["auc", "bits"],
+    "regression": ["mae", "coverage"],
 }
 
 
-def rounded(name: str, value: float) -> str:
-    form = ".0%" if name in _PERCENT else ".2f" if abs(value) >= 0.1 or name not in ("mae", "rmse") else ".2g"
-    return format(value, "z" + form).replace("-", "−")
-
-
-def _interval(result: BrainResult, name: str) -> str:
-    low, high = result.intervals[name]
-    if name in _PERCENT:
-        return f"95% interval {100 * low:.0f}–{100 * high:.0f}%"
-    return f"95% interval {rounded(name, low)} to {rounded(name, high)}"
-
-
-def sources(result: BrainResult) -> str:
-    return "the " + and_list(list(dict.fromkeys("images" if m.grid else "features" for m in result.modalities)))
-
-
-def _beats_chance(result: BrainResult) -> bool:
-    main = MAIN_SCORE[result.kind]
-    better = result.scores[main] > chance(result)
-    return better and (
-        result.p_values[main] <= ALPHA if can_test(result) else result.intervals[main][0] > chance(result)
-    )
-
-
-def can_test(result: BrainResult) -> bool:
-    return 1 / (len(result.study.null) + 1) <= ALPHA
-
-
 def highlights(result: BrainResult) -> list[Highlight]:
-    names = _HIGHLIGHTS[result.kind]
-    return [Highlight(rounded(n, result.scores[n]), SCORE_NAMES[n], _interval(result, n)) for n in names]
+    names, own, added = score_names(result), own_finding(result), added_finding(result)
+    main = Highlight(own.number(own.value), names[own.score], own.interval)
+    if added is None or result.added_value is None:
+        return [main, *(_highlight(result, name, names[name]) for name in _HIGHLIGHTS[result.kind])]
+    name, inputs, row = names[added.score], sources(result), result.added_value.loc[added.score]
+    return [
+        Highlight(added.number(added.value, "+"), f"Added {in_sentence(name)}", added.interval),
+        Highlight(added.number(float(row["confounds"])), "Confounds alone", name),
+        Highlight(added.number(float(row["both"])), f"With {inputs}", name),
+        main._replace(name="Confounds removed", detail=f"{name} of {inputs}, {own.interval}")
+        if result.classes
+        else main,
+    ]
+
+
+def _highlight(result: BrainResult, score: str, name: str) -> Highlight:
+    low, high = (rounded(score, end) for end in result.intervals[score])
+    return Highlight(rounded(score, result.scores[score]), name, f"95% interval {low} to {high}")
 
 
 def answer(result: BrainResult) -> list[str]:
-    main, scores, label, classes = MAIN_SCORE[result.kind], result.scores, result.settings["label"], spoken(result)
-    value, interval = rounded(main, scores[main]), _interval(result, main)
-    if result.kind == "binary":
-        task = f"tell {classes[1]} from {classes[0]}"
-        detail = (
-            f"Given one new case of each, the model ranks the two correctly {scores[main]:.0%} of the time, where "
-            f"chance is 50% (AUC {value}, {interval}"
-        )
-    elif result.kind == "multiclass":
-        task = f"tell the {len(classes)} classes of {label} apart"
-        detail = (
-            f"Where chance is {chance(result):.0%}, the model names the right one for {value} of new cases ({interval}"
-        )
-    else:
-        task = f"predict {label}"
-        detail = (
-            f"The model explains {max(scores[main], 0):.0%} of its variance in new cases, and is off by "
-            f"{rounded('mae', scores['mae'])} on average (R² {value}, {interval}"
-        )
-    p = f"; p = {result.p_values[main]:.2g} by permutation" if result.p_values else ""
-    inputs = sources(result)
-    verdict = (
-        f"{inputs.capitalize()} {task} better than chance."
-        if _beats_chance(result)
-        else (f"This study does not show that {inputs} can {task}.")
+    alone = " ".join(f"{sentence}." for sentence in modalities_alone(result))
+    return [*headline(result), *filter(None, [alone, harmed_sites(result), _where(result)])]
+
+
+def harmed_sites(result: BrainResult) -> str:
+    """The sites where a finding is reversed, if there are more of them than chance would give."""
+    sites = result.study.site_scores
+    if sites is None or "upper" not in sites or at_chance(result):
+        return ""
+    harmed, n_judged = list(map(str, sites.index[sites.upper < chance(result)])), int(sites.upper.count())
+    if not harmed or bdtrc(len(harmed) - 1, n_judged, 0.025) > ALPHA:
+        return ""
+    than = "the confounds alone" if has_confounds_in_model(result) else "chance" if result.classes else "their own mean"
+    named = f" ({and_list(harmed)})" if len(harmed) <= 8 else ""
+    return (
+        f"It does not hold for every {site_column(result)}. In {len(harmed)} of {n_judged:,}{named}, the model "
+        f"predicts worse than {than}, by the whole of its 95% interval."
     )
-    return [f"{verdict} {detail}{p}).", *filter(None, [" ".join(_comparisons(result)), _where(result)])]
 
 
-def _comparisons(result: BrainResult) -> list[str]:
-    main, table = MAIN_SCORE[result.kind], result.study.comparisons
-    name = SCORE_NAMES[main] if main != "balanced_accuracy" else "balanced accuracy"
-    values = {str(row): rounded(main, value) for row, value in table[main].items()}
-    sentences = []
-    if "confounds only" in values:
-        sentences.append(
-            f"That is after removing {and_list(result.settings['confounds'])}, which without {sources(result)} "
-            f"{'gives' if len(result.settings['confounds']) == 1 else 'give'} {name} {values.pop('confounds only')}."
-        )
-    if values:
-        sentences.append(
-            f"On the same folds, the {name} is {and_list([f'{v} for {row}' for row, v in values.items()])}."
-        )
-    return sentences
+def significant(result: BrainResult) -> str:
+    """How many voxels or features pass the corrected test, in words. Empty if none does."""
+    counts = [int((values["pattern_p"] <= ALPHA).any(axis=0).sum()) for values in result.values if can_test(result)]
+    if not any(counts):
+        return ""
+    several = len(result.modalities) > 1
+    return and_list(
+        [
+            f"{count:,} of {m.size}" + (f" in {m.name}" if several and m.name != m.unit else "")
+            for m, count in zip(result.modalities, counts, strict=True)
+        ]
+    )
 
 
 def _where(result: BrainResult) -> str:
+    found = significant(result)
+    if at_chance(result):
+        apart = " apart from the confounds" if result.settings["confounds"] else ""
+        return (
+            f"The maps are left out, since the model has not shown that it finds anything in {sources(result)}{apart}. "
+            "A model of noise has maps too."
+        )
     if not can_test(result):
         return ""
-    counts = [int((values["pattern_p"] <= ALPHA).any(axis=0).sum()) for values in result.values]
-    if not any(counts):
+    if not found:
         return "No single place or feature stands out, allowing for how many were examined."
-    several = len(result.modalities) > 1
-    found = [
-        f"{count:,} of {m.size}" + f" in {m.name}" * (several and m.name != m.unit)
-        for m, count in zip(result.modalities, counts, strict=True)
-    ]
-    label = result.settings["label"]
-    text = f"Allowing for how many were examined, {and_list(found)} are linked to {label} beyond chance."
+    allowing = "the confounds and for how many" if result.settings["confounds"] else "how many"
+    text = f"Allowing for {allowing} were examined, a link to {result.settings['label']} is found in {found}."
     if result.kind == "multiclass" or result.clusters.empty:
         return text
     peak = result.clusters.loc[result.clusters.n_voxels.idxmax()]
@@ -134,8 +125,10 @@ def methods(result: BrainResult) -> str:
         "multiclass": "classifier for each class against the rest (probit likelihood, expectation propagation;",
         "regression": "regression (Gaussian likelihood;",
     }[result.kind]
+    curved = settings.get("kernel") == "rbf"
+    form = "squared-exponential" if curved else "linear"
     sentences = [
-        f"We predicted {settings['label']} in {sample} from {and_list(sizes)}, using a linear Gaussian-process "
+        f"We predicted {settings['label']} in {sample} from {and_list(sizes)}, using a {form} Gaussian-process "
         f"{model} Rasmussen and Williams, 2006) in mindread {version('mindread')} with seed {settings['seed']}."
     ]
     if settings["images"]:
@@ -145,12 +138,14 @@ def methods(result: BrainResult) -> str:
         sentences.append(f"Each was z-scored within each {settings['standardise_within']}.")
     if len(result.modalities) > 1:
         sentences.append("Each modality had its own kernel, weighted by maximising the evidence.")
-    sentences += [
-        identification_by_table(result),
-        result.study.scheme,
-        "From the model fitted to all observations we derived the weights and the activation pattern "
-        "(Haufe et al., 2014).",
-    ]
+    sentences += [identification_by_table(result), result.study.scheme]
+    if (added := added_finding(result)) is not None:
+        sentences.append(
+            f"To measure what {sources(result)} add, we tested a model of the confounds alone and one of both on the "
+            f"same folds, and took the paired difference in {in_sentence(score_names(result)[added.score])}."
+        )
+    maps = "the activation pattern" if curved else "the weights and the activation pattern"
+    sentences.append(f"From the model fitted to all observations we derived {maps} (Haufe et al., 2014).")
     if len(result.study.null):
         sentences.append(
             "Each location's correlation with the labels, in the direction of its pattern, was compared with the "

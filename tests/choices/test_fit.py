@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from observer_reference import response_probabilities
-from scipy.stats import norm
+from scipy.stats import beta, norm
 
 import mindread as mr
 from benchmarks.observer import hard, paper
@@ -271,3 +271,15 @@ def test_divergence_tells_observers_apart(fit):
     assert other.lower > same.median
     assert other.lower > 2 * other.if_same
     assert other.upper <= 1
+
+
+def test_the_posterior_of_attention_matches_quadrature():
+    trials = mr.simulate(TWO_PEAKS, "preference", 60)
+    known = mr.Priors(known=TWO_PEAKS.distributions, noise=0.15, prior_bias=0.5, inverse_temperature=1)
+    draws = mr.fit(trials, bounds=FISH, priors=known, min_ess=4000).posterior.attention.values.ravel()
+    attentive = np.exp(trials.log_probability(replace(TWO_PEAKS, attention=1 - 1e-9).predict(trials)))
+    kappas = beta(2.7, 0.3).ppf((np.arange(20_000) + 0.5) / 20_000)[:, None]
+    mass = np.cumsum(((1 - kappas) / 2 + kappas * attentive).prod(axis=1))
+    shares = np.array([0.05, 0.25, 0.5, 0.75, 0.9])
+    expected = kappas[np.searchsorted(mass / mass[-1], shares), 0]
+    np.testing.assert_allclose((draws[:, None] < expected).mean(axis=0), shares, atol=0.02)

@@ -1,6 +1,7 @@
 """The sampler on posteriors that are known exactly, and that have nothing to do with observers."""
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -85,3 +86,36 @@ def test_a_chain_that_is_astray_only_at_first_is_still_warming_up(astray, first_
     verdict = sampler.judge(TwoModes(1, 1, False), draws, draws[..., 0], 500, 400, False)
     assert (verdict.kept[0] if verdict.shortfall <= 1 else None) == first_kept
     assert len(set(verdict.kept)) == 500
+
+
+def test_a_sticky_tail_stops_draws_whose_bulk_is_fine_from_passing():
+    draws = np.random.default_rng(0).normal(size=(4, 500, 2))
+    draws[:, 200:212, 1] = draws[:, 400:412, 1] = -4 + 0.1 * draws[:, :12, 0]
+    verdict = sampler.judge(TwoModes(1, 1, False), draws, draws[..., 0], 500, 400, True)
+    assert (verdict.rhat < 1.01, verdict.ess > 400, verdict.tail_ess < 400, verdict.shortfall > 1) == (True,) * 4
+
+
+@kernel
+def cliff(model, theta, power, gradient):
+    """A standard normal that ends at 1, with no slope to warn of it."""
+    if len(gradient):
+        gradient[0], gradient[1] = -theta[0], -theta[1]
+    return -0.5 * (theta[0] ** 2 + theta[1] ** 2), -1e6 if theta[0] > 1 else 0.0
+
+
+def test_divergences_are_counted_and_each_draw_has_its_own_statistics():
+    smooth, walled = TwoModes(1, 1, False), TwoModes(1, 1, False, [0.0] * 8)
+    walled.compiled = lambda: (cliff, reflect, stay, walled.model)
+    assert not sampler.sample(smooth, 0, None).statistics["diverging"].any()
+    draws, statistics = sampler.sample(walled, 0, None)[:2]
+    assert statistics["diverging"].mean() > 0.05
+    assert not statistics["acceptance_rate"][statistics["diverging"]].any()
+    np.testing.assert_allclose(statistics["lp"], -0.5 * np.square(draws).sum(axis=2), atol=1e-5)
+    assert (statistics["energy"] + statistics["lp"]).mean() == pytest.approx(1, abs=0.15)  # two momenta
+
+
+def test_progress_tells_r_hat(monkeypatch):
+    said = []
+    monkeypatch.setattr(sampler, "track", lambda *_: nullcontext(lambda amount, status: said.append(status)))
+    sampler.sample(TwoModes(0.01, 1, False, [-1.0, 1.0] * 4), 0, None, max_steps=20_000)
+    assert float(said[-1].split()[1].rstrip(",")) > 1.3

@@ -22,7 +22,7 @@ from mindread.sampling.sampler import MAX_STEPS, MIN_ESS, sample
 POOLINGS = ("none", "partial", "complete")
 MAX_TRIALS = 2_000_000
 MAX_STORED_VALUES = 500_000_000
-_DIAGNOSTICS = ("max_rhat", "min_ess", "converged", "n_steps", "n_rungs")
+_DIAGNOSTICS = ("max_rhat", "min_ess", "min_tail_ess", "converged", "n_steps", "n_rungs")
 
 
 class _Job(NamedTuple):
@@ -53,7 +53,7 @@ def fit(
         pooling: With several participants, "partial" lets each depart from a population by a learned amount,
             "complete" gives them one distribution, and "none" fits them apart.
         log_scale: Features to model by their logarithm. Densities are still per unit of the feature.
-        min_ess: Sample until everything monitored has this effective sample size, and R-hat ≤ 1.01.
+        min_ess: Sample until everything monitored has this bulk and tail effective sample size, and R-hat ≤ 1.01.
         max_steps: Give up, with a warning, when a chain has taken this many gradient steps.
         seed: The same seed gives the same draws, whatever `n_jobs`.
         n_jobs: Cores to use. The default is all.
@@ -139,6 +139,7 @@ def _run(job: _Job, part: tuple[Roster, list[Trials], int | None], rng: np.rando
         return np.stack(found, axis=1).reshape(*shape, len(found), -1)
 
     result = {name: np.asarray(getattr(samples, name)) for name in _DIAGNOSTICS}
+    result["statistics"] = samples.statistics
     result["units"] = stack((condition, unit) for unit, condition in enumerate(roster.units[1]))
     if job.pooling != "none":
         result["population"] = stack((condition,) for condition in range(len(roster.conditions)))
@@ -168,4 +169,17 @@ def _groups(setup: Setup, roster: Roster, runs: list[Arrays]) -> dict[str, xr.Da
         groups["population"]["spread"] = spread
     by_person = np.zeros(len(roster.participants), int) if is_pooled else np.arange(len(runs))
     diagnostics = {name: ("participant", np.array([run[name] for run in runs])[by_person]) for name in _DIAGNOSTICS}
-    return groups | {"diagnostics": xr.Dataset(diagnostics, {"participant": list(roster.participants)})}
+    statistics = np.stack([run["statistics"] for run in runs])
+    diagnostics["n_divergent"] = ("participant", statistics["diverging"].sum(axis=(1, 2))[by_person])
+    return groups | {
+        "diagnostics": xr.Dataset(diagnostics, {"participant": list(roster.participants)}),
+        "sample_stats": _sample_stats(statistics).assign_coords(draws),
+    }
+
+
+def _sample_stats(statistics: np.ndarray) -> xr.Dataset:
+    """ArviZ wants one value a draw, so the runs (run, chain, draw) of people who were fitted apart are combined."""
+    combined = {name: statistics[name].sum(axis=0) for name in ("lp", "energy", "n_steps")}
+    combined |= {name: statistics[name].mean(axis=0) for name in ("acceptance_rate", "step_size")}
+    combined["diverging"] = statistics["diverging"].any(axis=0)
+    return xr.Dataset({name: (("chain", "draw"), values) for name, values in combined.items()})

@@ -11,7 +11,7 @@ from mindread.choices.trials import PER_TRIAL, Trials
 from mindread.observer.priors import Priors
 from mindread.observer.tasks import Task
 
-_RESULTS = ("posterior", "population", "new_participant", "diagnostics")
+_RESULTS = ("posterior", "population", "new_participant", "diagnostics", "sample_stats")
 _LOG_LIKELIHOOD_VALUES = 10_000_000  # beyond this its draws are thinned, to no fewer than 100
 
 
@@ -52,7 +52,7 @@ def from_tree(tree: xr.DataTree, settings: dict[str, Any]) -> tuple[Setup, list[
         names: dict[str, Any] = {name: tuple(about[name]) for name in ("responses", "features")}
         task = Task(about["task"], about["hypotheses"])
         sets.append(Trials(task, **columns, **names, left_out=about["left_out"], reading=about["reading"]))
-    setup = Setup.of(sets, settings["bounds"], settings["log_scale"], Priors.of(settings["priors"]))
+    setup = Setup.of(sets, settings["bounds"], settings["log_scale"], Priors.of(settings["priors"]), checked=False)
     groups = {name: tree[name].to_dataset() for name in _RESULTS if name in tree.children}
     return setup, sets, groups, {name: settings[name] for name in ("pooling", "seed", "min_ess", "max_steps")}
 

@@ -3,6 +3,9 @@
 One component is redrawn from a blend of the prior and the neighbourhoods of the others. Half the time a neighbourhood
 places only the mean, within the neighbour's width. Otherwise it copies the neighbour's shape too, to a random
 closeness. The weight always comes from the prior.
+
+Now and then κ jumps instead. Its logit has a long tail in which no response changes, and which a trajectory is slow to
+cross.
 """
 
 import math
@@ -16,12 +19,15 @@ from mindread.observer.posterior import Posterior
 from mindread.runtime.jit import inner, kernel
 
 _FROM_PRIOR = 0.3
+_OF_ATTENTION = 0.25
 _SHAPE_SPREAD = 0.7  # of a copy's log variances and correlations, at closeness 1
 
 
 @kernel
 def propose(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> float:
     """Change θ in place, and return log q(old | new) − log q(new | old)."""
+    if len(model.attentions) and rng.random() < _OF_ATTENTION:
+        return _propose_attention(model, theta, rng)
     if not len(model.movable):
         return -math.inf
     mixture, n = model.movable[int(rng.random() * len(model.movable))], len(model.work.axes)
@@ -35,6 +41,18 @@ def propose(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> fl
         at, spread = field * size, _spread(priors, x, size, n, neighbour, field, closeness) if is_near else 0.0
         x[at + k] = x[at + neighbour] + spread * rng.standard_normal() if spread else draw(priors[at + k], rng)
     return before - _log_proposal(priors, x, size, n, k, closeness)
+
+
+@inner
+def _propose_attention(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> float:
+    """From the prior, or by a random step."""
+    at = model.attentions[int(rng.random() * len(model.attentions))]
+    if rng.random() < 0.3:
+        theta[at] += 1.5 * rng.standard_normal()
+        return 0.0
+    before = log_prior(model.priors[at], theta[at])[0]
+    theta[at] = draw(model.priors[at], rng)
+    return before - log_prior(model.priors[at], theta[at])[0]
 
 
 @inner

@@ -24,6 +24,8 @@ class Posterior(NamedTuple):
     priors: np.ndarray
     movable: np.ndarray
     """The mixtures whose components can jump."""
+    attentions: np.ndarray
+    """The coordinates of each κ that is not fixed."""
     work: Workspace
     vectors: np.ndarray
     no_probabilities: np.ndarray
@@ -32,11 +34,13 @@ class Posterior(NamedTuple):
 def posterior(layout: Layout, design: Design, structure: Structure) -> Posterior:
     is_free, starts = structure.priors["family"] != FIXED, layout.mixtures["start"]
     movable = [m for m in range(len(layout.components)) if is_free[starts[m] : starts[m + 1]].any()]
+    attentions = np.array([layout.behaviour(task).attention for task in range(len(layout.responses))], np.int64)
     return Posterior(
         design,
         structure.hierarchy,
         structure.priors,
         layout.mixtures[movable],
+        attentions[is_free[attentions]],
         workspace(design, layout.n_features),
         np.zeros((5, layout.size * len(design.seats))),
         lanes.empty(0, 0),

@@ -21,7 +21,14 @@ TARGET_ACCEPTANCE = 0.75
 _LATENT_MEMORY = 6.0  # the mean time between fresh momenta for latent coordinates, whose period is about 2π
 _LATENT_CROSSING = 2.0  # the time in which they forget where they were
 POSITION, SQUARE, GRADIENT_SQUARE = range(3)
-LOG_LIKELIHOOD, ACCEPTED, STEPS = range(3)
+LOG_LIKELIHOOD, LOG_PRIOR, ACCEPTED, STEPS = range(4)
+_DIVERGENT_ERROR = 1000.0  # in the energy, as in Stan
+STATISTICS = np.dtype(
+    [(name, float) for name in ("log_likelihood", "lp", "energy", "acceptance_rate", "step_size")]
+    + [("n_steps", np.int32), ("diverging", np.bool_)],
+    align=True,
+)
+"""Of a draw and of the last trajectory before it, under ArviZ's names."""
 
 
 class Chain(NamedTuple):
@@ -40,13 +47,13 @@ class Chain(NamedTuple):
     sums: np.ndarray
     """(rung, 3, coordinate) of POSITION, SQUARE and GRADIENT_SQUARE while tuning."""
     record: np.ndarray
-    """(rung, 3) the current LOG_LIKELIHOOD, and the totals ACCEPTED and STEPS."""
+    """(rung, 4) the current LOG_LIKELIHOOD and LOG_PRIOR, and the totals ACCEPTED and STEPS."""
 
     @classmethod
     def start(
         cls, position: np.ndarray, power: np.ndarray, step: np.ndarray, n_steps: np.ndarray, scale: np.ndarray
     ) -> "Chain":
-        return cls(position, power, step, n_steps, scale, np.zeros((len(position), 3, 0)), np.zeros((len(position), 3)))
+        return cls(position, power, step, n_steps, scale, np.zeros((len(position), 3, 0)), np.zeros((len(position), 4)))
 
 
 @cache
@@ -56,7 +63,7 @@ def advancer(
     """The function that advances a chain, with the model's functions compiled into it."""
 
     @inner
-    def glide(
+    def leapfrog(
         model: Any,
         chain: Chain,
         rung: int,
@@ -65,11 +72,12 @@ def advancer(
         first_latent: int,
         rng: np.random.Generator,
         scratch: np.ndarray,
+        statistics: Any,
     ) -> tuple[float, float, float]:
         """Take about `length` leapfrog steps from a rung's position, whose tempered log density is `start`.
 
         Return the chance of accepting the end, and its log prior and log likelihood. `scratch` has the start's gradient
-        in its last row, and gets the end's position, momentum and gradient in the others.
+        in its last row, and gets the end's position, momentum and gradient in the others. Rung 0 fills `statistics`.
 
         Coordinates from `first_latent` on get fresh momenta at random times, and the trajectory is accepted on its
         integration error alone (Riou-Durand and Vogrinc 2022). Thousands of them that keep their energy act as a
@@ -86,6 +94,7 @@ def advancer(
             energy += 0.5 * momentum[at] ** 2
             momentum[at] += 0.5 * step * scale[at] * scratch[3, at]
         prior = likelihood = error = 0.0
+        first_energy, n_taken = energy, 0
         for done in range(n_steps):
             if done and first_latent < len(trial) and rng.random() < step / _LATENT_MEMORY:
                 for at in range(first_latent, len(trial)):
@@ -100,10 +109,16 @@ def advancer(
                 kick = 0.5 * step * scale[at] * gradient[at]
                 error += 0.5 * (momentum[at] + kick) ** 2
                 momentum[at] += 2 * kick
-            chain.record[rung, STEPS] += 1
-            if not error < 1000:  # diverged
-                return 0.0, prior, likelihood
-        return math.exp(min(-error, 0.0)), prior, likelihood
+            n_taken += 1
+            if not error < _DIVERGENT_ERROR:
+                break
+        chain.record[rung, STEPS] += n_taken
+        diverged = not error < _DIVERGENT_ERROR
+        acceptance = 0.0 if diverged else math.exp(min(-error, 0.0))
+        if rung == 0:
+            statistics.energy, statistics.acceptance_rate, statistics.step_size = first_energy, acceptance, step
+            statistics.n_steps, statistics.diverging = n_taken, diverged
+        return acceptance, prior, likelihood
 
     @kernel
     def advance(
@@ -115,7 +130,7 @@ def advancer(
         tuning_rate: float,
         thinning: int,
         draws: np.ndarray,
-        log_likelihoods: np.ndarray,
+        statistics: np.ndarray,
         scratch: np.ndarray,
     ) -> None:
         """Fill `draws` (draw, coordinate) from rung 0, keeping one iteration in `thinning`. `scratch` has 4 such rows.
@@ -126,6 +141,7 @@ def advancer(
         position, record = chain.position, chain.record
         trial, gradient, start_gradient = scratch[0], scratch[2], scratch[3]
         for iteration in range(len(draws) * thinning):
+            latest = statistics[iteration // thinning]
             for rung in range(len(position)):
                 theta, power, acceptance = position[rung], chain.power[rung], 0.0
                 refresh(model, theta, rng)
@@ -134,8 +150,8 @@ def advancer(
                     length = chain.n_steps[rung]
                     if not is_long:
                         length = min(length, _LATENT_CROSSING / chain.step[rung])
-                    acceptance, new_prior, new_likelihood = glide(
-                        model, chain, rung, prior + power * likelihood, length, first_latent, rng, scratch
+                    acceptance, new_prior, new_likelihood = leapfrog(
+                        model, chain, rung, prior + power * likelihood, length, first_latent, rng, scratch, latest
                     )
                     if rng.random() < acceptance:
                         prior, likelihood = new_prior, new_likelihood
@@ -159,7 +175,7 @@ def advancer(
                         ):
                             prior, likelihood = new_prior, new_likelihood
                             _copy(trial, theta)
-                record[rung, LOG_LIKELIHOOD] = likelihood
+                record[rung, LOG_LIKELIHOOD], record[rung, LOG_PRIOR] = likelihood, prior
 
             for parity in range(2):
                 for cold in range(parity, len(position) - 1, 2):
@@ -168,9 +184,11 @@ def advancer(
                         _copy(position[cold], trial)
                         _copy(position[cold + 1], position[cold])
                         _copy(trial, position[cold + 1])
-                        record[cold, LOG_LIKELIHOOD], record[cold + 1, LOG_LIKELIHOOD] = hotter, colder
+                        for at in (LOG_LIKELIHOOD, LOG_PRIOR):
+                            record[cold, at], record[cold + 1, at] = record[cold + 1, at], record[cold, at]
             _copy(position[0], draws[iteration // thinning])
-            log_likelihoods[iteration // thinning] = record[0, LOG_LIKELIHOOD]
+            latest.log_likelihood = record[0, LOG_LIKELIHOOD]
+            latest.lp = record[0, LOG_LIKELIHOOD] + record[0, LOG_PRIOR]
 
     return advance
 

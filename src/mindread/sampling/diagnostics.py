@@ -1,4 +1,4 @@
-"""Rank-normalised split R-hat and bulk effective sample size (Vehtari et al. 2021), for many quantities at once.
+"""Rank-normalised split R-hat and effective sample sizes (Vehtari et al. 2021), for many quantities at once.
 
 ArviZ gives the same numbers one quantity at a time, which takes longer than the sampling itself.
 """
@@ -11,10 +11,8 @@ from scipy.special import ndtri
 
 
 def diagnose(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """R-hat and ESS of each quantity in `draws` (chain, draw, quantity). A constant has R-hat 1 and infinite ESS."""
-    n_chains, half, n_quantities = len(draws), draws.shape[1] // 2, draws.shape[2]
-    split = np.concatenate([draws[:, :half], draws[:, -half:]]).reshape(-1, n_quantities).T.copy()
-    shape = n_quantities, 2 * n_chains, half
+    """R-hat and bulk ESS of each quantity in `draws` (chain, draw, quantity). A constant's are 1 and infinity."""
+    split, shape = _split(draws)
     bulk, median = _normal_scores(split)
     folded, _ = _normal_scores(np.abs(split - median[:, None]))
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -22,6 +20,24 @@ def diagnose(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         ess = _ess(bulk.reshape(shape))
     constant, broken = np.ptp(split, axis=1) == 0, np.isnan(split).any(axis=1)
     return np.select([broken, constant], [np.inf, 1], rhat), np.select([broken, constant], [0, np.inf], ess)
+
+
+def tail_ess(draws: np.ndarray) -> np.ndarray:
+    """The lesser ESS of the 5% and 95% quantiles of each quantity in `draws` (chain, draw, quantity)."""
+    split, shape = _split(draws)
+    ordered, sizes = np.sort(split, axis=1), []
+    for share in (0.05, 0.95):
+        is_below = split <= ordered[:, int(share * (split.shape[1] - 1)), None]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            sizes.append(np.where(is_below.all(axis=1), np.inf, _ess(is_below.reshape(shape).astype(np.float32))))
+    return np.where(np.isnan(ordered[:, -1]), 0, np.minimum(*sizes))
+
+
+def _split(draws: np.ndarray) -> tuple[np.ndarray, tuple[int, int, int]]:
+    """A row for each quantity, and the shape (quantity, half of a chain, draw) that those rows have."""
+    n_chains, half, n_quantities = len(draws), draws.shape[1] // 2, draws.shape[2]
+    rows = np.concatenate([draws[:, :half], draws[:, -half:]]).reshape(-1, n_quantities).T.copy()
+    return rows, (n_quantities, 2 * n_chains, half)
 
 
 @lru_cache(8)

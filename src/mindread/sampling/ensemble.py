@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mindread.runtime.parallel import Arrays, parallel_map, stop_if_interrupted
-from mindread.sampling.chain import GRADIENT_SQUARE, POSITION, SQUARE, STEPS, Chain, advancer
+from mindread.sampling.chain import GRADIENT_SQUARE, POSITION, SQUARE, STATISTICS, STEPS, Chain, advancer
 from mindread.sampling.target import Target
 
 MAX_TRAJECTORY = 1500
@@ -37,13 +37,14 @@ class Ensemble:
         self.scale = np.sqrt(target.variance)[None]
 
     def run(self, n_draws: int, thinning: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Draws (chain, draw, coordinate) and their log likelihoods (chain, draw)."""
+        """Draws (chain, draw, coordinate) and their `STATISTICS` (chain, draw)."""
         return self._run(n_draws, thinning, 0.0)[:2]
 
     def tune(self, n_iterations: int, rate: float, length: float | None) -> np.ndarray:
         """Adapt the step and, given a trajectory's `length` in posterior SDs, the masses. Return log likelihoods."""
         before = self.step
-        _, log_likelihood, sums = self._run(n_iterations, 1, rate)
+        _, statistics, sums = self._run(n_iterations, 1, rate)
+        log_likelihood = statistics["log_likelihood"]
         if length is None:
             self.trajectory = np.minimum(self.trajectory * before / self.step, MAX_TRAJECTORY)
             return log_likelihood
@@ -61,7 +62,7 @@ class Ensemble:
         self.scale = self.scale[rungs]
 
     def _run(self, n_draws: int, thinning: int, rate: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        draws, log_likelihoods, sums = [], [], np.zeros((len(self.power), 3, len(self.target.variance)))
+        draws, statistics, sums = [], [], np.zeros((len(self.power), 3, len(self.target.variance)))
         for size in _portions(n_draws, _ROUND_SECONDS / (thinning * _seconds(self.target, self.trajectory))):
             self.n_rounds += 1
             settings = self.power, self.step, self.trajectory, self.scale
@@ -76,8 +77,8 @@ class Ensemble:
                 self.step = np.exp(np.median([np.log(result["step"]) for result in results], axis=0))
                 sums += sum(result["sums"] for result in results)
             draws.append(np.stack([result["draws"] for result in results]))
-            log_likelihoods.append(np.stack([result["log_likelihood"] for result in results]))
-        return np.concatenate(draws, axis=1), np.concatenate(log_likelihoods, axis=1), sums
+            statistics.append(np.stack([result["statistics"] for result in results]))
+        return np.concatenate(draws, axis=1), np.concatenate(statistics, axis=1), sums
 
 
 def masses(target: Target, means: np.ndarray, old_scale: np.ndarray) -> tuple[np.ndarray, float, float]:
@@ -104,11 +105,8 @@ def play(target: Target, work: Round, rng: np.random.Generator) -> Arrays:
     chain = Chain(*(part.copy() for part in work.chain))
     chain = chain._replace(sums=np.zeros((n_rungs, 3, size if work.tuning_rate else 0)))
     *functions, model = target.compiled()
-    draws, log_likelihood, scratch = (
-        np.empty((work.n_draws, size), np.float32),
-        np.empty(work.n_draws),
-        np.empty((4, size)),
-    )
+    draws, statistics = np.empty((work.n_draws, size), np.float32), np.zeros(work.n_draws, STATISTICS)
+    scratch = np.empty((4, size))
     n_jumps = int(np.clip(chain.n_steps[0] / 5, 6, 60))
     settings = (model, chain, rng, target.first_latent, n_jumps, work.tuning_rate)
     affordable = _CHUNK_SECONDS / _seconds(target, chain.n_steps)
@@ -117,10 +115,10 @@ def play(target: Target, work: Round, rng: np.random.Generator) -> Arrays:
         for thinning in _portions(work.thinning, affordable):  # of several passes over a draw, the last is kept
             stop_if_interrupted()
             kept = slice(start, start + n_draws)
-            advancer(*functions)(*settings, thinning, draws[kept], log_likelihood[kept], scratch)
+            advancer(*functions)(*settings, thinning, draws[kept], statistics[kept], scratch)
         start += n_draws
     state = {name: getattr(chain, name) for name in ("position", "step", "sums", "record")}
-    return state | {"draws": draws[:, : 0 if work.tuning_rate else size], "log_likelihood": log_likelihood}
+    return state | {"draws": draws[:, : 0 if work.tuning_rate else size], "statistics": statistics}
 
 
 def _seconds(target: Target, trajectory: np.ndarray) -> float:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mindread.runtime.progress import track
-from mindread.sampling.diagnostics import diagnose
+from mindread.sampling.diagnostics import diagnose, tail_ess
 from mindread.sampling.ensemble import MAX_TRAJECTORY, Ensemble
 from mindread.sampling.target import Target
 
@@ -31,9 +31,11 @@ _N_RUNGS = 6
 class Samples(NamedTuple):
     draws: np.ndarray
     """(chain, draw, coordinate)"""
-    log_likelihood: np.ndarray
+    statistics: np.ndarray
+    """(chain, draw) of `chain.STATISTICS`."""
     max_rhat: float
     min_ess: float
+    min_tail_ess: float
     converged: bool
     n_steps: int
     """Leapfrog steps a chain, with the warm-up."""
@@ -45,37 +47,40 @@ class Verdict(NamedTuple):
     """The positions of the draws that were judged."""
     rhat: float
     ess: float
+    tail_ess: float
     shortfall: float
-    """The factor by which the worse of the two misses its target. The draws have converged if it is at most 1."""
+    """The factor by which the worst of the three misses its target. The draws have converged if it is at most 1."""
 
 
 def sample(
     target: Target, seed: int, n_jobs: int | None, min_ess: int = MIN_ESS, max_steps: int = MAX_STEPS
 ) -> Samples:
-    """Sample until R-hat ≤ 1.01 and ESS ≥ `min_ess` for all that is monitored, or a chain has taken `max_steps`."""
+    """Sample until all that is monitored has R-hat ≤ 1.01 and bulk and tail ESS ≥ `min_ess`, or to `max_steps`."""
     n_kept = max(500, int(1.25 * min_ess))
     with track("Warming up", None):
         ensemble = scout(target, seed, n_jobs)
-        draws, log_likelihood = _pilot(ensemble, max_steps / (2 * n_kept))
+        draws, statistics = _pilot(ensemble, max_steps / (2 * n_kept))
     n_more, thinning, shown = n_kept - _PILOT_DRAWS, 1, 0.0
     with track("Sampling", 1.0) as advance:
         while True:
             more = ensemble.run(n_more, thinning)
-            draws, log_likelihood = np.append(draws, more[0], axis=1), np.append(log_likelihood, more[1], axis=1)
+            draws, statistics = np.append(draws, more[0], axis=1), np.append(statistics, more[1], axis=1)
             if draws.shape[1] >= 2 * n_kept:
-                draws, log_likelihood, thinning = draws[:, 1::2], log_likelihood[:, 1::2], 2 * thinning
+                draws, statistics, thinning = draws[:, 1::2], statistics[:, 1::2], 2 * thinning
+            log_likelihood = statistics["log_likelihood"]
             affordable = (max_steps - ensemble.n_steps) / (ensemble.trajectory + 1).sum()  # iterations
-            kept, rhat, ess, shortfall = judge(target, draws, log_likelihood, n_kept, min_ess, affordable <= 0)
+            kept, rhat, ess, tail, shortfall = judge(target, draws, log_likelihood, n_kept, min_ess, affordable <= 0)
             if shortfall <= 1 or affordable <= 0:
                 effort = ensemble.n_steps, len(ensemble.power)
-                return Samples(draws[:, kept], log_likelihood[:, kept], rhat, ess, shortfall <= 1, *effort)
+                return Samples(draws[:, kept], statistics[:, kept], rhat, ess, tail, shortfall <= 1, *effort)
 
-            advance(max(0.0, 1 / shortfall - shown))
+            status = f"R-hat {rhat:.3f}, effective sample size {min(ess, tail):.0f} of {min_ess}"
+            advance(max(0.0, 1 / shortfall - shown), status=status)
             shown, n_iterations = max(shown, 1 / shortfall), draws.shape[1] * thinning
             n_more = int(min(np.clip((shortfall - 1) / 2, 0.15, 1) * draws.shape[1], affordable / thinning + 1))
             is_stuck = n_iterations >= 1500 and ess < _STUCK * N_CHAINS * n_iterations
             if is_stuck and affordable > 2 * _N_RUNGS * n_kept and _temper(ensemble, log_likelihood):
-                draws, log_likelihood, n_more, thinning = draws[:, :0], log_likelihood[:, :0], n_kept, 1
+                draws, statistics, n_more, thinning = draws[:, :0], statistics[:, :0], n_kept, 1
 
 
 def scout(target: Target, seed: int, n_jobs: int | None) -> Ensemble:
@@ -100,16 +105,16 @@ def _pilot(ensemble: Ensemble, most_steps: float) -> tuple[np.ndarray, np.ndarra
     ensemble.tune(40, 0.2, length)
     while True:
         ensemble.tune(20, 0.1, None)
-        draws, log_likelihood = ensemble.run(_PILOT_DRAWS)
+        draws, statistics = ensemble.run(_PILOT_DRAWS)
         monitored = next(ensemble.target.monitor(draws.reshape(-1, draws.shape[2])))
         sizes = diagnose(monitored.reshape(*draws.shape[:2], -1))[1]
-        rate = max(np.quantile(sizes, 0.05, method="lower"), 1) / log_likelihood.size
+        rate = max(np.quantile(sizes, 0.05, method="lower"), 1) / statistics.size
         # While a chain diffuses, its rate grows with the square of the length.
         growth = min(
             np.sqrt(_BRISK / rate), _LONGEST / length, min(most_steps, MAX_TRAJECTORY) / max(ensemble.trajectory[0], 1)
         )
         if growth < 1.6:
-            return draws, log_likelihood
+            return draws, statistics
         length *= growth
         ensemble.tune(30, 0.1, length / growth)
         ensemble.trajectory = np.minimum(ensemble.trajectory * growth, MAX_TRAJECTORY)
@@ -140,19 +145,25 @@ def judge(
     n_draws, verdicts = draws.shape[1], []
     for first in sorted({0, min(n_draws // 4, n_draws - n_kept)}):
         kept = np.linspace(first, n_draws - 1, n_kept).round().astype(int)
-        rhat, ess = _worst(target, draws[:, kept], log_likelihood[:, kept], 0 if in_full else min_ess)
-        verdicts.append(Verdict(kept, rhat, ess, max(min_ess / max(ess, 0.5), (rhat - 1) / (MAX_RHAT - 1))))
+        rhat, ess, tail = _worst(target, draws[:, kept], log_likelihood[:, kept], 0 if in_full else min_ess)
+        shortfall = max(min_ess / max(min(ess, tail), 0.5), (rhat - 1) / (MAX_RHAT - 1))
+        verdicts.append(Verdict(kept, rhat, ess, tail, shortfall))
         if verdicts[-1].shortfall <= 1:
             break
     return min(verdicts, key=lambda verdict: verdict.shortfall)
 
 
-def _worst(target: Target, draws: np.ndarray, log_likelihood: np.ndarray, min_ess: float) -> tuple[float, float]:
-    """The worst R-hat and ESS, as far as the first block that fails. With `min_ess` 0, over every block."""
+def _worst(target: Target, draws: np.ndarray, log_likelihood: np.ndarray, min_ess: float) -> tuple[float, ...]:
+    """The worst R-hat, bulk ESS and tail ESS, up to the first block that fails. With `min_ess` 0, over all."""
     rhat, ess = (float(each[0]) for each in diagnose(log_likelihood[:, :, None]))
+    tail, most = float(tail_ess(log_likelihood[:, :, None])[0]), log_likelihood.size * np.log10(log_likelihood.size)
     for block in target.monitor(draws.reshape(-1, draws.shape[2])):
-        rhats, sizes = diagnose(block.reshape(*draws.shape[:2], -1))
+        block = block.reshape(*draws.shape[:2], -1)
+        rhats, sizes = diagnose(block)
         rhat, ess = max(rhat, float(rhats.max())), min(ess, float(sizes.min()))
         if min_ess and (rhat > MAX_RHAT or ess < min_ess):
             break
-    return rhat, min(ess, float(log_likelihood.size * np.log10(log_likelihood.size)))
+        tail = min(tail, float(tail_ess(block).min()))
+        if tail < min_ess:
+            break
+    return rhat, min(ess, float(most)), min(tail, float(most))

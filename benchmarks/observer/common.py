@@ -1,5 +1,6 @@
 """What the observer's benchmarks share: the real data, simulated truths, and ways to run and print."""
 
+import argparse
 import os
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from mindread.runtime.parallel import parallel_map
 
 RESULTS = Path(__file__).parents[1] / "results"
 FISH = [(0.3, 8.35)]
+QUICK = {"min_ess": 100, "max_steps": 40_000}
 
 
 def _data(name):
@@ -38,6 +40,13 @@ def voice_onset(**more):
 def gait():
     stimuli = [[f"{side}_param{number}" for number in (1, 2, 3)] for side in ("first", "second")]
     return mr.read_trials(_data("gait"), "preference", stimuli, "response", ["first", "second"])
+
+
+def colour_chains():
+    stimuli = [[f"{side}_{colour}" for colour in ("red", "green", "blue")] for side in ("left", "right")]
+    return mr.read_trials(
+        _data("colour-chains"), "preference", stimuli, "chose", ["left", "right"], participant="participant"
+    )
 
 
 REAL = {"heading": heading, "orientation": orientation, "voice-onset": voice_onset, "gait": gait}
@@ -98,6 +107,19 @@ def run_all(function, cases, names):
     results = parallel_map(_call, function, dict(enumerate(cases)), seed=0, n_jobs=n_jobs)
     rows = [{name: value.item() if value.ndim == 0 else value for name, value in row.items()} for row in results]
     return pd.concat([pd.DataFrame(cases, columns=names), pd.DataFrame(rows)], axis=1)
+
+
+def run_designs(designs, description):
+    """The command of a benchmark whose designs are {name: (function, its arguments after the seed, studies)}."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("designs", nargs="*", help="run those whose names contain any of these")
+    parser.add_argument("--scale", type=float, default=1, help="a factor on the number of studies")
+    arguments = parser.parse_args()
+    for name, (function, more, n) in designs.items():
+        if any(part in name for part in arguments.designs or [""]):
+            cases = [(seed, *more) for seed in range(max(2, round(n * arguments.scale)))]
+            runs = run_all(function, cases, range(len(more) + 1)).iloc[:, len(more) + 1 :]
+            show(runs.mean().to_frame().T, f"{name}: mean of {len(runs)} studies")
 
 
 def show(table, title="", digits=3):

@@ -66,13 +66,14 @@ def with_stimuli(design, seed):
     points = points_over(CUBE, 50)
     draws, truth = fit.density(points).values.reshape(-1, len(points)), observer.density(points)
     relative_sd, is_peak = np.log(draws).std(axis=0), truth > np.quantile(truth, 0.9)
-    cells = np.stack(np.meshgrid(*[(np.arange(views.N_BINS) + 0.5) / views.N_BINS] * 3, indexing="ij"), axis=-1)
+    steps, x = (np.arange(28) + 0.5) / 28, fit.mixed(fit.members(None, None), 200)
+    cells = np.stack(np.meshgrid(*[steps] * 3, indexing="ij"), axis=-1)
     return {
         "density": draws.mean(axis=0),
         "correlation with the truth": np.corrcoef(draws.mean(axis=0), truth)[0, 1],
         "SD of log P at the peaks": relative_sd[is_peak].mean(),
         "SD of log P elsewhere": relative_sd[truth < np.median(truth)].mean(),
-        "view": views.pair_masses(fit.setup, fit.mixed(fit.members(None, None), 200), 0)[0],
+        "view": views.marginal(fit.setup.layout.read_mixture(x, 0), [1, 0], steps - 0.5).mean(axis=0),
         "true view": observer.density(cells.reshape(-1, 3)).reshape(cells.shape[:3]).sum(axis=2).T,
         "stimuli": trials.stimuli.reshape(-1, 3),
     }

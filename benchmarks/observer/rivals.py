@@ -1,14 +1,20 @@
-"""The observer beside a flat observer and an rbf Gaussian process, on simulated and real trials."""
+"""The observer beside a flat observer and an rbf Gaussian process, on simulated and real trials.
+
+python -m benchmarks.observer.rivals [REPEATS | groups]
+"""
 
 import sys
 from itertools import product
 
 import numpy as np
 import pandas as pd
+from scipy.special import log_ndtr
 
 import mindread as mr
-from benchmarks.observer.common import FISH, REAL, bounds_of, excess_loss, people, run_all, show
+from benchmarks.observer.common import FISH, REAL, bounds_of, colour_chains, excess_loss, people, run_all, show
+from benchmarks.observer.coverage import answered
 from mindread.choices.fitting import fit_quietly
+from mindread.gp.multilevel import Rows, left_out_latents
 
 N_PEOPLE = {"voice-onset": 30}
 
@@ -59,6 +65,43 @@ def retuned(person):
     return {name: -trials.log_probability(each).sum() for name, each in found.items()} | {"n": len(trials)}
 
 
+def gps_of_a_group(seed, spread, n_people=40, n_trials=40):
+    """Left-out losses for people with one peak each, whose places have this SD, from three ways to use a GP."""
+    rng, trials = (
+        np.random.default_rng(seed),
+        mr.random_trials("preference", n_trials, FISH, participants=n_people, seed=seed),
+    )
+    X, person = (trials.stimuli[:, :, 0] - np.mean(FISH)) / np.ptp(FISH), np.repeat(np.arange(n_people), n_trials)
+    logs = -0.5 * ((X - rng.normal(0, spread, n_people)[person, None]) / 0.15) ** 2
+    return three_gps(X, answered(trials, logs[:, 0] - logs[:, 1], rng).response, person)
+
+
+def three_gps(X, y, person):
+    def exact(rows):
+        if len(set(y[rows])) == 1:
+            return np.full(len(rows), 1 / len(rows))
+        return -np.log(
+            mr.GPClassifier("rbf").fit(X[rows], y[rows]).predict_proba_left_out()[np.arange(len(rows)), y[rows]]
+        )
+
+    mean, variance = left_out_latents(Rows(X, 2.0 * y - 1, person, 0 * person), np.random.default_rng(0))
+    return {
+        "one each": np.concatenate([exact(np.flatnonzero(person == at)) for at in np.unique(person)]).mean(),
+        "one for all": exact(np.arange(len(y))).mean(),
+        "multilevel": -log_ndtr((2 * y - 1) * mean / np.sqrt(1 + variance)).mean(),
+    }
+
+
+def gps_of_groups():
+    runs = run_all(gps_of_a_group, product(range(3), [0.0, 0.05, 0.2]), ["seed", "SD of the peaks"])
+    show(runs.drop(columns="seed").groupby("SD of the peaks").mean(), "Left-out log loss of 40 people with 40 trials")
+    for name, trials, n_trials in (("colour-chains", colour_chains(), 40), ("voice-onset", REAL["voice-onset"](), 40)):
+        each = [own[:n_trials] for own in people(trials, 40)]
+        X = np.concatenate([own.stimuli.reshape(n_trials, -1) for own in each])
+        y, person = np.concatenate([own.response for own in each]), np.repeat(np.arange(40), n_trials)
+        show(pd.DataFrame([three_gps((X - X.mean(axis=0)) / np.ptp(X, axis=0), y, person)]), f"The same on {name}")
+
+
 def why_the_gp_wins():
     for name, function, n_people in (("heading", blind_to_order, 14), ("voice-onset", retuned, 30)):
         sums = run_all(function, [(at,) for at in range(n_people)], ["person"]).drop(columns="person").sum()
@@ -90,4 +133,7 @@ def main(repeats=30):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    if sys.argv[1:] == ["groups"]:
+        gps_of_groups()
+    else:
+        main(*map(int, sys.argv[1:]))

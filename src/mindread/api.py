@@ -1,13 +1,17 @@
 """Calls that span both analyses."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mindread.runtime.errors import MindreadError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from mindread.brain.result import BrainResult
     from mindread.choices.result import Fit
+    from mindread.choices.trials import Trials
     from mindread.files.store import Stored
 
 
@@ -37,6 +41,32 @@ def restore(stored: "Stored", path: str | Path) -> Any:
     raise MindreadError(
         f'{path} holds a result of kind "{stored.kind}", which this version cannot open. Upgrade mindread.'
     )
+
+
+def compare(
+    fit: "Fit | Trials | Sequence[Trials] | Mapping[Any, Fit]",
+    held_out: "Trials | None" = None,
+    *,
+    gp_trials: int | None = None,
+    n_jobs: int | None = None,
+) -> "pd.DataFrame":
+    """Held-out log loss, in nats a trial: of one fit beside two rivals, or of several fits of the same trials.
+
+    Args:
+        fit: A fit, or trials to fit first. It is set beside the same observer with flat distributions, and an rbf
+            Gaussian process that pools people as the fit does. Or a dict of fits by name, which come back best first.
+        held_out: Trials to predict. Without them, each fitted trial is left out in turn.
+        gp_trials: The most trials, for each person and condition, that the Gaussian process learns from (1,000).
+        n_jobs: Cores to use. The default is all.
+
+    Returns:
+        A row for each model: `log_loss`, its `excess` over the first row's, and the standard error of each over trials.
+    """
+    from mindread.choices.comparison import compare_fits, compare_with_rivals
+
+    if isinstance(fit, Mapping):
+        return compare_fits(fit, held_out)
+    return compare_with_rivals(fit, held_out, gp_trials, n_jobs)
 
 
 def demo(seed: int = 0, n_jobs: int | None = None) -> tuple["Fit", "BrainResult"]:

@@ -54,8 +54,8 @@ def test_fit_then_predict_this_task_and_another(tmp_path, open_page):
     density = pd.read_csv("out/density.tsv", sep="\t")
     assert np.trapezoid(density["density"], dx=0.01) == pytest.approx(1, abs=0.01)
     assert density["n_stimuli"].sum() == 178
-    said = re.search("clear peaks? near (.*?), and has", open_page(tmp_path / "out" / "report.html").inner_text("body"))
-    assert any(abs(float(peak) - 0.65) < 0.05 for peak in said[1].split(" and "))  # the heavier of the two
+    said = re.findall(r"at \S+ = (\S+) \(90%", open_page(tmp_path / "out" / "report.html").inner_text("body"))
+    assert any(abs(float(peak) - 0.65) < 0.05 for peak in said)  # the heavier of the two
 
     assert run(["predict", "out", "trials.csv", "--out", "same.tsv"]) == 0
     fit, same = mr.load("out"), pd.read_csv("same.tsv", sep="\t")

@@ -46,6 +46,8 @@ def test_a_saved_fit_opens_in_arviz(tmp_path):
     assert float(arviz.summary(data, var_names=["attention"])["mean"].iloc[0]) == pytest.approx(
         float(fit.posterior.attention.mean()), abs=0.01
     )
+    assert int(data.sample_stats["diverging"].sum()) == fit.n_divergent
+    assert np.min(arviz.bfmi(data)["energy"].values if hasattr(data, "children") else arviz.bfmi(data)) > 0.3
     loo = arviz.loo(data)
     assert float(loo["elpd_loo" if hasattr(loo, "elpd_loo") else "elpd"]) == pytest.approx(
         -left_out_loss(fit).sum(), abs=0.3
@@ -58,3 +60,9 @@ def test_format_1_still_opens():
     np.testing.assert_allclose(fit.density([[3, 0.5]], "P").mean(), expected["density"], rtol=1e-3)
     assert (fit.participants, fit.conditions, fit.distributions) == (["p1", "p2"], ["1", "x y"], ["P", "a/b", "ü"])
     assert len(fit.contrasts()) == len(fit.summary())
+
+
+def test_format_1_still_reports():
+    fit = mr.load(FORMAT_1 / "fit.nc")
+    assert "divergences" not in fit.checks().index
+    assert "Held-out log loss" in mr.choices_report(fit).html

@@ -16,7 +16,7 @@ import pytest
 import mindread as mr
 from mindread.report.style import styled
 
-PUBLIC = [name for name in mr.__all__ if name.startswith("plot_") or name == "brain_report"]
+PUBLIC = [name for name in mr.__all__ if name.startswith("plot_") or name.endswith("_report")]
 
 
 @pytest.fixture(scope="module")

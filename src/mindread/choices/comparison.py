@@ -1,75 +1,85 @@
-"""How well the observer predicts beside two rivals, and how far apart two fits are."""
+"""How well a fit predicts, beside two rivals or beside other fits of the same trials."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import rel_entr
 
 from mindread.choices.fitting import fit as fit_observer
 from mindread.choices.fitting import fit_quietly
-from mindread.choices.labels import groups_of
 from mindread.choices.result import Fit
-from mindread.choices.setup import stimuli_in
+from mindread.choices.rival import gp_loss
 from mindread.choices.trials import Trials
+from mindread.files.cells import key
 from mindread.observer.tasks import UNIFORM
-from mindread.observer.truncation import spread_points
-from mindread.runtime.errors import MindreadError
-from mindread.runtime.parallel import Arrays, parallel_map
+from mindread.runtime.errors import MindreadError, check_count
 
 GP_TRIALS = 1000
 
 
-def compare(
+def compare_with_rivals(
     fit: Fit | Trials | Sequence[Trials],
     held_out: Trials | None = None,
-    *,
-    gp_trials: int = GP_TRIALS,
+    gp_trials: int | None = None,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
-    """Held-out log loss, in nats a trial, of the observer, the observer with flat distributions, and an rbf GP.
-
-    Each trial is left out in turn (by importance sampling, and from EP's cavities), unless there are `held_out` trials
-    to predict. The GP is trained for each person, task and condition, on at most `gp_trials` random trials. `excess` is
-    a model's loss less the observer's, and standard errors are over trials. Given trials, this fits them first.
-    """
+    """The losses of the observer, the observer with flat distributions, and an rbf GP. Trials are fitted first."""
+    gp_trials = check_count("gp_trials", GP_TRIALS if gp_trials is None else gp_trials)
     fit = fit if isinstance(fit, Fit) else fit_observer(fit, n_jobs=n_jobs)
     n_jobs = fit.n_jobs if n_jobs is None else n_jobs
-    if held_out is not None and (held_out.response is None or fit.setup.task_number(held_out.task) is None):
-        raise MindreadError("held_out needs responses, in a task that was fitted, since the GP knows no other.")
+    _check_held_out(held_out)
+    if held_out is not None and fit.setup.task_number(held_out.task) is None:
+        raise MindreadError("held_out must be in a task that was fitted, since the GP knows no other.")
     losses = {
-        "observer": _observer_loss(fit, held_out),
-        "flat observer": _observer_loss(_flat(fit, n_jobs), held_out),
-        "rbf GP": _gp_loss(fit, held_out, gp_trials, n_jobs),
+        "observer": _loss(fit, held_out),
+        "flat observer": _loss(_flat(fit, n_jobs), held_out),
+        "rbf GP": gp_loss(fit, held_out, gp_trials, n_jobs),
     }
-    table = pd.DataFrame(losses)
-    excess = table.sub(table["observer"], axis=0)
-    columns = {"log_loss": table.mean(), "standard_error": table.sem(), "excess": excess.mean()}
-    return pd.DataFrame(columns | {"excess_standard_error": excess.sem()}).rename_axis("model")
+    return _table(pd.DataFrame(losses))
+
+
+def compare_fits(fits: Mapping[Any, Fit], held_out: Trials | None = None) -> pd.DataFrame:
+    """The losses of several fits of the same trials, the best first."""
+    if len(fits) < 2:
+        raise MindreadError('Give two or more fits to compare, such as {"plain": fit, "with noise": other}.')
+    for name, fit in fits.items():
+        if not isinstance(fit, Fit):
+            raise MindreadError(f'"{name}" is a {type(fit).__name__}. Give results of mindread.fit, all of one kind.')
+    _check_held_out(held_out)
+    (first_name, first), *others = fits.items()
+    for name, fit in others if held_out is None else ():
+        if difference := _difference(first.trials, fit.trials):
+            raise MindreadError(
+                f'"{first_name}" and "{name}" were not fitted to the same trials: {difference}. '
+                "Fit the same rows in the same order, or give held_out trials for both to predict."
+            )
+    losses = pd.DataFrame({name: _loss(fit, held_out) for name, fit in fits.items()})
+    return _table(losses.iloc[:, np.argsort(losses.mean().to_numpy(), kind="stable")])
 
 
 def left_out_loss(fit: Fit) -> np.ndarray:
     """−log P(response | the other trials) for each fitted trial."""
-    losses = []
-    for trials in fit.trials:
-        losses.append(np.empty(len(trials)))
-        for rows, loss in fit.predictive_draws(
-            trials, lambda draws, rows, t=trials: _reweighted(t.log_probability(draws, rows))
-        ):
-            losses[-1][rows] = loss
-    return np.concatenate(losses)
+    sets = zip(fit.trials, fit.left_out_predictions, strict=True)
+    return np.concatenate([-trials.log_probability(predicted.probabilities) for trials, predicted in sets])
 
 
-def _reweighted(log_likelihood: np.ndarray) -> np.ndarray:
-    """The loss when S draws are weighted by 1/likelihood, with weights capped at √S times their mean (Ionides 2008)."""
-    likelihood = np.exp(log_likelihood)
-    weights = np.minimum(1 / likelihood, np.sqrt(len(likelihood)) * (1 / likelihood).mean(axis=0))
-    return np.log(weights.sum(axis=0) / (weights * likelihood).sum(axis=0))
+def _table(losses: pd.DataFrame) -> pd.DataFrame:
+    """From (trial, model). Each excess is over the first model."""
+    excess = losses.sub(losses.iloc[:, 0], axis=0)
+    columns = {"log_loss": losses.mean(), "standard_error": losses.sem(), "excess": excess.mean()}
+    return pd.DataFrame(columns | {"excess_standard_error": excess.sem()}).rename_axis("model")
 
 
-def _observer_loss(fit: Fit, held_out: Trials | None) -> np.ndarray:
+def _check_held_out(held_out: Any) -> None:
+    if held_out is not None and (not isinstance(held_out, Trials) or held_out.response is None):
+        raise MindreadError(
+            'held_out must be trials with responses. To compare fits, name them: compare({"a": fit, "b": other}).'
+        )
+
+
+def _loss(fit: Fit, held_out: Trials | None) -> np.ndarray:
     return left_out_loss(fit) if held_out is None else -held_out.log_probability(fit.predict(held_out))
 
 
@@ -79,86 +89,24 @@ def _flat(fit: Fit, n_jobs: int | None) -> Fit:
     return fit_quietly(fit.trials, fit.bounds, flat, fit.setup.space.log_scale, n_jobs=n_jobs, **settings)
 
 
-def _gp_loss(fit: Fit, held_out: Trials | None, limit: int, n_jobs: int | None) -> np.ndarray:
-    sets = fit.trials if held_out is None else [*fit.trials, held_out]
-    X, y, unit = map(np.concatenate, zip(*(_gp_rows(fit, trials) for trials in sets), strict=True))
-    groups, n_responses = groups_of(unit), np.repeat(fit.setup.layout.responses, fit.roster.counts.size)
-    jobs = {at: (X[rows], y[rows], int((rows < fit.n_trials).sum()), n_responses[at]) for at, rows in groups}
-    results = parallel_map(_gp, limit, jobs, seed=fit.settings["seed"], n_jobs=n_jobs, label="Gaussian processes")
-    loss = np.empty(len(y))
-    for (_, rows), result in zip(groups, results, strict=True):
-        loss[rows] = result["loss"]
-    return loss if held_out is None else loss[fit.n_trials :]
+def _difference(first: list[Trials], second: list[Trials]) -> str | None:
+    """How two studies' trials differ. Their tasks, their labels and their choice of features may."""
+    sizes = [" + ".join(f"{len(trials):,}" for trials in sets) for sets in (first, second)]
+    if sizes[0] != sizes[1]:
+        return f"one has {sizes[0]} and the other {sizes[1]}"
+    for one, other in zip(first, second, strict=True):
+        (responses, stimuli), (other_responses, other_stimuli) = _as_given(one), _as_given(other)
+        if not (np.array_equal(responses, other_responses) or np.all(one.response == other.response)):
+            return "their responses differ"
+        for name in stimuli.keys() & other_stimuli.keys():
+            if stimuli[name].shape == other_stimuli[name].shape and not np.allclose(stimuli[name], other_stimuli[name]):
+                return f'their values of "{name}" differ'
+    return None
 
 
-def _gp_rows(fit: Fit, trials: Trials) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each trial's inputs (stimuli and noise level, each over a range of 1), response, and which GP it is for."""
-    setup, roster, levels = fit.setup, fit.roster, fit.setup.noise_levels
-    stimuli = setup.space.to_model(stimuli_in(setup.space.features, trials)).reshape(len(trials), -1)
-    X = np.zeros((len(trials), max(task.n_stimuli for task in setup.tasks) * len(setup.space.features) + 1))
-    X[:, : stimuli.shape[1]] = stimuli
-    if len(levels) > 1:
-        X[:, -1] = levels.positions(trials.noise_level, len(trials), "noise level") / (len(levels) - 1)
-    unit = np.full(len(trials), (setup.task_number(trials.task) or 0) * roster.counts.size)
-    if roster.counts.size > 1:
-        unit += np.ravel_multi_index(roster.locate(trials), roster.counts.shape)
-    return X, np.array(setup.response_order(trials.task))[trials.response], unit
-
-
-def _gp(limit: int, job: tuple[np.ndarray, np.ndarray, int, int], rng: np.random.Generator) -> Arrays:
-    """The loss of each row, from a GP trained on some of the first `n_fitted`."""
-    from mindread.decoding.estimators import GPClassifier
-
-    X, y, n_fitted, n_responses = job
-    train = np.sort(rng.permutation(n_fitted)[:limit])
-    counts = np.tile(np.bincount(y[train], minlength=n_responses) + 0.5, (len(y), 1))
-    counts[train, y[train]] -= 1
-    probabilities = counts / counts.sum(axis=1, keepdims=True)  # all there is to go on for a response never given
-    if len(seen := np.unique(y[train])) > 1:
-        model = GPClassifier("rbf").fit(X[train], y[train])
-        shares = model.predict_proba(X)
-        shares[train] = model.predict_proba_left_out()
-        probabilities[:, seen] = shares * probabilities[:, seen].sum(axis=1, keepdims=True)
-    return {"loss": -np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-12))}
-
-
-class Divergence(NamedTuple):
-    """Jensen-Shannon divergence in bits: 0 for one distribution, and 1 for two that do not overlap."""
-
-    median: float
-    lower: float
-    upper: float
-    """With `lower`, the 90% interval."""
-    if_same: float
-    """The median between two draws from one fit, which is what uncertainty alone gives."""
-
-
-def divergence(first: Fit, second: Fit, of: Any = None, *, participant: Any = None) -> Divergence:
-    """How far apart two fits' distributions are, where their bounds overlap."""
-    space = first.setup.space
-    if len(second.setup.space.features) != len(space.features):
-        raise MindreadError(
-            "The two fits have different numbers of features, so their distributions cannot be compared."
-        )
-    bounds = np.column_stack(
-        [np.maximum(first.bounds, second.bounds)[:, 0], np.minimum(first.bounds, second.bounds)[:, 1]]
-    )
-    if (bounds[:, 0] >= bounds[:, 1]).any():
-        raise MindreadError("The two fits' bounds do not overlap. Fit both with the same bounds.")
-    common, n = replace(space, bounds=bounds), len(space.features)
-    points = common.to_user(spread_points(256 if n == 1 else 4096, n) - 0.5)
-    volumes = np.exp(-common.log_jacobian(points))
-
-    def masses(fit: Fit) -> np.ndarray:
-        mixture = fit.setup.mixture(of)
-        mass = fit.average(lambda x: fit.setup.density(x, points, mixture), participant, None, 400) * volumes + 1e-300
-        return mass / mass.sum(axis=1, keepdims=True)
-
-    def bits(p: np.ndarray, q: np.ndarray) -> np.ndarray:
-        q = np.roll(q, len(q) // 2, axis=0)  # pair each draw with one from another chain
-        return (rel_entr(p, (p + q) / 2) + rel_entr(q, (p + q) / 2)).sum(axis=1) / (2 * np.log(2))
-
-    p, q = masses(first), masses(second)
-    if_same = (np.median(bits(p, p)) + np.median(bits(q, q))) / 2
-    median, lower, upper = np.quantile(bits(p, q), [0.5, 0.05, 0.95]).tolist()
-    return Divergence(median, lower, upper, float(if_same))
+def _as_given(trials: Trials) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The responses by name, and each feature's values in a trial, whichever side they were on."""
+    responses = np.array([key(name) for name in trials.responses])[trials.response]
+    if "winner" in trials.reading:  # whose sides were drawn by a coin
+        responses = np.full(len(trials), "winner")
+    return responses, dict(zip(trials.features, np.moveaxis(np.sort(trials.stimuli, axis=1), 2, 0), strict=True))

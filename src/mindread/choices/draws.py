@@ -65,9 +65,32 @@ class Draws:
     def n_draws(self) -> int:
         return self.posterior.sizes["chain"] * self.posterior.sizes["draw"]
 
+    @property
+    def n_divergent(self) -> int | None:
+        """How many draws followed a divergent trajectory, over all people fitted apart. None in an older fit."""
+        counts = self.groups["diagnostics"].get("n_divergent")
+        return None if counts is None else int(counts.sum() if self.is_apart else counts[0])
+
     def observers(self, member: Member, n_draws: int | None = None) -> np.ndarray:
         """(draw, coordinate), evenly thinned to at most `n_draws`."""
         return coordinates(self.setup, self.groups[member[0]], member[1], n_draws)
+
+    def n_summarised(self, member: Member) -> int:
+        """How many draws a summary takes of this observer: fewer of each among many people."""
+        return 2000 if member[0] == "population" else int(np.clip(8000 // len(self.roster.units[0]), 200, 2000))
+
+    def condition_of(self, member: Member) -> int:
+        if not any(self.roster.conditions):
+            return 0
+        if member[0] != "posterior" or self.roster.is_crossed:
+            return member[1][-1]
+        return int(self.roster.counts[member[1][0] if member[1] else 0].argmax())
+
+    def conditions_of(self, participant: Any) -> list[str | None]:
+        """The conditions that this person met, or all of them. A study without any has one, which is None."""
+        person = self.locate(participant, None)[0]
+        met = [name for at, name in enumerate(self.conditions) if person is None or self.roster.counts[person, at]]
+        return list(met) or [None]
 
     def locate(self, participant: Any, condition: Any) -> tuple[int | None, int | None]:
         roster = self.roster
@@ -91,12 +114,16 @@ class Draws:
     def average(
         self, function: Callable[[np.ndarray], np.ndarray], participant: Any, condition: Any, n_draws: int | None = None
     ) -> np.ndarray:
-        """Draws (draw, value) of a function of observers. People fitted apart are weighted by a Bayesian bootstrap."""
+        """Draws (draw, value) of a function of observers."""
+        return self.combine(lambda member: function(self.observers(member, n_draws)), participant, condition)
+
+    def combine(self, draws_of: Callable[[Member], np.ndarray], participant: Any, condition: Any) -> np.ndarray:
+        """The average of some members' draws (draw, value). People fitted apart get a Bayesian bootstrap's weights."""
         person, level = self.locate(participant, condition)
         total, weight, members = np.zeros(1), np.zeros(1), self.members(person, level)
         for member in members:
             stop_if_interrupted()
-            values, share = function(self.observers(member, n_draws)), np.ones((1, 1))
+            values, share = draws_of(member), np.ones((1, 1))
             if len(members) == 1:
                 return values
             if member[0] == "posterior" and person is None and self.participants:

@@ -1,215 +1,110 @@
-"""The numbers by which an observer is summarised, and tables of them."""
+"""Every quantity of a fit, and its draws for a person, a condition or the population."""
 
-from collections.abc import Callable
-from itertools import combinations
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mindread.choices.draws import Draws
+from mindread.choices.draws import Draws, Member
+from mindread.choices.measures.base import LIKELY, Measure, Quantity
+from mindread.choices.measures.boundaries import Crossings, Planes, sorting_task
+from mindread.choices.measures.parameters import Parameters, undetermined
+from mindread.choices.measures.peaks import Peaks, task_showing
 from mindread.choices.setup import Setup
-from mindread.choices.trials import Trials
-from mindread.observer.truncation import weighted_points
-from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator, thread_map
 
-_N_DRAWS = 1000
-_N_DRAWS_A_PERSON = 200
-
-
-def curve_task(setup: Setup) -> int | None:
-    """The first task that sorts one stimulus into two responses."""
-    return next((at for at, task in enumerate(setup.tasks) if (task.n_stimuli, task.n_responses) == (1, 2)), None)
-
-
-def decision_curve(setup: Setup, points: np.ndarray, noise_level: Any) -> Callable[[np.ndarray], np.ndarray]:
-    """The function from observers to their log odds (observer, point) of the first response, when attending."""
-    number = curve_task(setup)
-    if number is None:
-        raise MindreadError("Only a task with one stimulus and two responses has a decision curve.")
-    levels = None if noise_level is None else np.full(len(points), str(noise_level), object)
-    trials = Trials(setup.tasks[number], points[:, None], None, ("1", "2"), setup.space.features, noise_level=levels)
-
-    def curve(x: np.ndarray) -> np.ndarray:
-        attentive = x.copy()
-        attentive[:, setup.layout.behaviour(number).attention] = 50
-        logs = np.log(setup.probabilities(attentive, trials))
-        return logs[:, :, 0] - logs[:, :, 1]
-
-    return curve
+_N_PRIOR_DRAWS = 1000
+_N_BOOTSTRAPS = 2000
 
 
 class Quantities:
-    """A function from observers (draw, coordinate) to named quantities (draw, quantity), in the user's units."""
+    """The measures that suit a fit's tasks, with those of what the tasks determine first."""
 
     def __init__(self, fit: Draws) -> None:
-        self.setup = setup = fit.setup
-        self.crossings: list[tuple[Any, float, float]] = []  # noise level, direction, and where the population has it
-        if curve_task(setup) is not None and len(setup.space.features) == 1:
-            tested = np.concatenate([trials.stimuli.ravel() for trials in fit.trials])
-            ends = setup.space.to_model(np.quantile(tested, [0.005, 0.995])[:, None])
-            self.grid = setup.space.to_user(np.linspace(ends[0], ends[1], 128))
-            for level in setup.noise_levels:
-                sign = np.sign(np.median(fit.average(decision_curve(setup, self.grid, level), None, None, 40), axis=0))
-                self.crossings += [
-                    (level, sign[at + 1], self.grid[at, 0]) for at in np.flatnonzero(sign[1:] * sign[:-1] < 0)
-                ]
-        self.names = list(self.named(fit.observers(fit.members(None, None)[0], 1)))
+        self.fit, setup = fit, fit.setup
+        finder = Crossings if len(setup.space.features) == 1 else Planes
+        self.boundaries = [] if sorting_task(setup) is None else [finder(fit, level) for level in setup.noise_levels]
+        tasks = {name: task_showing(setup, name) for name in setup.distributions}
+        self.peaks = {name: Peaks(fit, name, task) for name, task in tasks.items() if task is not None}
+        self.measures: list[Measure] = [*self.boundaries, *self.peaks.values(), Parameters(setup)]
+        self.listed: list[Quantity] = [quantity for measure in self.measures for quantity in measure.quantities]
+        self.names = pd.Index([quantity.name for quantity in self.listed], name="quantity")
+        self.reasons = undetermined(setup)
+        self.is_open = np.array([quantity.kind in self.reasons for quantity in self.listed])
+        self._kept: dict[Member, np.ndarray] = {}
+        self._prior = setup.draw_from_prior(generator(0, "prior"), _N_PRIOR_DRAWS)
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        return np.transpose(list(self.named(x).values()))
+    @property
+    def landmarks(self) -> dict[str, int]:
+        """Each peak and boundary, with the position of its first quantity."""
+        names = [quantity.landmark for quantity in self.listed]
+        return {name: names.index(name) for name in names if name}
 
-    def named(self, x: np.ndarray) -> dict[str, np.ndarray]:
-        setup, layout, features = self.setup, self.setup.layout, self.setup.space.features
-        found = self._boundaries(x)
-        for mixture, name in enumerate(setup.distributions):
-            points, weights = weighted_points(*layout.read_mixture(x, mixture), 48)
-            points, weights = setup.space.to_user(points), weights / weights.sum(axis=1, keepdims=True)
-            mean = np.einsum("dp,dpf->df", weights, points)
-            sd = np.sqrt(np.einsum("dp,dpf->df", weights, (points - mean[:, None]) ** 2))
-            for at, feature in enumerate(features):
-                where = [name] * (len(setup.distributions) > 1) + [feature] * (len(features) > 1)
-                found |= {_name("mean", where): mean[:, at], _name("sd", where): sd[:, at]}
-        for task, label in enumerate(setup.task_labels):
-            bias, beta, kappa = layout.read_behaviour(x, task)
-            where, n = [label] * (len(setup.tasks) > 1), bias.shape[1]
-            found |= {
-                _name("prior_bias", where + [str(at + 1)] * (n > 2)): bias[:, at] for at in range(n if n > 2 else 1)
-            }
-            found |= {_name("inverse_temperature", where): beta, _name("attention", where): kappa}
-        for level, label in enumerate(setup.noise_levels):
-            covariance = layout.read_mixture(x, layout.noise(level))[2][:, 0]
-            for at, feature in enumerate(features):
-                where = [label] * bool(label) + [feature] * (len(features) > 1)
-                found[_name("noise_sd", where)] = np.sqrt(covariance[:, at, at]) * setup.space.range[at]
-        return found
+    @property
+    def has_honest_bands(self) -> bool:
+        """In a group, how people are assumed to differ settles what the tasks leave open, and too firmly."""
+        return len(self.fit.participants) < 2 or "sd" not in self.reasons
 
-    def _boundaries(self, x: np.ndarray) -> dict[str, np.ndarray]:
-        """For each of the population's boundaries, the observer's nearest crossing in that direction, or NaN."""
-        found = {}
-        for level in dict.fromkeys(level for level, _, _ in self.crossings):
-            curve = decision_curve(self.setup, self.grid, level)(x)
-            before, after, grid = curve[:, :-1], curve[:, 1:], self.grid[:, 0]
-            own = [crossing for crossing in self.crossings if crossing[0] == level]
-            for number, (_, direction, place) in enumerate(own, 1):
-                crosses = (before * direction <= 0) & (after * direction > 0)
-                at = np.where(crosses, np.abs(grid[:-1] - place), np.inf).argmin(axis=1)
-                draws = np.arange(len(x))
-                drop = np.where(crosses[draws, at], (before - after)[draws, at], np.nan)
-                name = _name("boundary" + f"_{number}" * (len(own) > 1), [level] * bool(level))
-                found[name] = grid[at] + before[draws, at] / drop * np.diff(grid)[at]
-        return found
+    def __getitem__(self, name: Any) -> Quantity:
+        return self.listed[self.names.get_loc(name)]
 
+    def __call__(self, x: np.ndarray, condition: int = 0, setup: Setup | None = None) -> np.ndarray:
+        """(draw, quantity) of one observer's draws. A stated observer has a set-up of their own."""
+        return np.hstack([measure(setup or self.fit.setup, x, condition) for measure in self.measures])
 
-def summary(fit: Draws, participant: Any, condition: Any) -> pd.DataFrame:
-    quantities = Quantities(fit)
-    posterior = _quantiles(fit.average(quantities, participant, condition, _N_DRAWS), [0.5, 0.05, 0.95])
-    prior = _quantiles(quantities(fit.setup.draw_from_prior(generator(0, "prior"), _N_DRAWS)), [0.05, 0.95])
-    columns = ["median", "lower", "upper", "prior_lower", "prior_upper"]
-    table = pd.DataFrame(np.vstack([posterior, prior]).T, pd.Index(quantities.names, name="quantity"), columns)
-    spread = posterior[1:]
-    if participant is None and fit.is_apart:
-        # An average of people is narrow even if each is the prior, so judge by one person's interval.
-        members = fit.members(None, None)
-        each = [
-            _quantiles(quantities(fit.observers(it, _N_DRAWS_A_PERSON)), [0.05, 0.95])
-            for it in members[:: len(members) // 20 + 1]
-        ]
-        spread = np.array([_quantiles(ends, [0.5])[0] for ends in np.swapaxes(each, 0, 1)])
-    with np.errstate(invalid="ignore", divide="ignore"):
-        is_positive = table.index.str.match("inverse_temperature|noise_sd|sd")
-        widths = [np.where(is_positive, np.log(pair[1] / pair[0]), pair[1] - pair[0]) for pair in (spread, prior)]
-        ratio = widths[0] / widths[1]
-    cases = {"fixed": ~(widths[1] > 1e-9), "data": ratio < 0.5, "both": ratio < 0.8}
-    source = np.select(list(cases.values()), list(cases), "prior")
-    for name in undetermined(fit.setup):
-        source[table.index.str.match(rf"{name}\b") & (source == "data")] = "both"
-    return table.assign(set_by=source)
+    def of_member(self, member: Member) -> np.ndarray:
+        if member in self._kept:
+            return self._kept[member]
+        values = self(self.fit.observers(member, self.fit.n_summarised(member)), self.fit.condition_of(member))
+        if member[0] == "population" or self.fit.population is None:  # others are wanted once
+            self._kept[member] = values
+        return values
 
+    @cached_property
+    def of_people(self) -> np.ndarray:
+        """(unit, 4, quantity) the median, 90% interval and probability for each person in each condition they met."""
+        roster = self.fit.roster
 
-def of_observer(fit: Draws, setup: Setup, x: np.ndarray) -> pd.Series:
-    """The fit's quantities for one stated observer, who has a set-up of their own."""
-    quantities = Quantities(fit)
-    quantities.setup, quantities.crossings = (
-        setup,
-        quantities.crossings * (setup.noise_levels == fit.setup.noise_levels),
-    )
-    return pd.Series({name: values[0] for name, values in quantities.named(x).items()})
-
-
-def undetermined(setup: Setup) -> dict[str, str]:
-    """The quantities that no number of trials of these tasks would fix without the prior, each with the reason."""
-    tasks, reasons = setup.tasks, dict[str, str]()
-    if setup.determines_noise:
-        return reasons
-    exception = ", though differences between levels are not" if any(setup.noise_levels) else ""
-    reasons["noise_sd"] = (
-        "No two stimuli in a trial can be one object, so choices see only the sum of the noise and the distribution's "
-        f"own width. The split between them is the prior's{exception}."
-    )
-    if isinstance(setup.priors.inverse_temperature, str):
-        reasons["inverse_temperature"] = (
-            "Choices see β times a log density, so a sharp distribution with noisy decisions looks like a broad one "
-            "with firm decisions."
-        )
-        reasons["sd"] = "The distribution's width trades against β and the noise. Where its peaks are does not."
-    if all(task.n_stimuli == 1 for task in tasks):
-        if sum(name not in setup.priors.known for name in setup.distributions) > 1:
-            reasons["mean"] = (
-                "Choices see only ratios of the distributions, not each one. With pooling, each one's interval also "
-                "rests on how people are assumed to differ, and can be far too narrow. Report the decision curve."
+        def summarise(unit: tuple[int, int]) -> np.ndarray:
+            draws = self.of_member(("posterior", roster.index(*unit)))
+            probability = (~np.isnan(draws)).mean(axis=0)
+            return np.vstack(
+                [np.where(probability >= LIKELY, quantiles(draws, [0.5, 0.05, 0.95]), np.nan), probability]
             )
-        reasons["prior_bias"] = "π trades against the mass that a distribution has outside the tested range."
-    return reasons
+
+        return np.array(thread_map(summarise, list(zip(*np.nonzero(roster.counts), strict=True)), self.fit.n_jobs))
+
+    def draws(self, participant: Any, condition: Any) -> tuple[np.ndarray, np.ndarray]:
+        """(draw, quantity), and the probability (quantity,) that its peak or boundary exists."""
+        fit = self.fit
+        members = fit.members(*fit.locate(participant, condition))
+        each = dict(zip(members, thread_map(self.of_member, members, fit.n_jobs), strict=True))
+        probability = np.mean([(~np.isnan(values)).mean(axis=0) for values in each.values()], axis=0)
+        periods = np.array([quantity.period for quantity in self.listed])
+        first = quantiles(each[members[0]], [0.5])[0]
+
+        def values(member: Member) -> np.ndarray:
+            found = each[member]
+            if fit.condition_of(member) != fit.condition_of(members[0]):
+                found = found - whole_turns(quantiles(found, [0.5])[0] - first, periods)
+            return np.resize(found, (_N_BOOTSTRAPS, len(periods))) if fit.is_apart and participant is None else found
+
+        return fit.combine(values, participant, condition), probability
+
+    def prior(self, member: Member) -> np.ndarray:
+        """(draw, quantity) before the data, with landmarks looked for where this observer has them."""
+        like, condition = self.fit.observers(member, self.fit.n_summarised(member)), self.fit.condition_of(member)
+        return np.hstack([measure(self.fit.setup, self._prior, condition, like) for measure in self.measures])
 
 
-def by_participant(fit: Draws) -> pd.DataFrame:
-    roster, quantities = fit.roster, Quantities(fit)
-    person, condition = np.nonzero(roster.counts)
-
-    def medians(unit: tuple[int, int]) -> np.ndarray:
-        x = fit.observers(("posterior", roster.index(*unit)), _N_DRAWS_A_PERSON)
-        return _quantiles(quantities(x), [0.5])[0]
-
-    labels = {"participant": np.array(roster.participants, object)[person]}
-    if fit.conditions:
-        labels["condition"] = np.array(roster.conditions, object)[condition]
-    values = pd.DataFrame(
-        thread_map(medians, list(zip(person, condition, strict=True)), fit.n_jobs), columns=quantities.names
-    )
-    return pd.concat([pd.DataFrame(labels | {"n_trials": roster.counts[person, condition]}), values], axis=1)
+def whole_turns(differences: np.ndarray, periods: np.ndarray) -> np.ndarray:
+    """What to take from differences of angles to bring them within half a period of 0. Others have a period of 0."""
+    return periods * np.round(np.nan_to_num(differences) / np.where(periods > 0, periods, np.inf))
 
 
-def has_contrasts(fit: Draws) -> bool:
-    """People fitted apart show how people vary only if each condition has several."""
-    return len(fit.conditions) > 1 and not (fit.is_apart and (fit.roster.counts > 0).sum(axis=0).min() < 2)
-
-
-def contrasts(fit: Draws) -> pd.DataFrame:
-    if len(fit.conditions) < 2:
-        raise MindreadError("Contrasts need two or more conditions. Name their column with condition= (--condition).")
-    people = (fit.roster.counts > 0).sum(axis=0)
-    if not has_contrasts(fit):
-        raise MindreadError(
-            f'Condition "{fit.conditions[people.argmin()]}" has one participant, so with pooling "none" nothing shows '
-            'how people vary in it. Use pooling "partial".'
-        )
-    quantities, tables = Quantities(fit), []
-    draws = {condition: fit.average(quantities, None, condition, _N_DRAWS) for condition in fit.conditions}
-    for first, second in combinations(fit.conditions, 2):
-        difference, lower, upper = _quantiles(draws[second] - draws[first], [0.5, 0.025, 0.975])
-        labels = {"condition": second, "minus": first, "quantity": quantities.names}
-        tables.append(pd.DataFrame(labels | {"difference": difference, "lower": lower, "upper": upper}))
-    return pd.concat(tables, ignore_index=True)
-
-
-def _quantiles(draws: np.ndarray, levels: list[float]) -> np.ndarray:
-    """(level, quantity). A boundary that most draws lack is NaN."""
+def quantiles(draws: np.ndarray, levels: Any) -> np.ndarray:
+    """(level, quantity) over the draws that have each quantity. One that under a twentieth of them have is NaN."""
     ordered, counts = np.sort(draws, axis=0), (~np.isnan(draws)).sum(axis=0)
     at = np.round(np.outer(levels, np.maximum(counts - 1, 0))).astype(int)
-    return np.where(counts > len(draws) / 10, np.take_along_axis(ordered, at, axis=0), np.nan)
-
-
-def _name(quantity: str, where: list[str]) -> str:
-    return f"{quantity}[{', '.join(where)}]" if where else quantity
+    return np.where(counts > len(draws) / 20, np.take_along_axis(ordered, at, axis=0), np.nan)

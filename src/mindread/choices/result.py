@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from mindread.choices import quantities, stored, suggestion
+from mindread.choices import checks, contrasts, stored, suggestion, summaries
+from mindread.choices.digits import as_text
 from mindread.choices.draws import Draws
+from mindread.choices.left_out import LeftOut, leave_one_out
+from mindread.choices.measures.boundaries import decision_curve
+from mindread.choices.quantities import Quantities
 from mindread.choices.trials import Trials
 from mindread.files.store import write_result
 from mindread.observer.priors import Priors
@@ -55,9 +60,30 @@ class Fit(Draws):
         return float(self.groups["diagnostics"]["min_ess"].min())
 
     @property
+    def min_tail_ess(self) -> float:
+        """NaN for a fit that was saved before tails were judged."""
+        return float(self.groups["diagnostics"].get("min_tail_ess", np.array(np.nan)).min())
+
+    @property
+    def sample_stats(self) -> xr.Dataset | None:
+        """For each draw, ArviZ's `diverging`, `energy`, `lp`, `acceptance_rate`, `step_size` and `n_steps`."""
+        return self.groups.get("sample_stats")
+
+    @cached_property
+    def quantities(self) -> Quantities:
+        return Quantities(self)
+
+    @cached_property
+    def left_out_predictions(self) -> list[LeftOut]:
+        """For each set of trials, each trial as all the others predict it."""
+        return [leave_one_out(self, trials) for trials in self.trials]
+
+    @property
     def convergence(self) -> str:
         """Whether the sampler converged and, if not, what to do."""
         figures = f"R-hat {self.max_rhat:.3f}, effective sample size {self.min_ess:.0f}"
+        if not np.isnan(self.min_tail_ess):
+            figures += f" in the bulk and {self.min_tail_ess:.0f} in the tails"
         if self.converged:
             return f"The sampler converged ({figures})."
         failed = [name for name, ok in self.groups["diagnostics"]["converged"].to_series().items() if name and not ok]
@@ -88,7 +114,7 @@ class Fit(Draws):
         It is the log odds of the first response when the person attends, and is cut off at ±40.
         """
         points = self.setup.space.points(points)
-        curve = quantities.decision_curve(self.setup, points, noise_level)
+        curve = decision_curve(self.setup, points, noise_level)
         return self._over_points(self.average(curve, participant, condition), points, "log_odds")
 
     def predict(self, trials: Trials) -> np.ndarray:
@@ -108,16 +134,39 @@ class Fit(Draws):
         return suggestion.suggest(self, self.adopt(candidates), n)
 
     def summary(self, participant: Any = None, condition: Any = None) -> pd.DataFrame:
-        """Each quantity's median and 90% interval, beside the prior's, and whether the data or the prior set it."""
-        return self._table(quantities.summary, participant, condition)
+        """Each quantity's median and 90% interval, beside the prior's, and whether the data or the prior set it.
+
+        Boundaries and peaks come first, with the `probability` that each exists. What the tasks leave open is set by
+        the "model", and in a group it is NaN, since its interval would be too narrow.
+        """
+        return self._table(summaries.summary, participant, condition)
+
+    def peaks(self, of: Any = None, *, participant: Any = None, condition: Any = None) -> pd.DataFrame:
+        """A row for each peak and feature: its median and 90% interval, and the probability that the peak exists.
+
+        Peak 1 is the highest. If there are several conditions and none is named, each has its own rows.
+        """
+        return self._table(summaries.peaks, of, participant, condition)
 
     def by_participant(self) -> pd.DataFrame:
         """A row of posterior medians for each person, or for each person in each of their conditions."""
-        return self._table(quantities.by_participant)
+        return self._table(summaries.by_participant)
 
     def contrasts(self) -> pd.DataFrame:
-        """For each pair of conditions and each quantity, the population's difference with its 95% interval."""
-        return self._table(quantities.contrasts)
+        """For each pair of conditions and each quantity, the population's difference with its 95% interval.
+
+        The intervals from `adjusted_lower` to `adjusted_upper` hold for the whole table at once (Bonferroni).
+        """
+        return self._table(contrasts.contrasts)
+
+    def checks(self) -> pd.DataFrame:
+        """A row for each check, with whether it `passed` (NA if the data allow no test) and a `message`.
+
+        "convergence" and "divergences" are the sampler's. The rest test left-out predictions: against the "responses",
+        trial order ("drift"), the "previous" trial and, in a group, each of the "people". On a correct model each
+        alarms in under 5% of fits.
+        """
+        return checks.checks(self, self.left_out_predictions, checks.Verdict(self.converged, self.convergence))
 
     def to_tree(self) -> xr.DataTree:
         """The groups that a saved fit holds, named as ArviZ expects."""
@@ -131,14 +180,23 @@ class Fit(Draws):
         return cls(*stored.from_tree(tree, settings))
 
     def __repr__(self) -> str:
-        return f"{self._heading()}\n{self.summary().to_string(float_format='{:.3g}'.format)}"
+        return f"{self._heading()}\n{self._estimates().to_string()}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{escape(self._heading())}</p>{self.summary().to_html(float_format='{:.3g}'.format)}"
+        return f"<p>{escape(self._heading())}</p>{self._estimates().to_html()}"
+
+    def estimates(self) -> pd.DataFrame:
+        """The rows of `summary` that have an estimate, for each condition if there are several."""
+        tables = {condition: self.summary(condition=condition) for condition in self.conditions_of(None)}
+        table = pd.concat(tables, names=["condition"]) if len(tables) > 1 else self.summary()
+        return table.dropna(subset="median")
+
+    def _estimates(self) -> pd.DataFrame:
+        return as_text(self.estimates(), ["median", "lower", "upper"])
 
     def _table(self, make: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFrame:
         if (make, *arguments) not in self._tables:
-            self._tables[make, *arguments] = make(self, *arguments)
+            self._tables[make, *arguments] = make(self.quantities, *arguments)
         return self._tables[make, *arguments].copy()
 
     def _over_points(self, values: np.ndarray, points: np.ndarray, name: str) -> xr.DataArray:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mindread.choices.labels import Labels, groups_of
-from mindread.choices.setup_checks import check_bounds, check_keys, check_log_scale, check_units
+from mindread.choices.setup_checks import check_bounds, check_keys, check_units
 from mindread.choices.trials import Trials
 from mindread.files.cells import key
 from mindread.observer import hierarchy
@@ -44,7 +44,6 @@ class Setup:
         features = sets[0].features
         stimuli = [stimuli_in(features, trials) for trials in sets]
         points = np.concatenate([each.reshape(-1, len(features)) for each in stimuli])
-        check_log_scale(log_scale, features)
         space, priors = Space.around(features, points, bounds, log_scale), Priors.of(priors)
         if checked:
             check_units(space)

@@ -1,8 +1,7 @@
 """What would make a new fit wrong: bounds that miss the stimuli, extreme units, and keys that mean two things."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
@@ -14,11 +13,6 @@ from mindread.runtime.errors import MindreadError
 MOST_OUTSIDE = 0.1
 _RANGES = (1e-15, 1e15)  # covariances are stored in single precision, in the user's units
 _LEAST_RELATIVE_RANGE = 1e-8  # the default priors are written with ten digits
-
-
-def check_log_scale(log_scale: Any, features: Sequence[str]) -> None:
-    if not (log_scale is None or log_scale is False or isinstance(log_scale, Iterable)):
-        raise MindreadError(f"log_scale is {log_scale!r}. Name the features, like log_scale={quoted(features[0])}.")
 
 
 def check_units(space: Space) -> None:

@@ -1,18 +1,19 @@
-"""A fit's densities on grids, and its predictions against the data: what tables and figures show."""
+"""A fit's densities on grids: what tables and figures show."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
+from mindread.choices.measures.boundaries import sorting_task
 from mindread.choices.result import Fit
 from mindread.choices.setup import Setup, stimuli_in
-from mindread.observer.truncation import spread_points, weighted_points
+from mindread.observer.truncation import spread_points
 from mindread.runtime.parallel import generator, thread_map
 
 N_DRAWS = 500
-N_BINS = 28
 _GRID_SIDES = {1: 101, 2: 25, 3: 10}
 
 
@@ -36,43 +37,59 @@ def tested(fit: Fit, participant: Any = None) -> np.ndarray:
     return np.concatenate([stimuli_in(features, trials).reshape(-1, len(features)) for trials in sets])
 
 
-def marginals(setup: Setup, mixture: int) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-    """Positions (position, feature), and a function from observers to each feature's density there, inside the bounds.
+def sorted_trials(fit: Fit, participant: Any, condition: Any, level: str | None) -> tuple[np.ndarray, ...]:
+    """Of the sorting task's trials: the stimuli, the responses, and the first response's left-out probability."""
+    setup, (person, met), parts = fit.setup, fit.locate(participant, condition), []
+    for trials, left_out in zip(fit.trials, fit.left_out_predictions, strict=True):
+        if setup.task_number(trials.task) == sorting_task(setup):
+            (people, conditions), order = fit.roster.locate(trials), setup.response_order(trials.task)
+            levels = setup.noise_levels.positions(trials.noise_level, len(trials), "noise level")
+            is_kept = np.ones(len(trials), bool)
+            for column, wanted in ((people, person), (conditions, met), (levels, setup.noise_levels.find(level))):
+                if wanted is not None:
+                    is_kept &= column == wanted
+            stimuli, responses = stimuli_in(setup.space.features, trials)[:, 0], np.array(order)[trials.response]
+            parts.append((stimuli[is_kept], responses[is_kept], left_out.probabilities[is_kept, order.index(0)]))
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
-    It returns (observer, feature × position).
+
+def marginal(mixtures: tuple[np.ndarray, ...], axes: Sequence[int], along: np.ndarray) -> np.ndarray:
+    """(observer, position, ...) the density of one feature or two inside the bounds, in the model's units.
+
+    `mixtures` holds the observers' weights, means and covariances.
+    Each component's marginal is weighted by the chance that the other features, given these, are inside their bounds.
+    That is exact for one other feature, and takes several to be independent.
     """
-    space, n = setup.space, len(setup.space.features)
-    if n == 1:
-        points = space.to_user(np.linspace(-0.5, 0.5, 201)[:, None])
-        return points, lambda x: setup.density(x, points, mixture)
-    edges = space.to_user(np.tile(np.linspace(-0.5, 0.5, N_BINS + 1)[:, None], n))
-
-    def densities(x: np.ndarray) -> np.ndarray:
-        bins, weights = _binned(setup, x, mixture)
-        cells = (np.arange(len(x))[:, None, None] * n + np.arange(n)) * N_BINS + bins
-        masses = np.bincount(cells.ravel(), np.repeat(weights.ravel(), n), len(x) * n * N_BINS)
-        return masses.reshape(len(x), -1) / np.diff(edges, axis=0).T.ravel()
-
-    return (edges[1:] + edges[:-1]) / 2, densities
-
-
-def pair_masses(setup: Setup, x: np.ndarray, mixture: int) -> np.ndarray:
-    """The observers' mean mass (pair, bin, bin) for each pair of features (i, j) with j < i."""
-    bins, weights = _binned(setup, x, mixture)
-    cells = [bins[..., i] * N_BINS + bins[..., j] for i, j in zip(*np.tril_indices(bins.shape[2], -1), strict=True)]
-    masses = [np.bincount(each.ravel(), weights.ravel(), N_BINS**2) for each in cells]
-    return np.reshape(masses, (-1, N_BINS, N_BINS)) / len(x)
-
-
-def _binned(setup: Setup, x: np.ndarray, mixture: int) -> tuple[np.ndarray, np.ndarray]:
-    points, weights = weighted_points(*setup.layout.read_mixture(x, mixture), 200)
-    return np.minimum((points + 0.5) * N_BINS, N_BINS - 1).astype(int), weights / weights.sum(axis=1, keepdims=True)
+    weights, means, covariances = mixtures
+    kept, others = list(axes), [at for at in range(means.shape[2]) if at not in axes]
+    points = np.stack(np.meshgrid(*[along] * len(kept), indexing="ij")).reshape(len(kept), -1).astype(np.float32)
+    density = np.zeros((len(means), points.shape[1]), np.float32)
+    for k in range(weights.shape[1]):
+        draws = np.flatnonzero(weights[:, k] >= 1e-3 * weights.max(axis=1))
+        mean, covariance = means[draws, k], covariances[draws, k]
+        root = np.linalg.cholesky(covariance[:, kept + others][:, :, kept + others])
+        own, rest = root[:, : len(kept), : len(kept)], root[:, len(kept) :]
+        standard = np.linalg.inv(own).astype(np.float32) @ (points - mean[:, kept, None].astype(np.float32))
+        height = weights[draws, k] / np.diagonal(own, axis1=1, axis2=2).prod(axis=1)
+        part = height[:, None].astype(np.float32) * np.exp(np.maximum(-0.5 * np.square(standard).sum(axis=1), -60))
+        for at, other in enumerate(others):
+            centre = mean[:, other, None].astype(np.float32) + np.einsum(
+                "dk,dkp->dp", rest[:, at, : len(kept)].astype(np.float32), standard
+            )
+            sd = np.linalg.norm(rest[:, at, len(kept) :], axis=1, keepdims=True).astype(np.float32)
+            part *= ndtr((0.5 - np.abs(centre)) / sd) - ndtr((-0.5 - np.abs(centre)) / sd)
+        density[draws] += part
+    density = density.reshape(len(means), *[len(along)] * len(kept)).astype(float) + 1e-300
+    mass = density
+    for _ in kept:
+        mass = np.trapezoid(mass, along, axis=-1)
+    return density / mass.reshape(-1, *[1] * len(kept))
 
 
 def density_table(fit: Fit) -> pd.DataFrame:
     """Each density on a grid, with its 90% interval, the prior's, and how many stimuli were nearest to each point.
 
-    Rows with no participant are the population's.
+    Rows with no participant are the population's. An interval that is known to be too narrow is left out.
     """
     from scipy.spatial import KDTree
 
@@ -92,6 +109,8 @@ def density_table(fit: Fit) -> pd.DataFrame:
 
     priors = [summarise(setup.density(prior, points, at), "prior_") for at in range(len(setup.distributions))]
 
+    has_bands = fit.quantities.has_honest_bands
+
     def rows(job: tuple[Any, int, int]) -> dict[str, Any]:
         person, condition, mixture = job
         names = None if person is None else roster.participants[person], roster.conditions[condition]
@@ -100,6 +119,8 @@ def density_table(fit: Fit) -> pd.DataFrame:
         labels = {"participant": names[0] or ""} if fit.participants else {}
         labels |= {"condition": names[1]} if fit.conditions else {}
         columns = summarise(values) | priors[mixture] | {"n_stimuli": n_stimuli}
+        if not has_bands:
+            columns["lower"] = columns["upper"] = np.full(len(points), np.nan, np.float32)
         labels |= {"distribution": setup.distributions[mixture]}
         features = [f"{name}_feature" if name in columns | labels else name for name in setup.space.features]
         return (
@@ -110,28 +131,3 @@ def density_table(fit: Fit) -> pd.DataFrame:
 
     parts = thread_map(rows, [(*each, mixture) for each in who for mixture in range(len(priors))], fit.n_jobs)
     return pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())})
-
-
-def predictive_check(fit: Fit, n_bins: int = 10) -> pd.DataFrame:
-    """Responses binned by their predicted probability: the share observed, and its range in replicated data.
-
-    With two responses, the first is counted, and with more, each of them. The range covers 99% of replications.
-    """
-    tables, rng, n_draws = [], generator(fit.settings["seed"], "replications"), 400
-    for number, label in enumerate(fit.setup.task_labels):
-        sums = np.zeros((3 + n_draws, n_bins))  # trials, predicted, observed, then each replication
-        for trials in (each for each in fit.trials if fit.setup.task_number(each.task) == number):
-            order = np.argsort(fit.setup.response_order(trials.task))[: 1 if trials.task.n_responses == 2 else None]
-            for rows, draws in fit.predictive_draws(trials, n_draws=n_draws):
-                chances = rng.random((*draws.shape[:2], 1), np.float32)
-                replicated = (chances > draws.cumsum(axis=2)[:, :, :-1]).sum(axis=2)
-                given = np.vstack([np.asarray(trials.response)[rows], replicated])
-                for response in order:
-                    predicted = draws[:, :, response].mean(axis=0)
-                    member = np.eye(n_bins)[np.minimum(predicted * n_bins, n_bins - 1).astype(int)]
-                    sums += np.vstack([np.ones(len(rows)), predicted, given == response]) @ member
-        sums = sums[:, sums[0] > 0]
-        lower, upper = np.quantile(sums[3:] / sums[0], [0.005, 0.995], axis=0)
-        columns = {"n": sums[0].astype(int), "predicted": sums[1] / sums[0], "observed": sums[2] / sums[0]}
-        tables.append(pd.DataFrame({"task": label} | columns | {"lower": lower, "upper": upper}))
-    return pd.concat(tables, ignore_index=True)

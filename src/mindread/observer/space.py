@@ -1,5 +1,6 @@
 """The features that stimuli vary in, and the change between the user's units and the model's."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +36,8 @@ class Space:
     @classmethod
     def around(cls, features: tuple[str, ...], points: np.ndarray, bounds: Any, log_scale: Any = ()) -> "Space":
         """The space with these bounds or, if they are None, the range of the points (..., feature)."""
+        if not (log_scale is None or log_scale is False or isinstance(log_scale, Iterable)):
+            raise MindreadError(f'log_scale is {log_scale!r}. Name the features, like log_scale="{features[0]}".')
         if bounds is None:
             points = points.reshape(-1, len(features))
             bounds = np.transpose([points.min(axis=0), points.max(axis=0)])

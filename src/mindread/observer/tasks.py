@@ -39,6 +39,8 @@ class Task:
     def __init__(self, name: str, hypotheses: Sequence[str | Sequence[tuple[Sequence[int], str]]]) -> None:
         if isinstance(hypotheses, str) or len(hypotheses) < 2:
             raise MindreadError(f'Task "{name}" needs a list of at least two hypotheses, one for each response.')
+        if isinstance(hypotheses, set | frozenset):
+            raise MindreadError(f'Task "{name}" needs a list of hypotheses in the order of the responses, not a set.')
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "hypotheses", tuple(_parse(name, hypothesis) for hypothesis in hypotheses))
         for number, hypothesis in enumerate(self.hypotheses, 1):
@@ -132,8 +134,11 @@ def resolve_task(task: str | Task, n_stimuli: int | None = None, responses: Sequ
             "Give one entry for each stimulus, and list the features of a stimulus within its entry."
         )
     if responses and len(responses) != task.n_responses:
+        hint = (
+            ' If the other is no key press, list it as "none".' if (len(responses), task.n_responses) == (1, 2) else ""
+        )
         raise MindreadError(
             f'Task "{task.name}" has {task.n_responses} responses, but {len(responses)} are listed: '
-            f"{', '.join(responses)}."
+            f"{', '.join(responses)}.{hint}"
         )
     return task

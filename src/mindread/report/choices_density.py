@@ -1,63 +1,66 @@
-"""Figures of a distribution: a curve with bands for one feature, and pairwise views for more."""
+"""Figures of a distribution and its peaks: a curve for each feature, and contours for each pair."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
-from scipy.ndimage import gaussian_filter, gaussian_filter1d
+from scipy.ndimage import gaussian_filter
 
 from mindread.choices import views
+from mindread.choices.measures.base import LIKELY
+from mindread.choices.measures.peaks import blurred
 from mindread.choices.result import Fit
 from mindread.choices.setup import Setup
 from mindread.choices.simulation import Observer
 from mindread.choices.trials import Trials
 from mindread.observer.space import Space
-from mindread.report.style import COLOURS, GREY, INK, new_figure, styled
+from mindread.report.choices_axes import (
+    along,
+    band,
+    condition_colours,
+    fade_untested,
+    feature_axis,
+    legend,
+    plane_axes,
+    show_stimuli,
+)
+from mindread.report.style import GREY, INK, new_figure, styled
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator
 
 _SHARES = (0.9, 0.7, 0.5, 0.25)  # of the mass, inside each contour
+_N_STEPS = 201
+_MOST_PAIRED = 5  # features
 
 
 @styled
 def plot_density(fit: Fit, of: Any = None, *, participant: Any = None, truth: Observer | None = None) -> Figure:
-    """The posterior mean density with its 90% band, beside the prior's and above the stimuli that were shown.
+    """The posterior mean density and its peaks, beside the prior's and above the stimuli that were shown.
 
-    Each condition has its own curve. With several features, each pair is shown by contours that hold 25%, 50%, 70% and
-    90% of the mass. `truth` adds a simulated observer's own density.
+    Each condition has its own curve, with a 90% band unless a group's would be too narrow. With several features, each
+    pair of the first five is shown by contours that hold 25%, 50%, 70% and 90% of the mass, faded where nothing was
+    tested. Those densities are blurred by the believed noise, as choices see them, unless a task tells the two apart.
+    `truth` adds a simulated observer's own density.
     """
-    setup, n = fit.setup, len(fit.setup.space.features)
-    mixtures = range(len(setup.distributions)) if of is None else [setup.mixture(of)]
+    n = len(fit.setup.space.features)
+    mixtures = range(len(fit.setup.distributions)) if of is None else [fit.setup.mixture(of)]
     if not mixtures:
         raise MindreadError("Every distribution in this fit is uniform, so there is no density to draw.")
-    conditions, stimuli = conditions_of(fit, participant), views.tested(fit, participant)
-    n_draws, prior = (2000, views.prior_draws(setup, 4000)) if n == 1 else (400, views.prior_draws(setup))
-    figure, panels = _canvas(n, len(mixtures))
+    pairs = list(combinations(range(min(n, _MOST_PAIRED)), 2))
+    figure, panels = _canvas(n, len(pairs), len(mixtures))
     for panel, mixture in zip(panels, mixtures, strict=False):
-        name, (positions, densities) = setup.distributions[mixture], views.marginals(setup, mixture)
-        axes = _corner(panel, setup.space, f'Distribution of "{name}"' if len(setup.distributions) > 1 else None)
-        _marginal_bands(axes, positions, densities(prior), GREY, "prior", alpha=0.13, linestyle=":")
-        top = np.zeros(n)
-        for colour, condition in zip(condition_colours(len(conditions)), conditions, strict=True):
-            draws = fit.average(densities, participant, condition, n_draws)
-            top = np.maximum(top, _marginal_bands(axes, positions, draws, colour, condition or "posterior"))
-            if n > 1:
-                x = fit.mixed(fit.members(*fit.locate(participant, condition)), n_draws)
-                _contours(axes, positions, views.pair_masses(setup, x, mixture), colour, len(conditions) == 1)
-        if truth is not None:
-            stated, x = truth.model(())
-            for i, curve in enumerate(views.marginals(stated, stated.mixture(name))[1](x).reshape(n, -1)):
-                axes[i, i].plot(views.marginals(stated, 0)[0][:, i], curve, "--", color=INK, lw=1.4, label="truth")
-                top[i] = max(top[i], curve.max())
-        for i in range(n):
-            show_stimuli(axes[i, i], stimuli[:, i], setup.space, i, 1.08 * top[i])
-        shown = np.unique(stimuli[:: len(stimuli) // 1500 + 1], axis=0)
-        for i, j in np.transpose(np.tril_indices(n, -1)).tolist():
-            axes[i, j].plot(shown[:, j], shown[:, i], ".", color=INK, ms=2.5, mew=0, alpha=min(0.6, 250 / len(shown)))
-    _legend(figure, axes[0, 0], n)
+        if len(fit.distributions) > 1:
+            panel.suptitle(f"Distribution of “{fit.distributions[mixture]}”", x=0.02, ha="left", fontsize=10.5)
+        planes, lines = _axes(panel, n, len(pairs))
+        for i, ax in enumerate(lines):
+            _draw_feature(ax, fit, mixture, i, participant, truth)
+        for pair, ax in zip(pairs, planes, strict=True):
+            _draw_pair(ax, fit, mixture, pair, participant)
+    legend(figure)
     return figure
 
 
@@ -80,11 +83,14 @@ def plot_prior(
     figure = new_figure(9, 2.9 * rows)
     axes = [figure.add_subplot(rows, 3 if rows > 1 else len(shown) + 1, at + 1) for at in range(len(shown) + 1)]
     for ax, (mixture, i) in zip(axes, shown, strict=False):
-        positions, densities = views.marginals(setup, mixture)
-        draws = densities(x).reshape(len(x), len(features), -1)[:, i]
+        positions, draws = along(setup.space, _N_STEPS)[1], curves(setup, x, mixture, i)
         band(ax, positions[:, i], draws, GREY, None, linestyle=":")
         ax.plot(positions[:, i], draws[:5].T, lw=1.1)
-        ax.set(title=f'Five draws of "{setup.distributions[mixture]}"', ylabel="density", ylim=(0, None))
+        ax.set(
+            title=f'Five draws of "{setup.distributions[mixture]}"',
+            ylabel=density_label(setup.space, i),
+            ylim=(0, None),
+        )
         feature_axis(ax, setup.space, i)
     some = trials[generator(0, "trials").permutation(len(trials))[:500]]
     axes[-1].hist(setup.probabilities(x[:400], some)[:, :, 0].ravel(), 20, range=(0, 1), density=True, color=GREY)
@@ -94,84 +100,100 @@ def plot_prior(
     return figure
 
 
-def conditions_of(fit: Fit, participant: Any) -> list[str | None]:
-    person = fit.locate(participant, None)[0]
-    met = [name for at, name in enumerate(fit.conditions) if person is None or fit.roster.counts[person, at]]
-    return list(met) or [None]
+def curves(setup: Setup, x: np.ndarray, mixture: int, i: int, blur: float = 0) -> np.ndarray:
+    """(observer, step) one feature's density. On a log scale it is per unit of the log, so that area is mass."""
+    steps = along(setup.space, _N_STEPS)[0]
+    return views.marginal(blurred(setup, x, mixture, blur), [i], steps) / setup.space.range[i]
 
 
-def condition_colours(n: int) -> list[Any]:
-    return list(COLOURS[:n] if n <= 3 else colormaps["viridis"](np.linspace(0, 0.88, n)))
+def density_label(space: Space, i: int) -> str:
+    return f"density per unit of {'ln ' if space.is_log[i] else ''}{space.features[i]}"
 
 
-def band(
-    ax: Axes, x: np.ndarray, draws: np.ndarray, colour: Any, label: str | None, alpha: float = 0.2, **line: Any
-) -> float:
-    """Draw the mean of `draws` (draw, x) with its 90% band, and return the band's top."""
-    lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
-    ax.fill_between(x, lower, upper, color=colour, alpha=alpha, lw=0)
-    # Matplotlib leaves out of the legend a label that starts with an underscore.
-    ax.plot(x, draws.mean(axis=0), color=colour, label=label and f"\u200b{label}", **line)
-    return float(upper.max())
+def is_blurred(setup: Setup) -> bool:
+    return len(setup.space.features) > 1 and not setup.determines_noise
 
 
-def feature_axis(ax: Axes, space: Space, i: int, axis: str = "x", label: bool = True) -> None:
-    settings = {"scale": "log" if space.is_log[i] else "linear", "lim": space.bounds[i]}
-    ax.set(**{axis + name: value for name, value in (settings | {"label": space.features[i] if label else ""}).items()})
+def _draw_feature(ax: Axes, fit: Fit, mixture: int, i: int, participant: Any, truth: Observer | None) -> None:
+    setup, space, conditions = fit.setup, fit.setup.space, fit.conditions_of(participant)
+    curve, positions = partial(curves, mixture=mixture, i=i, blur=is_blurred(setup)), along(space, _N_STEPS)[1][:, i]
+    n_draws, alpha = 2000 if len(space.features) == 1 else 500, 0.2 if fit.quantities.has_honest_bands else 0
+    band(ax, positions, curve(setup, views.prior_draws(setup, 2 * n_draws)), GREY, "prior", alpha=0.13, linestyle=":")
+    if fit.is_apart and participant is None:
+        n_draws = max(40, min(n_draws, 10 * n_draws // len(fit.participants)))
+    top = 0.0
+    for colour, condition in zip(condition_colours(len(conditions)), conditions, strict=True):
+        draws = fit.average(partial(curve, setup), participant, condition, n_draws)
+        top = max(top, band(ax, positions, draws, colour, condition or "posterior", alpha))
+        for peak in _likely_peaks(fit, mixture, participant, condition):
+            _mark(ax, peak[:, [i]], colour)
+    if truth is not None:
+        stated, x = truth.model(())
+        true = curve(stated, x, mixture=stated.mixture(fit.distributions[mixture]))[0]
+        ax.plot(along(stated.space, _N_STEPS)[1][:, i], true, "--", color=INK, lw=1.4, label="truth")
+        top = max(top, true.max())
+    feature_axis(ax, space, i)
+    ax.set_ylabel(density_label(space, i) if len(space.features) == 1 else "density")
+    show_stimuli(ax, views.tested(fit, participant)[:, i], space, i, 1.16 * top)
 
 
-def show_stimuli(ax: Axes, values: np.ndarray, space: Space, i: int, top: float) -> None:
-    """Hang a histogram of the stimuli below 0, and end the axis at `top`."""
-    edges = (np.geomspace if space.is_log[i] else np.linspace)(space.bounds[i, 0], space.bounds[i, 1], 61)
-    counts = np.histogram(values, edges)[0]
-    ax.stairs(
-        -0.09 * top * counts / max(counts.max(), 1), edges, fill=True, color=INK, alpha=0.45, label="stimuli shown"
-    )
-    ax.set_yticks([tick for tick in ax.yaxis.get_major_locator().tick_values(0, top) if 0 <= tick <= top])
-    ax.set_ylim(-0.1 * top, top)
+def _draw_pair(ax: Axes, fit: Fit, mixture: int, pair: tuple[int, int], participant: Any) -> None:
+    setup, conditions, stimuli = fit.setup, fit.conditions_of(participant), views.tested(fit, participant)
+    steps, positions = along(setup.space, 71)
+    grid, shares = (positions[:, pair[0]], positions[:, pair[1]]), _SHARES if len(conditions) == 1 else [0.5]
+    for colour, condition in zip(condition_colours(len(conditions)), conditions, strict=True):
+        x = fit.mixed(fit.members(*fit.locate(participant, condition)), max(100, 500 // len(conditions)))
+        total = views.marginal(blurred(setup, x, mixture, is_blurred(setup)), pair, steps).sum(axis=0)
+        mass = gaussian_filter(total, 1.2, mode="nearest").T  # some of the draws have very narrow components
+        ordered = np.sort(mass.ravel())[::-1]
+        levels = np.unique(ordered[np.searchsorted(ordered.cumsum() / ordered.sum(), shares)])
+        for level in levels:
+            ax.contourf(*grid, mass, [level, np.inf], colors=[colour], alpha=0.18)
+        ax.contour(*grid, mass, levels, colors=[colour], linewidths=0.8 if len(shares) > 1 else 1.5)
+        for peak in _likely_peaks(fit, mixture, participant, condition):
+            _mark(ax, peak[:, pair], colour)
+    shown = np.unique(stimuli[:: len(stimuli) // 1200 + 1], axis=0)
+    ax.plot(*shown[:, pair].T, ".", color=INK, ms=3, mew=0, alpha=min(0.7, 0.15 + 100 / len(shown)), zorder=4)
+    fade_untested(ax, setup.space, pair, stimuli)
+    plane_axes(ax, setup.space, pair)
 
 
-def _canvas(n_features: int, n_panels: int) -> tuple[Figure, list[SubFigure]]:
+def _likely_peaks(fit: Fit, mixture: int, participant: Any, condition: Any) -> list[np.ndarray]:
+    """Each one's median, lower and upper end (3, feature)."""
+    if (name := fit.distributions[mixture]) not in fit.quantities.peaks:
+        return []
+    table = fit.peaks(name, participant=participant, condition=condition)
+    likely = table[table["probability"] >= LIKELY].groupby("peak")
+    return [rows[["median", "lower", "upper"]].to_numpy().T for _, rows in likely]
+
+
+def _mark(ax: Axes, peak: np.ndarray, colour: Any) -> None:
+    """A peak and its intervals: in a plane as a cross, and along one feature as a bar at the top."""
+    look: dict[str, Any] = {"color": INK, "zorder": 5, "clip_on": False}
+    if peak.shape[1] == 1:
+        peak = np.column_stack([peak, np.full(3, 0.96)])
+        look |= {"color": colour, "transform": ax.get_xaxis_transform()}
+    (x, y), (left, low), (right, high) = peak
+    ax.plot([left, right, np.nan, x, x], [y, y, np.nan, low, high], lw=1.4, **look)
+    ax.plot(x, y, "o", ms=6, mfc=colour, mec="white", mew=0.8, label="peak", **look)
+
+
+def _canvas(n_features: int, n_pairs: int, n_panels: int) -> tuple[Figure, list[SubFigure]]:
     columns = min(n_panels, 2) if n_features == 1 else 1
-    rows, height = -(-n_panels // columns), 3.7 if n_features == 1 else min(9, 2.2 + 1.8 * n_features)
+    height = {1: 3.7, 2: 4.6}.get(n_features, 2.7 * -(-n_pairs // 3) + 1.9 * -(-n_features // 3) + 0.4)
+    rows = -(-n_panels // columns)
     figure = new_figure(9, rows * height)
     return figure, list(figure.subfigures(rows, columns, squeeze=False).flat)
 
 
-def _corner(panel: SubFigure, space: Space, title: str | None) -> np.ndarray:
-    """Axes (feature, feature), of which only the diagonal and those below it exist."""
-    n = len(space.features)
-    axes, cells = np.empty((n, n), object), panel.add_gridspec(n, n)
-    for i, j in np.transpose(np.tril_indices(n)).tolist():
-        ax = axes[i, j] = panel.add_subplot(cells[i, j])
-        feature_axis(ax, space, j, label=i == n - 1)
-        if i != j:
-            feature_axis(ax, space, i, "y", label=j == 0)
-        ax.tick_params(labelbottom=i == n - 1, labelleft=j == 0 or (i == j and n <= 3))
-    axes[0, 0].set(ylabel=f"density per unit of {space.features[0]}" if n == 1 else "density", title=title)
-    return axes
-
-
-def _marginal_bands(axes: np.ndarray, positions: np.ndarray, draws: np.ndarray, *look: Any, **more: Any) -> list[float]:
-    draws = draws.reshape(len(draws), len(axes), -1)
-    if len(axes) > 1:  # these are histograms of a few hundred points
-        draws = gaussian_filter1d(draws, 0.6, axis=2)
-    return [band(axes[i, i], positions[:, i], draws[:, i], *look, **more) for i in range(len(axes))]
-
-
-def _contours(axes: np.ndarray, positions: np.ndarray, masses: np.ndarray, colour: Any, fill: bool) -> None:
-    for mass, i, j in zip(masses, *np.tril_indices(len(axes), -1), strict=True):
-        mass = gaussian_filter(mass, 0.7)
-        ordered = np.sort(mass.ravel())[::-1]
-        levels = np.unique(ordered[np.searchsorted(ordered.cumsum() / ordered.sum(), _SHARES if fill else [0.5])])
-        for level in levels if fill else ():
-            axes[i, j].contourf(positions[:, j], positions[:, i], mass, [level, np.inf], colors=[colour], alpha=0.18)
-        axes[i, j].contour(
-            positions[:, j], positions[:, i], mass, levels, colors=[colour], linewidths=0.8 if fill else 1.5
-        )
-
-
-def _legend(figure: Figure, ax: Axes, n_features: int) -> None:
-    handles, labels = ax.get_legend_handles_labels()
-    place = {"loc": "outside upper right", "ncols": min(len(labels), 8)} if n_features == 1 else {"loc": "upper right"}
-    figure.legend(handles, labels, **place)
+def _axes(panel: SubFigure, n_features: int, n_pairs: int) -> tuple[list[Axes], list[Axes]]:
+    """Axes for each pair of features, and for each feature."""
+    if n_features == 1:
+        return [], [panel.add_subplot()]
+    if n_features == 2:
+        cells = panel.add_gridspec(2, 2, width_ratios=[1.15, 1])
+        return [panel.add_subplot(cells[:, 0])], [panel.add_subplot(cells[at, 1]) for at in range(2)]
+    above, below = -(-n_pairs // 3), -(-n_features // 3)
+    cells = panel.add_gridspec(above + below, 3, height_ratios=[1.7] * above + [1] * below)
+    planes = [panel.add_subplot(cells[divmod(at, 3)]) for at in range(n_pairs)]
+    return planes, [panel.add_subplot(cells[divmod(3 * above + at, 3)]) for at in range(n_features)]

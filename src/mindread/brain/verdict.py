@@ -96,7 +96,10 @@ def headline(result: Outcome) -> list[str]:
     """A paragraph for each question that the study answers, the chief one first."""
     added = added_finding(result)
     if added is None:
-        return [_predicts(result), *([_confounds_in_format_1(result)] if result.settings["confounds"] else [])]
+        return [
+            _predicts(result),
+            *([_confounds_in_format_1(result)] if "confounds only" in result.study.comparisons.index else []),
+        ]
     return [_adds(result, added), _predicts(result) if result.classes else _partial(result)]
 
 
@@ -163,7 +166,7 @@ def _predicts(result: Outcome) -> str:
         )
     elif result.kind == "multiclass":
         detail = (
-            f"Where chance is {own.number(own.nothing)}, the model names the right one for {value} of new cases, "
+            f"Where chance is {100 * own.nothing:.3g}%, the model names the right one for {value} of new cases, "
             "averaged over the classes ("
         )
     else:
@@ -176,14 +179,10 @@ def _predicts(result: Outcome) -> str:
 
 
 def _confounds_in_format_1(result: Outcome) -> str:
-    main, table = result.study.main_score, result.study.comparisons
-    text = f"The confounds were {and_list(result.settings['confounds'])}."
-    if "confounds only" in table.index:
-        name = in_sentence(score_names(result)[main])
-        text += f" From them alone the {name} is {rounded(main, table[main]['confounds only'])}."
-    if result.study.held is None:
-        text += (
-            " The version that saved this result removed them as straight lines and offsets, and did not measure what "
-            f"{sources(result)} add to them. Run the study again for that."
-        )
-    return text
+    main, confounds = result.study.main_score, and_list(result.settings["confounds"])
+    name, value = in_sentence(score_names(result)[main]), result.study.comparisons[main]["confounds only"]
+    return (
+        f"From the confounds alone ({confounds}), the {name} is {rounded(main, value)}. The version that saved this "
+        f"result removed them as straight lines and offsets, and did not measure what {sources(result)} add to them. "
+        "Run the study again for that."
+    )

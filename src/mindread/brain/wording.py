@@ -63,6 +63,13 @@ def sources(result: Outcome) -> str:
     return "the " + and_list(list(dict.fromkeys("images" if m.grid else "features" for m in result.modalities)))
 
 
+def whose_model(result: Outcome) -> str:
+    """A sentence to end a caption with, if there are confounds."""
+    if has_confounds_in_model(result):
+        return f" The model has both the confounds and {sources(result)}."
+    return f" The model has only {sources(result)}, with the confounds removed." if result.settings["confounds"] else ""
+
+
 def whose_scores(result: Outcome) -> str:
     """What a reader must know of the scores before quoting one."""
     inputs, notes = sources(result), []

@@ -9,7 +9,7 @@ import pandas as pd
 from mindread.brain.modality import Modality
 from mindread.brain.result import BrainResult
 from mindread.brain.verdict import at_chance, predicts_nothing
-from mindread.brain.wording import has_confounds_in_model, higher, question, site_column, sources
+from mindread.brain.wording import has_confounds_in_model, higher, question, site_column, sources, whose_model
 from mindread.files.writers import write_json, write_tsv
 from mindread.report import brain_figures as figures
 from mindread.report import brain_text as text
@@ -94,29 +94,25 @@ def _score_panels(result: BrainResult) -> list[Panel]:
         caption = "Calibration sets what was predicted against what was so; on the diagonal they agree."
         if result.kind == "binary":
             caption = f"The dot on the ROC curve is the threshold at which the cases are counted. {caption}"
-        panels.append(Panel("How far to trust a prediction", figures.plot_scores(result), caption + _whose(result)))
+        panels.append(
+            Panel("How far to trust a prediction", figures.plot_scores(result), caption + whose_model(result))
+        )
     if result.study.gaps is not None and not at_chance(result):
         panels.append(Panel("Each person's gap", plot_gaps(result), _gaps_caption(result)))
     if result.p_values:
         panels.append(_null_panel(result))
     if result.study.site_scores is not None:
         caption = "The score among each one's own rows. Small ones have wide intervals."
-        caption += _whose(result) if result.classes else " An R² is lower where the scores have a narrow range."
+        caption += whose_model(result) if result.classes else " An R² is lower where the scores have a narrow range."
         panels.append(Panel(f"Each {site_column(result)}", figures.plot_sites(result), caption))
     return panels
-
-
-def _whose(result: BrainResult) -> str:
-    if has_confounds_in_model(result):
-        return f" The model has both the confounds and {sources(result)}."
-    return f" The model has only {sources(result)}, with the confounds removed." if result.settings["confounds"] else ""
 
 
 def _predictions_caption(result: BrainResult) -> str:
     caption = "Each dot is one row, predicted by models that were not trained on it."
     if result.classes:
         line = "the threshold, which is the training prevalence" if result.kind == "binary" else "chance"
-        return f"{caption} The bars are medians. The dashed line is {line}.{_whose(result)}"
+        return f"{caption} The bars are medians. The dashed line is {line}.{whose_model(result)}"
     caption += " Predictions shrink towards the mean as far as the data leave doubt."
     if has_confounds_in_model(result):
         return (
@@ -125,7 +121,7 @@ def _predictions_caption(result: BrainResult) -> str:
         )
     if at_chance(result) and result.study.predictions.observed.corr(result.study.predictions.predicted) < 0:
         caption += " A falling trend is no finding: leaving out high scores lowers the mean that a model learns."
-    return caption + _whose(result)
+    return caption + whose_model(result)
 
 
 def _gaps_caption(result: BrainResult) -> str:
@@ -147,7 +143,7 @@ def _null_panel(result: BrainResult) -> Panel:
             "such repeat. So the p-value is of what they add."
         )
         return Panel("What chance alone gives", figures.plot_null(result, "r2"), caption)
-    caption = shuffled + _whose(result) + (" The test of what they add is another one." if among else "")
+    caption = shuffled + whose_model(result) + (" The test of what they add is another one." if among else "")
     return Panel("What chance alone gives", figures.plot_null(result), caption)
 
 

@@ -29,12 +29,13 @@ def _participants(result: BrainResult) -> list[Listing]:
         return []
     cells: dict[str, dict[tuple[str, str], str]] = {}
     repeats = result.identified is not None and result.identified.n_people < result.n_samples
+    are_people = not repeats and bool(result.identified and result.identified.how)
     for group, rows in result.participants.groupby("group", sort=False):
         column, total = cells.setdefault(str(group), {}), rows.n[rows.kind == "rows"].item()
         for row in rows.to_dict("records"):
             kind, variable, n = row["kind"], row["variable"], row["n"]
             if kind == "rows" or (kind == "people" and repeats):
-                column[kind, kind.capitalize() if repeats else "Number"] = f"{n:,}"
+                column[kind, "Number" if are_people else kind.capitalize()] = f"{n:,}"
             elif kind == "quantity":
                 column[kind, f"{variable}, mean (SD)"] = _mean_and_sd(row["mean"], row["sd"])
             elif kind != "people":
@@ -44,8 +45,8 @@ def _participants(result: BrainResult) -> list[Listing]:
     if result.classes:
         table = table.rename(columns=dict(zip(result.classes, wording.spoken(result), strict=True)))
     table.insert(0, "", table.index, allow_duplicates=True)
-    counted = " Shares and means are over rows." if repeats else ""
-    return [Listing("Participants", table, f"Those who were analysed.{counted}")]
+    caption = "Those who were analysed." if are_people else "What was analysed, counted by rows of the table."
+    return [Listing("Participants", table, caption)]
 
 
 def _mean_and_sd(mean: float, sd: float) -> str:
@@ -96,6 +97,7 @@ def _predictive_values(result: BrainResult) -> list[Listing]:
         "where this share is positive. They follow from the sensitivity and specificity above, so hold only for people "
         "like these. A test of no use has the prevalence itself as its positive predictive value."
     )
+    caption += wording.whose_model(result)
     if len(values) == 1:
         caption += " For a clinic or a population, give its share as --prevalence."
     return [Listing("Predictive values", table, caption)]
@@ -108,6 +110,7 @@ def _sites(result: BrainResult) -> list[Listing]:
     others = {"binary": ["sensitivity", "specificity"], "multiclass": ["auc"], "regression": ["mae", "coverage"]}
     columns = [name for name in ("n_samples", main, *_ENDS, *others[result.kind]) if name in sites]
     table, site = sites[columns].rename(columns=names | _ENDS | {"n_samples": "rows"}), wording.site_column(result)
+    table = table.sort_index(key=lambda labels: pd.to_numeric(labels, errors="coerce"), kind="stable")  # 9 before 10
     table.insert(0, site, list(map(str, table.index)), allow_duplicates=True)
     caption = "Each among its own rows"
     caption += f", with the 95% interval of the {in_sentence(names[main])}." if "lower" in sites else "."

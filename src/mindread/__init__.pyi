@@ -33,6 +33,7 @@ from .report.brain_figures import plot_predictions as plot_predictions
 from .report.brain_figures import plot_regions as plot_regions
 from .report.brain_figures import plot_scores as plot_scores
 from .report.brain_figures import plot_sites as plot_sites
+from .report.brain_scatter import plot_gaps as plot_gaps
 from .report.choices import choices_report as choices_report
 from .report.choices_boundary import plot_boundary as plot_boundary
 from .report.choices_curves import plot_decision_curve as plot_decision_curve

@@ -44,24 +44,35 @@ def restore(stored: "Stored", path: str | Path) -> Any:
 
 
 def compare(
-    fit: "Fit | Trials | Sequence[Trials] | Mapping[Any, Fit]",
+    fit: "Fit | Trials | Sequence[Trials] | Mapping[Any, Any]",
     held_out: "Trials | None" = None,
     *,
     gp_trials: int | None = None,
     n_jobs: int | None = None,
 ) -> "pd.DataFrame":
-    """Held-out log loss, in nats a trial: of one fit beside two rivals, or of several fits of the same trials.
+    """Set models against each other by their held-out predictions: brain results, or fits of choices.
 
     Args:
-        fit: A fit, or trials to fit first. It is set beside the same observer with flat distributions, and an rbf
-            Gaussian process that pools people as the fit does. Or a dict of fits by name, which come back best first.
+        fit: A dict of results by name: brain results or studies of the same people, or fits of the same trials. Or one
+            fit, or trials to fit first, to set beside the same observer with flat distributions, and an rbf Gaussian
+            process that pools people as the fit does.
         held_out: Trials to predict. Without them, each fitted trial is left out in turn.
         gp_trials: The most trials, for each person and condition, that the Gaussian process learns from (1,000).
         n_jobs: Cores to use. The default is all.
 
     Returns:
-        A row for each model: `log_loss`, its `excess` over the first row's, and the standard error of each over trials.
+        For brain results, a row for each `model`, each one that it is set `against`, and each `score`: its `value`, the
+        `other` one's, and their `difference`, with the `lower` and `upper` ends of its paired 95% interval.
+
+        For choices, a row for each model: `log_loss` in nats a trial, its `excess` over the first row's, and the
+        standard error of each over trials. Several fits come back best first.
     """
+    from mindread.brain.comparison import compare_results, has_studies
+
+    if has_studies(fit):
+        if isinstance(fit, Mapping) and (held_out is not None or gp_trials is not None):
+            raise MindreadError("held_out and gp_trials are for fits of choices. Leave them out.")
+        return compare_results(fit)
     from mindread.choices.comparison import compare_fits, compare_with_rivals
 
     if isinstance(fit, Mapping):

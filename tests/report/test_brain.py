@@ -18,7 +18,6 @@ import mindread as mr
 from mindread.brain.verdict import Finding
 from mindread.brain.wording import p_text
 from mindread.report.brain import write_brain
-from mindread.report.brain_scatter import plot_gaps
 
 FORMAT_1 = Path(__file__).parents[1] / "brain/format_1"
 QUICK = {"cv": 4, "repeats": 1, "n_jobs": 1}
@@ -169,7 +168,7 @@ def test_the_dots_have_the_scores_that_are_quoted(age):
     whole, left = (axes.collections[0].get_offsets().data.T for axes in mr.plot_predictions(age).axes)
     assert np.corrcoef(whole)[0, 1] == pytest.approx(age.scores["correlation"])
     assert 1 - np.sum((left[0] - left[1]) ** 2) / np.sum(left[0] ** 2) == pytest.approx(age.scores["partial_r2"])
-    errors, gaps = (np.corrcoef(axes.collections[0].get_offsets().data.T)[0, 1] for axes in plot_gaps(age).axes)
+    errors, gaps = (np.corrcoef(axes.collections[0].get_offsets().data.T)[0, 1] for axes in mr.plot_gaps(age).axes)
     assert errors < -0.1
     assert gaps == pytest.approx(0, abs=1e-6)
 

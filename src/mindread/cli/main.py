@@ -11,6 +11,7 @@ import mindread
 from mindread.cli import options
 from mindread.cli.brain import classify, regress
 from mindread.cli.choices import fit, plan
+from mindread.cli.compare import compare
 from mindread.cli.demo import demo
 from mindread.cli.predict import predict
 from mindread.runtime.errors import MindreadError, MindreadWarning
@@ -42,7 +43,7 @@ def _root(
     """Infer mental distributions from choices, and groups from brain images, with honest probabilities."""
 
 
-for command in (demo, fit, classify, regress, predict, plan):
+for command in (demo, fit, classify, regress, predict, compare, plan):
     app.command()(command)
 
 

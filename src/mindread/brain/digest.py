@@ -19,7 +19,7 @@ def printed(result: Outcome) -> str:
     lines = [wording.describe(result), *map(_filled, headline(result)), ""]
     lines += wording.score_lines(result.scores, result.intervals, wording.own_p_values(result), names)
     lines += textwrap.wrap(wording.whose_scores(result), _WIDTH)
-    lines += [f"{sentence}." for sentence in modalities_alone(result)]
+    lines += [_filled(f"{sentence}.") for sentence in modalities_alone(result)]
     if not predicts_nothing(result) and np.isfinite((slope := calibration_slope(study)).value):
         lines.append(f"Calibration slope: {with_interval('slope', *slope)}, where 1 is ideal.")
     if stated := result.settings.get("prevalence"):

@@ -135,11 +135,16 @@ def _adds(result: Outcome, added: Finding) -> str:
     assert result.study.added_value is not None
     (verb, what), inputs, row = _task(result), sources(result), result.study.added_value.loc[added.score]
     claim = f"{inputs} add to {and_list(result.settings['confounds'])} in {verb}ing {what}"
-    return (
+    text = (
         f"{_judged(added, claim, 'no gain')} The {in_sentence(score_names(result)[added.score])} is "
         f"{added.number(float(row['confounds']))} from the confounds alone and {added.number(float(row['both']))} with "
         f"{inputs} too, a difference of {added.number(added.value, '+')} ({added.evidence}).{_discord(added, 'zero')}"
     )
+    shortfall = chance(result) - float(row["confounds"])
+    if added.verdict != "not shown" and shortfall > added.value / 4:
+        share = "All" if shortfall >= added.value else "Part"
+        text += f" {share} of that only makes up for the confounds alone scoring below chance."
+    return text
 
 
 def _partial(result: Outcome) -> str:

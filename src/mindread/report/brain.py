@@ -127,7 +127,7 @@ def _predictions_caption(result: BrainResult) -> str:
 def _gaps_caption(result: BrainResult) -> str:
     label, also = result.settings["label"], " and confounds" if result.settings["confounds"] else ""
     return (
-        f"Since predictions shrink towards the mean, a low {label} is put too high and a high one too low (left). "
+        "Since predictions shrink towards the mean, low scores are predicted too high and high ones too low (left). "
         f"The gap is the error less its linear fit to {label}{also} (right), so it compares a person with others like "
         "them. For age, this is the brain-age gap. Any curve that is left should be allowed for when groups are "
         f"compared. The gap is a column of the predictions. It uses the observed {label}, so is no measure of accuracy."

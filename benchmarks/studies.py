@@ -1,6 +1,6 @@
 """Whole studies on real data, and how near a saved model comes to the exact one.
 
-MINDREAD_SHARED=... python -m benchmarks.studies [stroke] [abide] [haxby] [saved]
+MINDREAD_SHARED=... python -m benchmarks.studies [stroke] [abide] [haxby] [decoder] [saved] [curved] [untidy]
 
 Each study's report is left in benchmarks/results/studies.
 """
@@ -10,7 +10,7 @@ import shutil
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import nibabel as nib
@@ -29,6 +29,7 @@ from mindread.report.brain import write_brain
 DATA = Path(os.environ.get("MINDREAD_SHARED", "")) / "data"
 SEVERITY = {"images": "image", "label": "severity", "positive": "major"}
 THICKNESS = {"features": "?h_*", "label": "DX_GROUP", "positive": 1}
+AGE = {"features": "?h_*", "target": "AGE_AT_SCAN"}
 
 
 def exact_latent(
@@ -63,6 +64,21 @@ def exact_latent(
     return np.column_stack(means), np.column_stack(variances)
 
 
+def exact_and_saved(
+    call: Callable[..., BrainResult], table: pd.DataFrame, **options: object
+) -> tuple[pd.DataFrame, pd.DataFrame, BrainResult, int]:
+    """Predict every fourth row from the others: as a fold, which is exact, and by a model that was saved and loaded.
+
+    Also give that model's result, and the size of its file.
+    """
+    test = np.arange(len(table)) % 4 == 0
+    exact = call(table, cv=[(~test, test)], **options).predictions.query("row % 4 == 1").reset_index(drop=True)
+    result = call(table[~test], cv=2, repeats=1, **options)
+    with tempfile.TemporaryDirectory() as folder:
+        result.save(path := Path(folder, "model.nc"))
+        return exact, mr.load(path).predict(table[test]).predictions, result, path.stat().st_size
+
+
 def rows(name: str, result: BrainResult) -> Iterator[str]:
     folder = RESULTS / "studies" / "_".join(name.replace(",", "").split())
     shutil.rmtree(folder, ignore_errors=True)
@@ -91,6 +107,11 @@ def abide() -> Iterator[str]:
     yield from rows(
         "abide by site, less age and sex", mr.classify(table, **THICKNESS, **sites, confounds="AGE_AT_SCAN,SEX")
     )
+    yield from rows("abide age", mr.regress(table, **AGE))
+    yield from rows("abide age, rbf", mr.regress(table, **AGE, kernel="rbf"))
+    result = mr.regress(table, **AGE, confounds="SITE_ID", strata="SITE_ID")
+    yield from rows("abide age, with site", result)
+    yield f"| | | | Least coverage in a site {result.study.site_scores.coverage.min():.0%} |"
 
 
 def haxby_table() -> pd.DataFrame:
@@ -113,12 +134,14 @@ def haxby_values(table: pd.DataFrame) -> np.ndarray:
 
 
 def haxby() -> Iterator[str]:
+    yield from rows("haxby by run", classify_haxby(haxby_table()))
+
+
+def decoder() -> Iterator[str]:
     from nilearn.decoding import Decoder
     from sklearn.model_selection import GroupKFold, LeaveOneGroupOut
 
     table = haxby_table()
-    yield from rows("haxby by run", classify_haxby(table))
-
     mask, shown = nib.load(DATA / "haxby/mask.nii.gz"), table.category.notna().to_numpy()
     data, y, runs = haxby_values(table)[..., shown], table.category[shown].to_numpy(str), table.run[shown].to_numpy()
     right = 0
@@ -177,13 +200,72 @@ def saved() -> Iterator[str]:
     yield compare("haxby", result, table[table.run >= 9], values, np.ones((len(values[1]), 1)))
 
 
+def curved() -> Iterator[str]:
+    yield "\n| Saved RBF model | File (MB) | Mean error | Largest | Of the SD | Exact, saved | Own estimate, true |"
+    yield "|---|---|---|---|---|---|---|"
+    thickness, lesions = pd.read_csv(DATA / "abide/abide_thickness.csv"), pd.read_csv(DATA / "stroke/labels.csv")
+    lesions = lesions.assign(image=[DATA / "stroke" / name for name in lesions.image]).dropna(subset="nihss")
+    for name, table, options in (
+        ("abide age", thickness, AGE),
+        ("abide age, with site", thickness, AGE | {"confounds": "SITE_ID"}),
+        ("stroke NIHSS", lesions, {"images": "image", "target": "nihss"}),
+    ):
+        exact, found, result, size = exact_and_saved(mr.regress, table, kernel="rbf", **options)
+        errors, maes = (
+            (found.predicted - exact.predicted).abs(),
+            [(f.predicted - f.observed).abs().mean() for f in (exact, found)],
+        )
+        true = np.sqrt((errors**2).mean() / (exact.sd**2).mean())
+        yield (
+            f"| {name} | {size / 1e6:.1f} | {errors.mean():.3f} | {errors.max():.2f} | "
+            f"{(found.sd / exact.sd - 1).abs().mean():.1%} | MAE {maes[0]:.2f}, {maes[1]:.2f} | "
+            f"{result.model.error:.2f}, {true:.2f} |"
+        )
+
+
+def untidy() -> Iterator[str]:
+    """Cells that are missing at random, and each large site held out and shifted by 0.2 mm."""
+    table, rng = pd.read_csv(DATA / "abide/abide_thickness.csv"), np.random.default_rng(0)
+    thickness = table.filter(regex="^.h_")
+    yield "\n| Cells missing | Rows kept | Complete rows | MAE of age | Coverage |\n|---|---|---|---|---|"
+    for share in (0, 0.01, 0.1):
+        holed = thickness.mask(rng.random(thickness.shape) < share)
+        result = mr.regress(table.assign(**holed), **AGE)
+        scores = f"{result.scores['mae']:.2f} | {result.scores['coverage']:.1%}"
+        yield f"| {share:.0%} | {result.n_samples} | {len(holed.dropna())} | {scores} |"
+
+    yield "\n| New site | MAE of age | Coverage, and least in a site | Far | Sensitivity | Specificity |"
+    yield "|---|---|---|---|---|---|"
+    found = {"as it is": [], "shifted": [], "shifted, with controls": []}
+    for site in table.SITE_ID.value_counts().loc[lambda counts: counts >= 50].index:
+        here, options = site == table.SITE_ID, {"confounds": "SITE_ID", "repeats": 1}
+        models = mr.regress(table[~here], **AGE, **options), mr.classify(table[~here], **THICKNESS, **options)
+        for name, frames in found.items():
+            new = table.assign(**thickness + (0 if name == "as it is" else 0.2))[here]
+            age, autism = (
+                m.predict(new, controls="DX_GROUP=2" if "controls" in name else None).predictions for m in models
+            )
+            frames.append(age.assign(site=site, label=autism.label, right=autism.label == autism.predicted))
+    for name, frames in found.items():
+        frame = pd.concat(frames, ignore_index=True)
+        covered, right = frame.observed.between(frame.lower, frame.upper), frame.groupby("label").right.mean()
+        yield (
+            f"| {name} ({len(frames)} sites, {len(frame)} rows) | "
+            f"{(frame.predicted - frame.observed).abs().mean():.2f} | "
+            f"{covered.mean():.0%}, {covered.groupby(frame.site).mean().min():.0%} | "
+            f"{frame.far.mean():.0%} | {right['1']:.2f} | {right['2']:.2f} |"
+        )
+
+
 def main() -> None:
     if not os.environ.get("MINDREAD_SHARED"):
         print("Skipped: MINDREAD_SHARED is not set.")
         return
-    parts = {part.__name__: part for part in (stroke, abide, haxby, saved)}
+    parts = {part.__name__: part for part in (stroke, abide, haxby, decoder, saved, curved, untidy)}
     names = sys.argv[1:] or list(parts)
-    lines = ["| Study | Rows | Score (95% interval) | Also |", "|---|---|---|---|"] if names != ["saved"] else []
+    lines = (
+        ["| Study | Rows | Score (95% interval) | Also |", "|---|---|---|---|"] if names[0] in list(parts)[:4] else []
+    )
     print(*lines, sep="\n")
     for line in (line for name in names for line in parts[name]()):
         print(line, flush=True)

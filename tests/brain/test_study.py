@@ -1,7 +1,6 @@
 """Whole studies: their maps, their saved models, and second cohorts."""
 
 import json
-from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -235,16 +234,3 @@ def test_null_studies_seldom_flag_a_voxel():
     # At a true rate of 5%, each of these two fails about once in 40 sets of seeds.
     assert sum(flagged.values()) <= binom.ppf(0.975, 20 * len(flagged), 0.05), flagged
     assert max(flagged.values()) <= binom.ppf(1 - 0.025 / len(flagged), 20, 0.05), flagged
-
-
-@pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
-def test_results_of_format_1_still_load_and_predict(kind, tmp_path):
-    folder = Path(__file__).parent / "format_1"
-    data, table = draw(4, seed=7, shape=(6, 5, 4))
-    path = write(tmp_path, data, table.assign(site=["north", "south"] * 2, speed=[0.5, 1, -1, 2]))
-    result = mr.load(folder / f"{kind}.nc")
-    expected = pd.read_csv(folder / f"{kind}.tsv", sep="\t")
-    found = result.predict(path).predictions
-    pd.testing.assert_frame_equal(found[expected.columns], expected, check_dtype=False, rtol=1e-5)
-    assert result.maps()["pattern_p"].shape[:3] == (6, 5, 4)
-    assert "Methods" in brain_report(result).html

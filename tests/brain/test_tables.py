@@ -58,11 +58,13 @@ def test_missing_and_ambiguous_matches_name_the_person(bids):
         read(bids, images="{participant_id}*/anat/*_gm.nii.gz")
     (bids.parent / "sub-4/anat/sub-4_gm.nii.gz").unlink()
     with pytest.warns(mr.MindreadWarning, match='no image for "sub-4"'):
-        found = read(bids, images=BIDS, features="lh_a")
+        found = read(bids, images=BIDS)
     assert found.people.table.left_out == {"no image": 1}
     assert [scan.path.parts[-3] for scan in found.images[0].scans] == list(found.people.ids())
-    expected = pd.read_csv(bids, sep="\t").query("participant_id != 'sub-4'")
-    np.testing.assert_allclose(found.features[0].lh_a, expected.lh_a)
+    with pytest.warns(mr.MindreadWarning, match='no image for "sub-4"'):
+        found = read(bids, images=BIDS, features="lh_a")
+    assert list(found.people.ids()[~found.images[0].present]) == ["sub-4"]
+    np.testing.assert_allclose(found.features[0].lh_a, pd.read_csv(bids, sep="\t").lh_a)
     with pytest.raises(mr.MindreadError, match=r"no image .* 10 of the 12 rows have none"):
         read(bids, images="{participant_id}/anat/*[56]_gm.nii.gz")
 
@@ -153,10 +155,11 @@ def test_a_glob_never_takes_the_label_the_id_or_a_confound(table):
 
 def test_rows_with_a_missing_value_are_counted_by_its_column(table):
     table.loc[0, "age"], table.loc[[0, 1], "lh_b"], table.loc[2, "group"] = np.nan, np.nan, None
+    table.loc[3, ["lh_a", "lh_b"]] = np.nan
     found = read(table, features="lh_*", confounds="age")
-    assert found.people.table.left_out == {"no group": 1, "no age": 1, "no lh_b": 1}
-    np.testing.assert_allclose(found.features[0].lh_b, table.lh_b[3:])
-    np.testing.assert_allclose(found.confounds.age, table.age[3:])
+    assert found.people.table.left_out == {"no group": 1, "no age": 1, "no lh_a": 1}
+    np.testing.assert_allclose(found.features[0].lh_b, table.lh_b.drop([0, 2, 3]))
+    np.testing.assert_allclose(found.confounds.age, table.age.drop([0, 2, 3]))
 
 
 def test_two_classes_are_picked_from_many(table):
@@ -321,22 +324,24 @@ def test_a_code_is_refused_by_name_and_is_missing_once_declared(scores, call, co
     coded.loc[[3, 8], column] = code
     with pytest.raises(mr.MindreadError, match=f'"{column}" is "{code}.*--missing={code}'):
         study(coded, **options)
-    result, clean = study(coded, missing=[code], **options), study(scores.drop([3, 8]), **options)
-    assert (result.scores, result.left_out) == (clean.scores, {f"no {column}": 2})
+    is_filled = column == "f2"
+    blank = coded.replace(code, np.nan) if is_filled else scores.drop([3, 8])
+    result, clean = study(coded, missing=[code], **options), study(blank, **options)
+    assert (result.scores, result.left_out) == (clean.scores, {} if is_filled else {f"no {column}": 2})
 
     result.save(tmp_path / "model.nc")
-    assert mr.load(tmp_path / "model.nc").predict(coded).n_scored == 38
-    assert len(clean.explain(1, coded, missing=code).maps) == 1
+    assert mr.load(tmp_path / "model.nc").predict(coded).n_scored == (40 if is_filled else 38)
+    assert "features" in clean.explain(1, coded, missing=code).maps
     if column != "group":  # where it is one more label that the model does not know
         with pytest.raises(mr.MindreadError, match=f'"{column}" is "{code}'):
             clean.predict(coded)
 
 
 def test_a_list_of_splits_counts_the_tables_rows(scores, tmp_path):
-    scores.loc[[0, 1, 17], "f1"] = np.nan
+    scores.loc[[0, 1, 17], "iq"] = np.nan
     folds = np.arange(40) // 14
     options = {"features": "f*", "target": "iq"}
-    expected = mr.regress(scores.dropna(), cv=PredefinedSplit(folds[scores.f1.notna()]), **options)
+    expected = mr.regress(scores.dropna(), cv=PredefinedSplit(folds[scores.iq.notna()]), **options)
     masks = [(folds != fold, folds == fold) for fold in range(3)]
     for cv in (PredefinedSplit(folds), PredefinedSplit(folds).split(), masks):
         result = mr.regress(scores, cv=cv, **options)

@@ -1,7 +1,6 @@
 """What a study takes from its table: which rows, their labels, confounds, features and images."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -21,7 +20,7 @@ from mindread.files.cells import key, listed, quoted, suggestion
 from mindread.files.codes import Code
 from mindread.files.table import Table
 from mindread.files.where import split
-from mindread.runtime.errors import MindreadError, MindreadWarning
+from mindread.runtime.errors import MindreadError
 
 _CODES_AMONG_LABELS = [-9, *(sign * int(digit * n) for sign in (1, -1) for digit in "789" for n in range(2, 8))]
 
@@ -73,7 +72,7 @@ def feature_columns(people: People, features: str, label: str, in_use: Sequence[
     reserved = {key(name) for name in (label, *in_use, *people.id_columns())}
     joined = people.joined_from(features)
     found: dict[str, tuple[Table, str]] = {}
-    for pattern in ["*"] if joined else split(features):
+    for pattern in split(features) if joined is None else ["*"]:
         if key(pattern) == key(label):
             raise MindreadError(f"{quoted(label)} is what is being predicted, so it cannot be a feature.")
         if people.has(pattern) or not set(pattern) & set("*?["):
@@ -81,9 +80,10 @@ def feature_columns(people: People, features: str, label: str, in_use: Sequence[
             continue
         matches = [
             (table, name)
-            for table in ([joined] if joined else people.tables())
+            for table in (people.tables() if joined is None else [joined])
             for name in _matching(table, pattern)
-            if key(name) not in reserved and not (joined and (name == "condition" or name.startswith("n_trials")))
+            if key(name) not in reserved
+            and not (joined is not None and (name == "condition" or name.startswith("n_trials")))
         ]
         if not matches:
             columns = listed(name for table in people.tables() for name in table.columns)
@@ -189,6 +189,11 @@ class ImageSet:
     grid: Grid
     n_rows: int
     runs: np.ndarray | None
+    present: np.ndarray  # (row,): which people have one
+
+    def by_row(self) -> list[Scan | None]:
+        scans = iter(self.scans)
+        return [next(scans) if there else None for there in self.present]
 
     @contextmanager
     def tiles(self, positions: np.ndarray, threads: int) -> Iterator[Tiles]:
@@ -199,28 +204,16 @@ class ImageSet:
             tiles.close()
 
 
-def with_images(people: People, sources: Sequence[ImageSource]) -> People:
-    """Leave out and count the rows that have no image, unless they are most, when the paths must be wrong."""
-    for source in sources:
-        found, names = source.find(people), people.names()
-        absent = np.array([isinstance(scan, str) for scan in found])
-        if 2 * absent.sum() > len(people):
-            first = int(absent.argmax())
-            raise MindreadError(
-                f"There is no image {found[first]} for {quoted(names[first])}, and {absent.sum():,} of the "
-                f"{len(people):,} rows have none. Paths start from the table's folder. Correct them, or choose the "
-                "rows that have images with --where."
-            )
-        if absent.any():
-            who = listed(dict.fromkeys(names[row] for row in np.flatnonzero(absent)), 6)
-            message = f"There is no image for {who}, such as {found[absent.argmax()]}. Those rows are left out."
-            warnings.warn(message, MindreadWarning, stacklevel=2)
-        people = people.keep(~absent, "no image")
-    return people
+def scans_by_row(people: People, source: ImageSource) -> list[Scan | None]:
+    named = complete(people, [], source.columns) == ""
+    found = iter(source.find(people.keep(named, "no image")) if named.any() else ())
+    return [scan if isinstance(scan := next(found) if there else None, Scan) else None for there in named]
 
 
 def find_images(people: People, source: ImageSource, runs: Runs | None, grid: Grid | None = None) -> ImageSet:
-    """The images of people who all have one."""
+    """The images of those people who have one."""
+    present = np.array([scan is not None for scan in scans_by_row(people, source)])
+    people = people.keep(present, "no image")
     n_rows, codes = len(people), None
     if runs:
         others = runs.people
@@ -243,4 +236,4 @@ def find_images(people: People, source: ImageSource, runs: Runs | None, grid: Gr
         if count < 3:
             raise MindreadError(f"{runs.column} {name} has {count} rows, which is too few to standardise within.")
         codes = np.unique(names, return_inverse=True)[1]
-    return ImageSet(scans, files, common_grid(list(files.values()), scans, grid), n_rows, codes)
+    return ImageSet(scans, files, common_grid(list(files.values()), scans, grid), n_rows, codes, present)

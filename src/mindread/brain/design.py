@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mindread.brain import cohort, finding
+from mindread.brain import cohort, coverage, finding
 from mindread.brain.cohort import ImageSet, Runs
 from mindread.brain.identity import Clue, Identity, Likeness, gather_clues, inferred, stated
 from mindread.brain.options import Options
@@ -48,11 +48,14 @@ class Design:
 
 def read_design(options: Options) -> Design:
     label = options.label
-    needed = [*columns_in(options.images), *options.design_columns, *options.confounds]
+    required = [*options.design_columns, *options.confounds]
+    needed = [*columns_in(options.images), *required]
     everyone = read_people(options.table, [label, *needed], options.participant, options.join, missing=options.missing)
-    chosen = everyone.where(options.where)
+    chosen = coverage.choose(
+        everyone, options.where, [label, *required], _joined_features(everyone, options, needed), options.images
+    )
     people = _labelled(chosen, options)
-    people = cohort.drop_lacking(people, cohort.complete(people, [], needed))
+    people = cohort.drop_lacking(people, cohort.complete(people, [], required))
     text = _text_confounds(people, options)
 
     def numbers(people: People) -> list[pd.DataFrame]:
@@ -62,15 +65,11 @@ def read_design(options: Options) -> Design:
         return [cohort.read_confounds(people, options.confounds, text), *map(cohort.read_features, columns)]
 
     frames, rows = numbers(people), people.table.row
-    people = cohort.drop_lacking(people, cohort.complete(people, frames, []))
     people.tables()  # every join must match, whether or not it is used
-    if len(people) > MAX_ROWS:
-        raise MindreadError(
-            f"{people.table.name} has {len(people):,} usable rows, and the limit is {MAX_ROWS:,}. "
-            "Choose some with --where."
-        )
+    people = cohort.drop_lacking(people, cohort.complete(people, frames[:1], []))
+    tables = [frame[np.isin(rows, people.table.row)] for frame in frames[1:]]
     sources = read_sources(options.images, everyone, options.table)
-    people = cohort.with_images(people, sources)
+    people = coverage.with_values(people, tables, sources, MAX_ROWS)
     confounds, *features = (frame[np.isin(rows, people.table.row)].reset_index(drop=True) for frame in frames)
 
     y = people.having(label).numbers(label) if options.regression else people.labels(label)
@@ -79,11 +78,12 @@ def read_design(options: Options) -> Design:
     )
     runs = Runs(options.standardise_within, chosen) if options.standardise_within else None
     images = [cohort.find_images(people, source, runs) for source in sources]
-    scans = [some.scans[: len(y)] for some in images]
-    series = next((some for some in scans if any(scan.volume is not None for scan in some)), None)
+    scans = [some.by_row() for some in images]
+    series = next((some for some in scans if any(scan and scan.volume is not None for scan in some)), None)
     if series and not options.groups:
+        path = next(scan.path for scan in series if scan and scan.volume is not None)
         raise MindreadError(
-            f"{next(scan.path for scan in series if scan.volume is not None)} is a 4-D file, whose neighbouring "
+            f"{path} is a 4-D file, whose neighbouring "
             "volumes are alike. Give --groups the column of runs, or of participants if each volume is another person."
         )
     in_use = [people.having(name).find(name) for name in (label, *needed)]
@@ -110,6 +110,13 @@ def read_design(options: Options) -> Design:
         identity,
         [] if options.groups else clues,
     )
+
+
+def _joined_features(everyone: People, options: Options, in_use: Sequence[str]) -> list[str]:
+    """The names of the features, where there are joins that they bear on."""
+    nobody = replace(everyone, table=everyone.table.keep(np.zeros(len(everyone), bool), ""))
+    patterns = options.features if everyone.joins else []
+    return [name for each in patterns for _, name in cohort.feature_columns(nobody, each, options.label, in_use)]
 
 
 def _labelled(people: People, options: Options) -> People:

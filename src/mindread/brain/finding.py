@@ -145,8 +145,9 @@ def shared_depth(paths: Sequence[Path]) -> int:
     return len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
 
 
-def stretches(scans: list[Scan], *columns: np.ndarray) -> np.ndarray:
+def stretches(given: Sequence[Scan | None], *columns: np.ndarray) -> np.ndarray:
     """Number each stretch of rows that come from one file and agree in every column."""
+    scans = [scan or Scan(Path(), "", None) for scan in given]
     order = sorted(range(len(scans)), key=lambda row: (scans[row].path, scans[row].volume or 0))
     keys = [(scans[row].path, *(column[row] for column in columns)) for row in order]
     numbers = np.empty(len(scans), int)

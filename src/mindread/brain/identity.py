@@ -6,7 +6,7 @@ more alike than rows with neighbouring values, which is what tells an ID from a 
 """
 
 import re
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -71,14 +71,21 @@ class Clue(NamedTuple):
     is_id: bool = False
 
 
-def gather_clues(people: People, scans: Sequence[Sequence[Scan]], in_use: Sequence[str], only_ids: bool) -> list[Clue]:
+def gather_clues(
+    people: People, scans: Sequence[Sequence[Scan | None]], in_use: Sequence[str], only_ids: bool
+) -> list[Clue]:
     """The IDs and, unless they are to be trusted alone, the images' paths and the columns that have no other use."""
     clues = [Clue(quoted(people.id_column), list(map(key, people.ids())), is_id=True)] if people.id_column else []
     if only_ids:
         return clues
+    named = []
     for some in scans:
-        if len({scan.path for scan in some}) == len(some):  # a file that is listed twice is a slip, and is refused
-            clues.append(Clue("the paths of the images", _path_names(some)))
+        found = {row: scan for row, scan in enumerate(some) if scan}
+        if len({scan.path for scan in found.values()}) == len(found):  # a file listed twice is a slip, and is refused
+            named.append(dict(zip(found, _path_names(list(found.values())), strict=True)))
+    for own in named:
+        names = ChainMap(own, *named)  # a row without this image goes by another, or else is someone apart
+        clues.append(Clue("the paths of the images", [names.get(row, f"sub-x{row}") for row in range(len(people))]))
     taken = {name.casefold() for name in (*in_use, people.id_column or "")}
     for table in people.tables():
         headings = Counter(name.casefold() for name in table.columns)
@@ -260,6 +267,7 @@ def likeness_of_features(table: np.ndarray) -> Likeness:
     @cache
     def directions() -> np.ndarray:
         some = table[:, :: table.shape[1] // 2000 + 1]
+        some = np.where(np.isnan(some), pd.DataFrame(some).median().fillna(0), some)
         scaled = (some - some.mean(axis=0)) / np.where(np.ptp(some, axis=0) > 0, some.std(axis=0), np.inf)
         return scaled / np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), 1e-300)
 

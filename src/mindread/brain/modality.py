@@ -60,16 +60,47 @@ class Columns:
     """A table's values, visited as images are: they are a single tile, which is divided by `scales`."""
 
     def __init__(self, values: np.ndarray, scales: np.ndarray | float = 1.0) -> None:
-        self.values, self.scales, self.n_rows = values, scales, len(values)
+        self.values, self.scales = values, scales
+        self.present = ~np.isnan(values).all(axis=1)
 
     @property
     def fingerprints(self) -> list[bytes]:
         """In single precision, so that a table which was saved again keeps them."""
         with np.errstate(over="ignore"):
-            return [hashlib.sha256(row.astype(np.float32).data).digest() for row in self.values]
+            rows = np.where(np.isnan(self.values), np.nan, self.values).astype(np.float32, order="C")  # one kind of NaN
+        return [hashlib.sha256(row.data).digest() for row in rows]
 
     def map(self, function: Callable[[Tile], T], label: str) -> Iterator[T]:
-        yield function(Tile(np.arange(self.n_rows), np.arange(self.values.shape[1]), self.values / self.scales))
+        yield function(Tile(np.arange(len(self.values)), np.arange(self.values.shape[1]), self.values / self.scales))
 
 
-Values = Tiles | Columns
+@dataclass(frozen=True)
+class Images:
+    """The images of the rows that are `present`. With `stand_ins` (A, B), the others' are A·B·X, and else 0."""
+
+    tiles: Tiles | None  # None if no row has an image
+    present: np.ndarray
+    stand_ins: tuple[np.ndarray, np.ndarray] | None = None
+
+    @property
+    def fingerprints(self) -> list[bytes]:
+        own = iter(self.tiles.fingerprints if self.tiles else ())
+        return [next(own) if there else b"" for there in self.present]
+
+    def map(self, function: Callable[[Tile], T], label: str) -> Iterator[T]:
+        if self.tiles is None:
+            return iter(())
+        return self.tiles.map(function if self.present.all() else lambda tile: function(self._spread(tile)), label)
+
+    def _spread(self, tile: Tile) -> Tile:
+        rows = np.flatnonzero(self.present)[tile.rows]
+        if self.stand_ins is None:
+            return tile._replace(rows=rows)
+        terms, mix = self.stand_ins
+        with np.errstate(invalid="ignore"):  # where a voxel is not finite, and so outside the mask
+            values = np.vstack([tile.values, terms @ (mix[:, rows] @ tile.values)])
+        rows = np.concatenate([rows, np.flatnonzero(~self.present)])
+        return Tile(np.sort(rows), tile.positions, values[np.argsort(rows)])
+
+
+Values = Images | Columns

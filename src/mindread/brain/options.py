@@ -55,6 +55,12 @@ def _conditions(where: Where) -> list[str]:
     return list(map(str, parse_where(where)))
 
 
+def _kernel(name: object) -> str:
+    if str(name).lower() not in ("linear", "rbf"):
+        raise MindreadError(f"--kernel is {name!r}. Give linear or rbf.")
+    return str(name).lower()
+
+
 def _folds(cv: Any) -> Any:
     if isinstance(cv, str):
         return int(cv) if cv.isdecimal() else cv.lower()
@@ -120,6 +126,9 @@ class _Shared(Record):
     )
     standardise_within: Option[Column, Column] = Option(
         "COL", "Z-score each voxel within each of these, such as runs.", default=None
+    )
+    kernel: Option[str, str] = Option(
+        "linear|rbf", "A straight model, or one that can curve, which has no map of weights.", _kernel, default="linear"
     )
     cv: Option[Any, Any] = Option(
         "K|loo",

@@ -30,6 +30,7 @@ class Cohort(NamedTuple):
     participant: str | None = None
     where: Any = None
     missing: Any = None
+    controls: Any = None
 
 
 @dataclass(eq=False, repr=False)
@@ -120,6 +121,7 @@ class Outcome:
         """`weights`, `pattern`, `stability` and, after permutations, `pattern_p`, of the first or the named modality.
 
         For images this is a dict of nibabel images on the input's grid. For features it is a DataFrame.
+        A curved model has neither weights nor their stability.
         """
         at = self.index(modality)
         chosen, values = self.modalities[at], self.values[at]

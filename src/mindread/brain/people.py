@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,10 +18,24 @@ from mindread.files.ids import WORD_RANK, id_rank
 from mindread.files.join import Join, Joined, find_id_column, read_to_join, read_with_any, source_name
 from mindread.files.reader import Source, read_table
 from mindread.files.table import Table
-from mindread.files.where import Where
+from mindread.files.where import Where, parse_where
 from mindread.runtime.errors import MindreadError
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg|median|sd|std|stdev|minimum|maximum):?")
+
+
+class Padded(Join):
+    """A joined table that has a blank last row for everyone whom it lacks."""
+
+    @classmethod
+    def around(cls, join: Join, main: Table) -> Join:
+        lacking = main.row[~join.matched(main)]
+        row_of = join.row_of.copy()
+        row_of[lacking] = len(join.table)
+        return cls(join.table.with_blank_row(), join.source, join.keys, row_of) if len(lacking) else join
+
+    def lacks(self, main: Table) -> np.ndarray:
+        return self.row_of[main.row] == len(self.table) - 1
 
 
 class People(Joined):
@@ -58,6 +73,34 @@ class People(Joined):
             for at in range(max(0, len(self) - 8), len(self)):
                 is_summary[at] |= counts[names[at]] == 1 and _SUMMARY.fullmatch(names[at]) is not None
         return Joined.where(self.keep(~is_summary, "a total or a mean, not a person"), where)
+
+    def where_sparing(self, where: Where, wanted: Sequence[str], needed: Sequence[str], has_others: bool) -> Self:
+        """As `where`, but a joined table with some `wanted` columns and no `needed` one is blank for those it lacks.
+
+        Unless the study `has_others` to predict from, a row must still be in one such table.
+        """
+        needed = [*needed, *(condition.column for condition in parse_where(where))]
+        spared = [self._gives(join, wanted) and not self._gives(join, needed) for join in self.joins]
+        kept = replace(self, joins=tuple(compress(self.joins, np.logical_not(spared)))).where(where)
+        joins = [Padded.around(j, kept.table) if spare else j for j, spare in zip(self.joins, spared, strict=True)]
+        kept, padded = replace(kept, joins=tuple(joins)), [join for join in joins if isinstance(join, Padded)]
+        if has_others or not padded or len(padded) < sum(self._gives(join, wanted) for join in self.joins):
+            return kept
+        return kept.keep(
+            ~np.all([join.lacks(kept.table) for join in padded], axis=0), f"no row in {padded[0].table.name}"
+        )
+
+    def _gives(self, join: Join, columns: Sequence[str]) -> bool:
+        return any(join.table.has(name) and not self.table.has(name) for name in columns)
+
+    def why_blank(self, columns: np.ndarray) -> np.ndarray:
+        """Given a column or "" for each row, what it lacks: that column's value, or a row in that column's table."""
+        reasons = columns.copy()
+        for name in set(columns) - {""}:
+            join = next((join for join in self.joins if self._gives(join, [name])), None)
+            if isinstance(join, Padded):
+                reasons[(columns == name) & join.lacks(self.table)] = f"row in {join.table.name}"
+        return reasons
 
     def keep(self, mask: np.ndarray, reason: str) -> Self:
         kept = super().keep(mask, reason)
@@ -124,6 +167,7 @@ def refuse_informed_summaries(table: Table, label: str, labels: np.ndarray) -> N
     if condition is None:
         return
     conditions = table.labels("condition")
+    conditions, labels = conditions[conditions != ""], labels[conditions != ""]
     n_conditions, n_labels, n_pairs = (len(set(v)) for v in (conditions, labels, zip(conditions, labels, strict=True)))
     nested = n_conditions > 1 and (n_pairs == n_conditions or n_pairs == n_labels <= len(labels) / 5)
     if nested or key(condition) == key(label):

@@ -1,36 +1,29 @@
-"""A saved model meets a second cohort."""
+"""A saved model's predictions for a second cohort, and their scores."""
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mindread.brain import cohort
-from mindread.brain.cohort import Runs
-from mindread.brain.identity import gather_clues, stated, without_sessions
-from mindread.brain.images import Scan
-from mindread.brain.kernel import refuse_holes
-from mindread.brain.modality import Columns, Values
-from mindread.brain.options import lasting, several
-from mindread.brain.outcome import Cohort, Outcome
-from mindread.brain.people import People, read_people, refuse_informed_summaries
-from mindread.brain.sources import LIST, ImageSource, columns_in, read_sources
-from mindread.brain.tiles import Tiles
+from mindread.brain.cohort import scans_by_row
+from mindread.brain.identity import gather_clues, without_sessions
+from mindread.brain.modality import Columns, Modality
+from mindread.brain.new_cohort import Applied, NewCohort
+from mindread.brain.people import refuse_informed_summaries
 from mindread.brain.training import Overlap, checksums, find_overlap, table_checksum
 from mindread.brain.wording import score_lines
 from mindread.decoding.baseline import gaps
 from mindread.decoding.study import prediction_table, score_cohort
-from mindread.files.cells import key, listed, quoted, suggestion, value_key
-from mindread.files.codes import Codes
+from mindread.files.cells import key, listed, quoted
 from mindread.gp.link import probabilities
-from mindread.runtime.errors import MindreadError, MindreadWarning
+from mindread.runtime.errors import MindreadWarning
 
-FROM_CONFOUNDS = "from_confounds"
+_MOST_NAMED = 3
+_ROUGH = 0.25  # predictive SDs; an error of that size adds 6% to the squared errors
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,6 +32,7 @@ class Prediction:
 
     `n_trained` counts the rows of people who were trained on, and is None if nothing shows who they were.
     `n_namesakes` counts those that only share an ID with one. `unknown_labels` counts the rows of each other class.
+    `controls` counts the rows that each site's offset was learned from.
     """
 
     predictions: pd.DataFrame
@@ -49,6 +43,7 @@ class Prediction:
     n_trained: int | None
     n_namesakes: int
     unknown_labels: dict[str, int]
+    controls: dict[str, int]
 
     def summary(self) -> dict[str, Any]:
         counts = {"n_samples": len(self.predictions), "n_far": int(self.predictions.far.sum())}
@@ -71,232 +66,170 @@ class Prediction:
         if self.unknown_labels:
             counts = [f"{count:,} with {quoted(label)}" for label, count in list(self.unknown_labels.items())[:8]]
             lines.append(f"Not scored, since the model does not know their label: {', '.join(counts)}.")
+        if self.controls:
+            lines.append(
+                f"Offsets were learned from {sum(self.controls.values()):,} controls, for {listed(self.controls)}. "
+                "No control's offset rests on its own rows."
+            )
+        if incomplete := (self.predictions.missing > 0).sum():
+            lines.append(
+                f'{incomplete:,} lack some values (see the column "missing"), and are predicted from the rest.'
+            )
         if far := self.predictions.far.sum():
-            lines.append(f'{far:,} lie far from the training data (see the column "far"). Do not trust theirs.')
+            lines.append(f'{far:,} lie far from the training data (see "far" and "far_in"). Do not trust theirs.')
         return "\n".join(lines + [f"Left out: {count:,} with {reason}." for reason, count in self.left_out.items()])
 
 
-@dataclass(frozen=True)
-class Explanation:
-    """Each voxel's or feature's part in one person's `latent_mean`, by modality. All the `maps` together sum to it.
-
-    `baseline` is the latent mean of someone at the training average. It is spread evenly over the voxels or, when
-    there are only features, listed as one more of them. What the confounds add to a regression has a table of its own,
-    `maps["from_confounds"]`.
-    """
-
-    maps: dict[str, Any]
-    latent_mean: np.ndarray
-    baseline: np.ndarray
-
-
-@dataclass(frozen=True)
-class NewCohort:
-    """The rows of a table that a result can be applied to, out of the `chosen` ones."""
-
-    result: Outcome
-    chosen: People
-    people: People
-    sources: list[ImageSource]
-
-    @classmethod
-    def read(cls, result: Outcome, given: Cohort) -> "NewCohort":
-        settings = result.settings
-        images = lasting(given.images)
-        if not several(images):
-            images = settings["images"]
-            if LIST in images:
-                raise MindreadError("The model was trained on a list of images. Say with --images where these are.")
-        needed = [*columns_in(images), *filter(None, [settings["standardise_within"], *settings["confounds"]])]
-        features = [name for modality in result.modalities for name in modality.features]
-        missing = [*settings.get("missing", []), *Codes.of(given.missing).saved()]
-        everyone = read_people(
-            given.table,
-            [*needed, *features[:3]],
-            given.participant,
-            several(given.join),
-            settings["id_column"],
-            missing,
+def predict(new: NewCohort, threads: int) -> Prediction:
+    result, model, truth = new.result, new.result.model, new.truth()
+    if model.error > _ROUGH:
+        warnings.warn(
+            "This curved model leans on single participants, whose data are not saved. So its predictions depart from "
+            f"the validated model's, by about {model.error:.1f} predictive SDs. Score it on people with known "
+            "answers before trusting it, or use the linear kernel.",
+            MindreadWarning,
+            stacklevel=3,
         )
-        sources = read_sources(images, everyone, given.table)
-        if len(sources) != len(settings["images"]):
-            raise MindreadError(f"The model takes {len(settings['images'])} --images, not {len(sources)}.")
-        chosen = everyone.where(given.where)
-        new = cls(result, chosen, chosen, sources)
-        frames = [new.confounds(), *([new.features(features)] if features else [])]
-        people = cohort.drop_lacking(chosen, cohort.complete(chosen, frames, needed))
-        return replace(new, people=cohort.with_images(people, sources))
+    applied = list(new.apply(threads))
+    mean, variance = model.latent([each.projection for each in applied])
+    frame, predicted = _classes(new, mean, variance) if result.classes else _scores(new, truth, mean, variance)
+    frame = pd.concat([new.people.identities(), frame, _distances(result.modalities, applied)], axis=1)
+    if new.controls:
+        frame["control"] = new.controls.chosen
 
-    def confounds(self) -> pd.DataFrame:
-        coding = self.result.confounds
-        return cohort.read_confounds(self.people, coding.names, [c.name for c in coding.columns if c.levels])
-
-    def features(self, names: Sequence[str]) -> pd.DataFrame:
-        return cohort.read_features([(self.people.having(name), name) for name in names])
-
-    def design(self) -> np.ndarray:
-        return self.result.confounds.design(self.confounds(), len(self.people))
-
-    @contextmanager
-    def values(self, at: int, threads: int) -> Iterator[Values]:
-        """The values of the result's modality number `at`: its features, or its images on its grid."""
-        modality, column = self.result.modalities[at], self.result.settings["standardise_within"]
-        if modality.grid is None:
-            yield Columns(self.features(modality.features).to_numpy(), self.result.model.parts[at].scales)
-            return
-        runs = Runs(column, self.chosen) if column else None
-        images = cohort.find_images(self.people, self.sources[at], runs, modality.grid)
-        with images.tiles(modality.positions, threads) as tiles:
-            yield tiles
-
-    def predict(self, threads: int) -> Prediction:
-        result, model, design = self.result, self.result.model, self.design()
-        projections, seen = [], []
-        for at, (modality, part) in enumerate(zip(result.modalities, model.parts, strict=True)):
-            with self.values(at, threads) as values:
-                projections.append(part.project(values, modality.positions, design))
-                seen.append(values)
-                if isinstance(values, Tiles):
-                    refuse_holes(values.scans, projections[-1].missing)
-        mean, variance = model.latent(projections)
-        frame, predicted, truth = (
-            self._classes(mean, variance) if result.classes else self._scores(mean, variance, design)
+    overlap = _overlap(new, frame.assign(checksum=checksums([each.values for each in applied])))
+    known = np.isfinite(truth)
+    if overlap:
+        frame["trained"] = overlap.trained
+        known &= ~overlap.trained
+    scores: tuple[dict, dict] = {}, {}
+    if len(set(truth[known])) > 1:
+        _refuse_informed_summaries(new)
+        scores = score_cohort(
+            truth[known].astype(int) if result.classes else truth[known],
+            predicted[known],
+            reference=model.reference if result.classes else frame[known].get("from_confounds"),
+            regression=not result.classes,
+            seed=result.settings["seed"],
+            cases=pd.factorize(new.persons()[known])[0],
         )
+    return Prediction(
+        frame,
+        *scores,
+        n_scored=int(known.sum()) if scores[0] else 0,
+        left_out=dict(new.people.table.left_out),
+        n_trained=int(overlap.trained.sum()) if overlap else None,
+        n_namesakes=overlap.n_namesakes if overlap else 0,
+        unknown_labels=_unknown_labels(new, frame, truth),
+        controls=new.controls.counts if new.controls else {},
+    )
 
-        distances = np.sqrt([projection.square for projection in projections])
-        usual, far = np.array([part.distances for part in model.parts]).T[:, :, None]
-        frame["distance"], frame["far"] = (distances / usual).max(axis=0), (distances > far).any(axis=0)
-        frame["missing"] = np.max([projection.missing for projection in projections], axis=0)
 
-        frame = pd.concat([self.people.identities(), frame], axis=1)
-        overlap = self._overlap(frame.assign(checksum=checksums(seen)))
-        known = np.isfinite(truth)
-        if overlap:
-            frame["trained"] = overlap.trained
-            known &= ~overlap.trained
-        scores: tuple[dict, dict] = {}, {}
-        if len(set(truth[known])) > 1:
-            self._refuse_informed_summaries()
-            regression = result.kind == "regression"
-            scores = score_cohort(
-                truth[known] if regression else truth[known].astype(int),
-                predicted[known],
-                reference=frame.from_confounds[known] if model.baseline else None if regression else model.reference,
-                regression=regression,
-                seed=result.settings["seed"],
-                cases=pd.factorize(self._cases()[known])[0],
-            )
-        return Prediction(
-            frame,
-            *scores,
-            n_scored=int(known.sum()) if scores[0] else 0,
-            left_out=dict(self.people.table.left_out),
-            n_trained=int(overlap.trained.sum()) if overlap else None,
-            n_namesakes=overlap.n_namesakes if overlap else 0,
-            unknown_labels=self._unknown_labels(frame, truth),
+def _classes(new: NewCohort, mean: np.ndarray, variance: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
+    label, model, classes = new.result.settings["label"], new.result.model, new.result.classes
+    offsets, doubt = new.offsets(mean)
+    chances = probabilities(mean + offsets, variance + doubt, model.calibration)
+    frame = prediction_table(chances, classes, model.reference)
+    if len(classes) == 2:
+        frame["latent_mean"] = (mean + offsets)[:, 0]
+    if new.people.has(label):
+        labels = new.people.labels(label)
+        frame.insert(0, "label", np.where(labels == "", None, labels))  # type: ignore[call-overload]
+    return frame, chances
+
+
+def _scores(
+    new: NewCohort, truth: np.ndarray, mean: np.ndarray, variance: np.ndarray
+) -> tuple[pd.DataFrame, np.ndarray]:
+    model, controls, design = new.result.model, new.controls, new.design()
+    mean, variance = mean[:, 0], variance[:, 0] + model.noise_variance
+    placed = variance  # as if the site's offset were known
+    if baseline := model.baseline:
+        mean = mean + baseline.mean(design)
+        placed = replace(baseline, noise=replace(baseline.noise, between=0)).variance(
+            variance, new.result.confounds, design
         )
+        variance = baseline.variance(variance, new.result.confounds, design)
+    extra = {}
+    if model.from_confounds is not None:
+        extra["from_confounds"] = design @ model.from_confounds
+    if model.gap_line is not None and new.people.has(new.result.settings["label"]):
+        extra["gap"] = gaps(mean, truth, design, model.gap_line)
+    if controls:
+        placed = placed * controls.noise(truth - mean, placed) * (1 + 1 / controls.n_others)
+        mean, variance = mean + new.offsets(mean[:, None])[0][:, 0], np.where(controls.corrected, placed, variance)
+        if "from_confounds" in extra:  # or the site's mean would be credited to the features
+            extra["from_confounds"] += controls.mean(truth - extra["from_confounds"])
+        if "gap" in extra:
+            extra["gap"] -= controls.mean(extra["gap"])
+    frame = prediction_table(np.column_stack([mean, variance]), [], model.reference).assign(**extra)
+    if new.people.has(new.result.settings["label"]):
+        frame.insert(0, "observed", truth)
+    return frame, frame[["predicted", "sd"]].to_numpy()
 
-    def _cases(self) -> np.ndarray:
-        """Whose each row is, so that intervals are over people."""
-        return stated(self.people, gather_clues(self.people, [], [], only_ids=True)).persons
 
-    def _overlap(self, frame: pd.DataFrame) -> Overlap | None:
-        result = self.result
-        roster = result.roster if result.people is None else result.predictions
-        if roster is None:
-            return None
-        if self.people.id_column is None and "person" in roster:
-            frame = frame.assign(person=self._persons(set(map(key, roster.person))))
-        same_table = table_checksum(self.people, result.settings["label"]) == result.table_checksum
-        return find_overlap(roster, frame, result.modalities, same_table)
+def _distances(modalities: Sequence[Modality], applied: Sequence[Applied]) -> pd.DataFrame:
+    distances = np.sqrt([each.projection.points.square * each.values.present for each in applied])
+    usual, least_far = np.array([each.part.distances for each in applied]).T[:, :, None]
+    far, causes = distances > least_far, np.full(distances.shape[1], None, object)
+    for row in np.flatnonzero(far.any(axis=0)).tolist():
+        named = (_far_in(modalities[at], applied[at], row) for at in np.flatnonzero(far[:, row]).tolist())
+        causes[row] = "; ".join(named)
+    missing = np.max([each.projection.missing for each in applied], axis=0)
+    return pd.DataFrame(
+        {"distance": (distances / usual).max(axis=0), "far": far.any(axis=0), "far_in": causes, "missing": missing}
+    )
 
-    def _persons(self, known: set[str]) -> list[str]:
-        """With no ID column, whichever column or paths name most of the training people."""
-        scans = [[scan for scan in source.find(self.people) if isinstance(scan, Scan)] for source in self.sources]
-        features = [name for modality in self.result.modalities for name in modality.features]
-        named = [without_sessions(clue.texts) for clue in gather_clues(self.people, scans, features, only_ids=False)]
-        return max(named, key=lambda names: len(known.intersection(names)), default=[""] * len(self.people))
 
-    def _unknown_labels(self, frame: pd.DataFrame, truth: np.ndarray) -> dict[str, int]:
-        if "label" not in frame:
-            return {}
-        counts = Counter(frame.label[np.isnan(truth)].dropna())
-        if counts:
-            warnings.warn(
-                f"{self.people.table.name}: the model knows {listed(self.result.classes)}, so the rows whose "
-                f"{quoted(self.result.settings['label'])} is {listed(counts)} are not scored. "
-                "Write the labels as they were in training.",
-                MindreadWarning,
-                stacklevel=4,
-            )
-        return dict(counts)
+def _far_in(modality: Modality, applied: Applied, row: int) -> str:
+    """The images' name, or the fewest features without which the row would not be far, up to three of them."""
+    part, values = applied.part, applied.values
+    if not isinstance(values, Columns):
+        return modality.name
+    x = np.nan_to_num(values.values[row] / values.scales - applied.design[row] @ part.means)
+    order = np.argsort(-np.abs(x), kind="stable")
+    excess = applied.projection.square[row] + applied.projection.doubt[row] - part.distances[1] ** 2
+    count = min(np.searchsorted(np.cumsum(x[order] ** 2), excess) + 1, len(x))
+    text = ", ".join(f"{modality.features[at]} ({x[at]:+.1f} SD)" for at in order[: min(count, _MOST_NAMED)])
+    return f"{text} and {count - _MOST_NAMED:,} more" if count > _MOST_NAMED else text
 
-    def _refuse_informed_summaries(self) -> None:
-        label = self.result.settings["label"]
-        for modality in self.result.modalities:
-            for name in {*modality.features[:1], *modality.features[-1:]}:
-                refuse_informed_summaries(self.people.having(name), label, self.people.labels(label))
 
-    def _classes(self, mean: np.ndarray, variance: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-        label, model, classes = self.result.settings["label"], self.result.model, self.result.classes
-        chances = probabilities(mean, variance, model.calibration)
-        frame = prediction_table(chances, classes, model.reference)
-        if len(classes) == 2:
-            frame["latent_mean"] = mean[:, 0]
-        truth = np.full(len(frame), np.nan)
-        if self.people.has(label):
-            labels, index = self.people.labels(label), {value_key(name): at for at, name in enumerate(classes)}
-            frame.insert(0, "label", np.where(labels == "", None, labels))  # type: ignore[call-overload]
-            truth = np.array([index.get(value_key(name), np.nan) for name in labels], float)
-        return frame, chances, truth
+def _overlap(new: NewCohort, frame: pd.DataFrame) -> Overlap | None:
+    result = new.result
+    roster = result.roster if result.people is None else result.predictions
+    if roster is None:
+        return None
+    if new.people.id_column is None and "person" in roster:
+        frame = frame.assign(person=_persons(new, set(map(key, roster.person))))
+    same_table = table_checksum(new.people, result.settings["label"]) == result.table_checksum
+    return find_overlap(roster, frame, result.modalities, same_table)
 
-    def _scores(
-        self, mean: np.ndarray, variance: np.ndarray, design: np.ndarray
-    ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-        label, model = self.result.settings["label"], self.result.model
-        mean, variance = mean[:, 0], variance[:, 0] + model.noise_variance
-        if model.baseline:
-            mean = mean + model.baseline.mean(design)
-            variance = model.baseline.variance(variance, self.result.confounds, design)
-        frame = prediction_table(np.column_stack([mean, variance]), [], model.reference)
-        if model.from_confounds is not None:
-            frame["from_confounds"] = design @ model.from_confounds
-        truth = np.full(len(frame), np.nan)
-        if self.people.has(label):
-            truth = self.people.having(label).measurements(label)
-            frame.insert(0, "observed", truth)
-            if model.gap_line is not None:
-                frame["gap"] = gaps(mean, truth, design, model.gap_line)
-        return frame, frame[["predicted", "sd"]].to_numpy(), truth
 
-    def explain(self, person: object, threads: int) -> Explanation:
-        ids = self.people.ids()
-        matches = np.array([key(name) == key(person) for name in ids])
-        if matches.sum() != 1:
-            advice = " Choose one with --where." if matches.any() else suggestion(str(person), ids)
-            raise MindreadError(
-                f"{self.people.table.name} has {matches.sum()} usable rows for {quoted(person)}.{advice}"
-            )
-        one, result = replace(self, people=self.people.keep(matches, "another ID")), self.result
-        design, parts = one.design(), []
-        for at, (modality, part) in enumerate(zip(result.modalities, result.model.parts, strict=True)):
-            with one.values(at, threads) as values:
-                parts.append(part.contributions(values, modality.positions, design))
-        baseline = result.model.intercepts - sum(design[0] @ part.offsets for part in result.model.parts)
-        n_voxels = sum(len(modality.positions) for modality in result.modalities if modality.grid)
-        maps = {}
-        for modality, shares in zip(result.modalities, parts, strict=True):
-            if modality.grid:
-                maps[modality.name] = modality.image(shares + baseline[:, None] / n_voxels, result.outputs)
-                continue
-            if not maps:
-                modality = replace(modality, features=(*modality.features, "(baseline)"))
-                shares = np.column_stack([shares, baseline])
-            maps[modality.name] = modality.frame({"contribution": shares}, result.outputs)
-        total = baseline + sum(part.sum(axis=1) for part in parts)
-        if own := result.model.baseline:
-            terms = (design[0] - own.centre) * own.weights
-            each = [terms[span].sum() for _, span in result.confounds.spans()]
-            maps[FROM_CONFOUNDS] = pd.DataFrame({"confound": result.confounds.names, "contribution": each})
-            total = total + terms.sum()
-        return Explanation(maps, total, baseline)
+def _persons(new: NewCohort, known: set[str]) -> list[str]:
+    """With no ID column, whichever column or paths name most of the training people."""
+    scans = [scans_by_row(new.people, source) for source in new.sources]
+    features = [name for modality in new.result.modalities for name in modality.features]
+    named = [without_sessions(clue.texts) for clue in gather_clues(new.people, scans, features, only_ids=False)]
+    return max(named, key=lambda names: len(known.intersection(names)), default=[""] * len(new.people))
+
+
+def _unknown_labels(new: NewCohort, frame: pd.DataFrame, truth: np.ndarray) -> dict[str, int]:
+    if "label" not in frame:
+        return {}
+    counts = Counter(frame.label[np.isnan(truth)].dropna())
+    if counts:
+        warnings.warn(
+            f"{new.people.table.name}: the model knows {listed(new.result.classes)}, so the rows whose "
+            f"{quoted(new.result.settings['label'])} is {listed(counts)} are not scored. "
+            "Write the labels as they were in training.",
+            MindreadWarning,
+            stacklevel=4,
+        )
+    return dict(counts)
+
+
+def _refuse_informed_summaries(new: NewCohort) -> None:
+    label = new.result.settings["label"]
+    for modality in new.result.modalities:
+        for name in {*modality.features[:1], *modality.features[-1:]}:
+            refuse_informed_summaries(new.people.having(name), label, new.people.labels(label))

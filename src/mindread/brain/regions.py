@@ -37,24 +37,23 @@ def tabulate(
 
 
 def _by_region(modality: Modality, maps: Mapping[str, np.ndarray], atlas: Atlas) -> pd.DataFrame:
-    """A row for each region in the mask, from maps of shape (position,), the heaviest first."""
+    """A row for each region in the mask, from maps of shape (position,), the heaviest or strongest first."""
     numbers = atlas.numbers[modality.positions]
     frame = pd.DataFrame({name: values.astype(float) for name, values in maps.items()})
-    regions = frame.assign(size=frame.weights.abs(), flagged=frame.get("pattern_p", 1) <= ALPHA).groupby(numbers)
-    table = pd.DataFrame(
-        {
-            "n_voxels": regions.size(),
-            "weight_share": regions["size"].sum() / (frame.weights.abs().sum() or 1),
-            "mean_weight": regions.weights.mean(),
-            "mean_pattern": regions.pattern.mean(),
-            "mean_stability": regions.stability.mean(),
-        }
-    )
+    regions = frame.assign(flagged=frame.get("pattern_p", 1) <= ALPHA).groupby(numbers)
+    table = pd.DataFrame({"n_voxels": regions.size()})
+    if "weights" in maps:
+        table["weight_share"] = frame.weights.abs().groupby(numbers).sum() / (frame.weights.abs().sum() or 1)
+    for name in ("weights", "pattern", "stability"):
+        if name in maps:
+            table[f"mean_{name.removesuffix('s')}"] = regions[name].mean()
     if "pattern_p" in maps:
         table = table.assign(min_p=regions.pattern_p.min().round(7), n_significant=regions.flagged.sum())
     table = table.rename_axis("number").reset_index()
     table.insert(1, "region", list(map(atlas.name, table.number)))
-    return table.sort_values("weight_share", ascending=False, ignore_index=True)
+    return table.sort_values(
+        "weight_share" if "weights" in maps else "mean_pattern", key=abs, ascending=False, ignore_index=True
+    )
 
 
 def _by_cluster(modality: Modality, maps: Mapping[str, np.ndarray], atlas: Atlas | None) -> pd.DataFrame:

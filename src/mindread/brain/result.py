@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from mindread.brain.digest import conclusions, printed
+from mindread.brain.explanation import Explanation, explain
+from mindread.brain.new_cohort import NewCohort
 from mindread.brain.outcome import Cohort, Outcome
-from mindread.brain.prediction import Explanation, NewCohort, Prediction
+from mindread.brain.prediction import Prediction, predict
 from mindread.brain.training import read_roster
 from mindread.brain.wording import class_counts, identification
 from mindread.decoding import reliability
@@ -45,14 +47,16 @@ class BrainResult(Outcome):
         participant: str | None = None,
         where: Where = None,
         missing: Missing = None,
+        controls: Where = None,
         n_jobs: int | None = None,
     ) -> Prediction:
         """Predict a second cohort, and score those in it who have a label and were not trained on.
 
         Give `images` if they are named another way. The codes in `missing` add to those of the study.
+        `controls` is a condition, as in `where`, on the rows from which to learn each new site's offset.
         """
-        given = Cohort(table, images, join, participant, where, missing)
-        return NewCohort.read(self, given).predict(worker_count(n_jobs))
+        given = Cohort(table, images, join, participant, where, missing, controls)
+        return predict(NewCohort.read(self, given), worker_count(n_jobs))
 
     def explain(
         self,
@@ -64,16 +68,19 @@ class BrainResult(Outcome):
         participant: str | None = None,
         where: Where = None,
         missing: Missing = None,
+        controls: Where = None,
         n_jobs: int | None = None,
     ) -> Explanation:
         """Split one person's latent mean among the voxels. `person` is an ID in `table`, by default the study's own."""
-        given = Cohort(table, images, join, participant, where, missing)
+        given = Cohort(table, images, join, participant, where, missing, controls)
         if table is None:
             if self.source is None:
                 raise MindreadError("A saved model holds nobody's data. Give the table that lists this person.")
             own, where = self.source, [*self.settings["where"], *map(str, parse_where(where))]
-            given = Cohort(own.table, own.images if images is None else images, own.join, participant, where, missing)
-        return NewCohort.read(self, given).explain(person, worker_count(n_jobs))
+            given = Cohort(
+                own.table, own.images if images is None else images, own.join, participant, where, missing, controls
+            )
+        return explain(NewCohort.read(self, given), person, worker_count(n_jobs))
 
     @property
     def calibration_slope(self) -> Estimate:
@@ -112,6 +119,7 @@ class BrainResult(Outcome):
             "comparisons": study.comparisons.to_dict("index"),
             "site_scores": {} if study.site_scores is None else study.site_scores.to_dict("index"),
             "modalities": modalities,
+            "saved_model_error": self.model.error,
             "left_out": self.left_out,
             "scheme": study.scheme,
             "settings": self.settings,

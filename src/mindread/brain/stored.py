@@ -5,12 +5,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
+from mindread.brain.curve import Curve
 from mindread.brain.grid import Grid
 from mindread.brain.modality import Modality
-from mindread.brain.model import Linear, Model
+from mindread.brain.model import Model, Part
 from mindread.brain.outcome import Identified, Outcome
 from mindread.decoding.baseline import Baseline, Noise
 from mindread.decoding.confounds import Confounds
@@ -18,7 +20,7 @@ from mindread.decoding.study import Study
 from mindread.files.store import Stored, write_result
 
 KIND = "brain"
-_LINEAR = {
+_PART = {
     "weights": ("output", "position"),
     "means": ("term", "position"),
     "offsets": ("term", "output"),
@@ -27,6 +29,17 @@ _LINEAR = {
     "rest_variances": ("output",),
     "distances": ("landmark",),
     "scales": ("feature",),
+    "signal_variances": ("output",),
+    "doubts": ("doubt",),
+}
+_CURVE = {
+    "length_scale": (),
+    "level": (),
+    "quadratic": ("direction", "other_direction"),
+    "anchors": ("anchor", "direction"),
+    "heights": ("anchor",),
+    "whitening": ("first_anchor", "function"),
+    "error": (),
 }
 _MODEL = {
     "intercepts": ("output",),
@@ -34,8 +47,12 @@ _MODEL = {
     "noise_variance": (),
     "calibration": ("output", "parameter"),
     "reference": ("class",),
+    "from_confounds": ("term",),
+    "gap_line": ("gap_term",),
+    "hidden": ("output",),
+    "class_means": ("class", "output"),
+    "error": (),
 }
-_OPTIONAL = {"from_confounds": ("term",), "gap_line": ("gap_term",)}
 _BASELINE = {"centre": ("term",), "weights": ("term",), "covariance": ("term", "other_term")}
 _NOISE = {"factors": ("term",), "between": ()}
 _MAPS = ("weights", "pattern", "stability", "pattern_p", "truth")
@@ -43,17 +60,19 @@ _MAPS = ("weights", "pattern", "stability", "pattern_p", "truth")
 
 def save(result: Outcome, path: str | Path) -> None:
     tree = result.study.to_tree()
-    tree["model"] = xr.Dataset(_variables(result.model, _MODEL | _OPTIONAL))
+    tree["model"] = xr.Dataset(_variables(result.model, _MODEL))
     if baseline := result.model.baseline:
         tree["baseline"] = xr.Dataset(_variables(baseline, _BASELINE) | _variables(baseline.noise, _NOISE))
     tree["model"]["distances"] = xr.Variable("row", result.distances)
     modalities = []
     for at, (modality, part, maps) in enumerate(zip(result.modalities, result.model.parts, result.values, strict=True)):
         group = xr.Dataset(
-            _variables(part, _LINEAR)
+            _variables(part, _PART)
             | {name: (("output", "position"), values) for name, values in maps.items()}
             | {"positions": (("position",), modality.positions)}
         )
+        for name, dims in _CURVE.items() if part.curves else ():
+            group[name] = ("output", *dims), np.array([getattr(curve, name) for curve in part.curves])
         for variable in group.variables.values():
             variable.encoding = {"zlib": True, "complevel": 1, "shuffle": True} if variable.size > 1000 else {}
         tree[f"modality_{at}"] = group
@@ -98,7 +117,10 @@ def restore(stored: Stored) -> Outcome:
         grid = Grid.from_dict(described["grid"]) if described["grid"] else None
         rest = {"grid": grid, "features": tuple(described["features"]), "positions": group["positions"]}
         modalities.append(Modality(**described | rest))
-        parts.append(Linear(**{name: group[name] for name in _LINEAR}))
+        curves = [Curve(*each) for each in zip(*(group.get(name, ()) for name in _CURVE), strict=True)]
+        parts.append(Part(**{name: group[name] for name in _PART if name in group}, curves=curves))
+        if curves:
+            del group["weights"]  # only the linear term, which is no map of the model
         maps.append({name: group[name] for name in _MAPS if name in group})
     model = _arrays(tree, "model")
     distances, participants = model.pop("distances"), settings.get("participants")

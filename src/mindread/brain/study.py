@@ -13,7 +13,7 @@ from mindread.brain.final import finish
 from mindread.brain.identity import likeness_of_features, likeness_of_images
 from mindread.brain.images import read_mask
 from mindread.brain.kernel import gram, refuse_copies
-from mindread.brain.modality import Columns, Modality, Values
+from mindread.brain.modality import Columns, Images, Modality, Values
 from mindread.brain.options import Classification, Options, Regression, settings
 from mindread.brain.outcome import Cohort, Identified
 from mindread.brain.participants import by_group
@@ -63,9 +63,9 @@ def _run(options: Options) -> BrainResult:
             tiles = stack.enter_context(images.tiles(mask, worker_count(n_jobs)))
             kernel, positions, n_missing = gram(tiles)
             modalities.append(Modality(name, source.text, positions, images.grid, n_missing=n_missing))
-            inputs[name] = Gram(kernel)
-            values.append(tiles)
-            likenesses.append(likeness_of_images(kernel))
+            inputs[name] = Gram(_spread(kernel, images.present, np.nan))
+            values.append(Images(tiles, images.present))
+            likenesses.append(likeness_of_images(_spread(kernel, images.present, 0)))
         for name, text, frame in zip(names[len(inputs) :], options.features, design.features, strict=True):
             modalities.append(Modality(name, text, np.arange(frame.shape[1]), features=tuple(frame.columns)))
             inputs[name] = frame
@@ -100,7 +100,7 @@ def _run(options: Options) -> BrainResult:
         dict(people.table.left_out),
         identified=Identified(identity.n_people, identity.how),
         table_checksum=table_checksum(people, options.label),
-        participants=by_group(design, options, study.fits.confounds, {}),
+        participants=by_group(design, options, study.fits.confounds, _incomplete(modalities, values)),
         people=who,
         checksums=checksums(values),
         source=Cohort(options.table, options.images, options.join),
@@ -109,14 +109,31 @@ def _run(options: Options) -> BrainResult:
     return result
 
 
+def _spread(kernel: np.ndarray, present: np.ndarray, elsewhere: float) -> np.ndarray:
+    """The kernel of the rows that are `present`, among all the rows."""
+    if present.all():
+        return kernel
+    whole = np.full((len(present),) * 2, elsewhere, float)
+    whole[np.ix_(present, present)] = kernel
+    return whole
+
+
+def _incomplete(modalities: list[Modality], values: list[Values]) -> dict[str, np.ndarray]:
+    return {
+        modality.name: np.isnan(some.values).any(axis=1) if isinstance(some, Columns) else ~some.present
+        for modality, some in zip(modalities, values, strict=True)
+    }
+
+
 def _refuse_copies(design: Design, values: list[Values]) -> None:
     names = design.people.names()
     for some in values:
         if isinstance(some, Columns):
             what = f"has the same {some.values.shape[1]:,} features"
             refuse_copies(find_copies(some.values).tolist(), names, what, design.groups)
-        else:
-            refuse_copies(some.fingerprints[: some.n_rows], some.scans, "is the same image", design.groups)
+        elif tiles := some.tiles:
+            groups = None if design.groups is None else design.groups[some.present]
+            refuse_copies(tiles.fingerprints[: tiles.n_rows], tiles.scans, "is the same image", groups)
 
 
 def _validate(inputs: dict[str, Any], design: Design, options: Options) -> Study:
@@ -126,6 +143,7 @@ def _validate(inputs: dict[str, Any], design: Design, options: Options) -> Study
             design.y,
             positive=design.positive,
             regression=options.regression,
+            kernel=options.kernel,
             standardise=True,
             cv=design.cv,
             repeats=options.repeats,

@@ -164,10 +164,10 @@ def rest_shares(
     return np.array(shares)
 
 
-def distances(kernel: np.ndarray, design: np.ndarray, regressor: np.ndarray) -> np.ndarray:
-    """How far each training row lies from the mean of the others."""
+def distances(lengths: np.ndarray, design: np.ndarray, regressor: np.ndarray) -> np.ndarray:
+    """How far each training row lies from the mean of the others, given its squared distance from that of all."""
     leverage = np.einsum("ij,ji->i", design, regressor)
-    return np.sqrt(np.maximum(kernel.diagonal(), 0)) / (1 - np.minimum(leverage, 0.5))
+    return np.sqrt(lengths) / (1 - np.minimum(leverage, 0.5))
 
 
 def landmarks(distances: np.ndarray) -> np.ndarray:

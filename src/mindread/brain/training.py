@@ -33,7 +33,7 @@ class Overlap(NamedTuple):
 
 def checksums(values: Sequence[Values]) -> list[str]:
     """Of each row's images and features together. The letter keeps a spreadsheet from reading one as a number."""
-    rows = zip(*(some.fingerprints[: some.n_rows] for some in values), strict=True)
+    rows = zip(*(some.fingerprints for some in values), strict=True)
     return ["c" + hashlib.sha256(b"".join(row)).hexdigest()[:12] for row in rows]
 
 

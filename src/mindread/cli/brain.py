@@ -19,6 +19,9 @@ def _flag(field: Option) -> Any:
 
 Table = Annotated[str, typer.Argument(metavar="TABLE", help="A table with a row for each image.")]
 Explain = Annotated[str | None, option("ID", "Also write a map of what makes up this person's prediction.")]
+Controls = Annotated[
+    list[str] | None, option("COL=VALUE", "Learn each new site's offset from the rows that meet this condition.")
+]
 Images = Annotated[list[str] | None, _flag(Regression.options()["images"])]
 Join = Annotated[list[str] | None, _flag(Regression.options()["join"])]
 Participant = Annotated[str | None, _flag(Regression.options()["participant"])]
@@ -60,7 +63,7 @@ regress = _command("regress", Regression, "Predict a score from brain images or 
 
 def predict_brain(result: Any, table: str, out: Path, overwrite: bool, explain: str | None, **options: Any) -> None:
     """Write the predictions to `out`, and beside it their summary and any maps, all or none of them."""
-    from mindread.brain.prediction import FROM_CONFOUNDS
+    from mindread.brain.explanation import FROM_CONFOUNDS
     from mindread.files.output import output_files
     from mindread.files.writers import write_json, write_tsv
     from mindread.report.brain import write_map

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mindread.cli.brain import Explain, Images, Join, Participant, predict_brain
+from mindread.cli.brain import Controls, Explain, Images, Join, Participant, predict_brain
 from mindread.cli.choices import predict_choices
 from mindread.cli.options import Missing, NJobs, OutFile, Overwrite, Where, option
 from mindread.files.endings import check_ending
@@ -26,6 +26,7 @@ def predict(
     images: Images = None,
     join: Join = None,
     participant: Participant = None,
+    controls: Controls = None,
     explain: Explain = None,
     n_jobs: NJobs = None,
     overwrite: Overwrite = False,
@@ -37,7 +38,7 @@ def predict(
 
     stored = read_result(result)
     own = {
-        "brain": {"images": images, "explain": explain},
+        "brain": {"images": images, "explain": explain, "controls": controls},
         "choices": {"task": task, "stimulus": stimulus, "response": response, "responses": responses},
     }
     if stored.kind not in own:

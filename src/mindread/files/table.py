@@ -238,6 +238,16 @@ class Table:
         count = self.left_out.get(reason, 0) + len(self) - len(row)
         return replace(self, row=row, left_out={**self.left_out, reason: count} if count else self.left_out)
 
+    def with_blank_row(self) -> "Table":
+        """With one more row at the end, in which every cell is missing."""
+        return replace(
+            self,
+            row=np.append(self.row, len(self._cells)),
+            _cells=np.vstack([self._cells, np.full(self._cells.shape[1], np.nan, object)]),
+            _origin=np.append(self._origin, 0),
+            _line=np.append(self._line, self._line[-1]),
+        )
+
     def where(self, where: Where) -> "Table":
         """The rows that meet every condition."""
         table = self.keep(~self.damaged, "too few cells") if self._damaged else self

@@ -22,6 +22,7 @@ _RANKS = (
     _PERSON,
     "id",
 )
+_RANKED = re.compile("|".join(f"(?P<rank_{rank}>{pattern})" for rank, pattern in enumerate(_RANKS)))
 WORD_RANK = _RANKS.index(_PERSON)
 """A bare word such as "patient" may also head a column of yes and no."""
 _COUNTER = re.compile(
@@ -37,8 +38,8 @@ def _letters(name: str) -> str:
 @lru_cache(2**16)
 def id_rank(name: str) -> int | None:
     """How surely a column of this name identifies people, from 0, or None if the name does not say so."""
-    letters = _letters(name) if len(name) < 40 else ""
-    return next((rank for rank, pattern in enumerate(_RANKS) if re.fullmatch(pattern, letters)), None)
+    match = _RANKED.fullmatch(_letters(name)) if len(name) < 40 else None
+    return int(str(match.lastgroup).removeprefix("rank_")) if match else None
 
 
 def is_id_name(name: str) -> bool:

@@ -99,6 +99,13 @@ def test_the_verdict_agrees_with_the_interval_and_the_p(group, value, lower, p, 
     assert summary["answer"][0].startswith("The features add") == (verdict == "shown")
 
 
+def test_a_gain_over_confounds_that_mislead_is_called_so(group):
+    added = group.added_value.copy()
+    added.loc["auc"] = 0.35, 0.49, 0.14, 0.05, 0.2, 0.05
+    assert "All of that only makes up" in flowing(replace(group, study=replace(group.study, added_value=added)))
+    assert "makes up" not in flowing(group)
+
+
 def test_without_a_test_the_interval_decides():
     assert [Finding("auc", 0.7, lower, 0.9, None, 0.5).verdict for lower in (0.51, 0.49)] == ["shown", "not shown"]
 
@@ -193,3 +200,16 @@ def test_format_1_is_reported_in_its_own_terms(kind):
         assert "R² against the training mean" in page.answer[0]
         assert f"the usual R² is {r2_score(dots.observed, dots.predicted):.2f}" in flowing(result)
         assert "Correlation" not in listing(page, "Scores").index
+
+
+def test_a_curved_model_with_missing_images_is_reported_without_weights(tmp_path):
+    path = mr.simulate_cohort(tmp_path / "cohort", n=40, loss=0.4, voxel_size=10)
+    people = pd.read_csv(path, sep="\t")
+    people.assign(image=people.image.where(people.index > 3)).to_csv(path, sep="\t", index=False)
+    options = {"label": "group", "positive": "patient", "kernel": "rbf", "permutations": 19}
+    page = mr.brain_report(mr.classify(path, images="image", features="memory", **options, **QUICK))
+    assert sum("say so" in panel.title for panel in page.figures) == 2
+    assert "weights" not in " ".join([page.methods, *(panel.caption for panel in page.figures)])
+    assert "squared-exponential" in page.methods
+    assert "--kernel rbf" in page.command
+    assert listing(page, "Participants").patient["Lacking some or all of image"] == "2 (10%)"

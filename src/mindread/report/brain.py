@@ -93,7 +93,10 @@ def _score_panels(result: BrainResult) -> list[Panel]:
     if result.classes or (len(result.study.calibration) >= 4 and not predicts_nothing(result)):
         caption = "Calibration sets what was predicted against what was so; on the diagonal they agree."
         if result.kind == "binary":
-            caption = f"The dot on the ROC curve is the threshold at which the cases are counted. {caption}"
+            caption = (
+                "The dot on the ROC curve is the threshold at which the cases are counted. The curve pools all folds, "
+                f"so its area can differ from the AUC, which allows for each fold's own scale. {caption}"
+            )
         panels.append(
             Panel("How far to trust a prediction", figures.plot_scores(result), caption + whose_model(result))
         )

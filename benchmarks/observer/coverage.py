@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logsumexp
+from scipy.stats import multivariate_normal
 
 import mindread as mr
 from benchmarks.observer.common import QUICK, run_designs
@@ -29,13 +30,13 @@ def holds(row, truth, period=None):
 
 
 def peak_coverage(table, truths):
-    """Each true peak (peak, feature) against the nearest that is listed as more likely than not."""
+    """Each true peak (peak, feature) against the nearest that is more likely than not, if it is within 0.2."""
     listed = [rows for _, rows in table[table["probability"] > 0.5].groupby("peak")]
     covered, found = [], []
     for truth in truths:
         distances = [np.linalg.norm(rows["median"] - truth) for rows in listed]
         found.append(bool(listed) and min(distances) < 0.2)
-        if listed and (found[-1] or len(truths) == 1):
+        if found[-1]:
             covered += [
                 holds(row, at) for (_, row), at in zip(listed[np.argmin(distances)].iterrows(), truth, strict=True)
             ]
@@ -53,6 +54,30 @@ def stated_peaks(seed, n_features, n_peaks, n_trials):
     truths = [minimize(lambda at: -np.log(seen.density(at)[0]), it, method="Nelder-Mead").x for it in means]
     fit = fit_quietly(mr.simulate(observer, "preference", n_trials, seed=seed), bounds, **QUICK)
     return peak_coverage(fit.peaks(), truths)
+
+
+def highest_peak(observer):
+    """Of an observer's P through their noise, inside the bounds."""
+    mixture, n = observer.distributions["P"], len(observer.bounds)
+    noise = observer.noise if np.ndim(observer.noise) else observer.noise**2 * np.eye(n)
+    parts = list(map(multivariate_normal, mixture.means, mixture.covariances + noise))
+
+    def depth(at):
+        return -logsumexp([part.logpdf(at) for part in parts], b=mixture.weights)
+
+    tops = [minimize(depth, start, bounds=observer.bounds) for start in np.clip(mixture.means, 0, 1)]
+    return min(tops, key=lambda top: top.fun).x
+
+
+def uneven_peak(seed, n_features, n_trials, is_from_priors):
+    """The highest peak of an observer from the default priors, or of a narrow Gaussian on the flank of a broad one."""
+    rng, bounds = np.random.default_rng(seed), [(0, 1)] * n_features
+    skewed = mr.Mixture(
+        rng.uniform(0.3, 0.5, n_features) + np.array([[0], [0.13]]), [[0.07], [0.14]], [1, n_features**2]
+    )
+    observer = "default" if is_from_priors else mr.Observer(skewed, bounds=bounds, noise=0.03, attention=0.96)
+    trials = mr.simulate(observer, "preference", n_trials, bounds=bounds, seed=seed)
+    return peak_coverage(fit_quietly(trials, bounds, **QUICK).peaks(), [highest_peak(trials.truth)])
 
 
 def logistic_boundary(seed, n_trials=300):
@@ -134,17 +159,20 @@ def choosers(seed, shifts=(0.0,), n_people=20, n_trials=60):
     return pd.DataFrame(each).mean().to_dict()
 
 
-DESIGNS = {  # the function, its further arguments, and the number of studies
-    "one peak, 1-D": (stated_peaks, (1, 1, 200), 150),
-    "two peaks, 1-D": (stated_peaks, (1, 2, 400), 100),
-    "two peaks, 2-D": (stated_peaks, (2, 2, 500), 50),
-    "one peak, 3-D": (stated_peaks, (3, 1, 300), 50),
-    "boundary, 1-D": (logistic_boundary, (), 150),
-    "boundary, 2-D": (logistic_plane, (2,), 100),
-    "boundary, 3-D": (logistic_plane, (3,), 50),
-    "listeners": (listeners, (), 60),
-    "choosers": (choosers, (), 60),
-    "choosers in conditions": (choosers, ((-0.3, 0, 0.3), 7), 30),
+DESIGNS = {
+    "peak from the priors, 1-D": (uneven_peak, (1, 200, True), 150),
+    "peak from the priors, 2-D": (uneven_peak, (2, 300, True), 50),
+    "peak from the priors, 3-D": (uneven_peak, (3, 400, True), 30),
+    "skewed peak, 1-D": (uneven_peak, (1, 200, False), 80),
+    "two Gaussian peaks, 1-D": (stated_peaks, (1, 2, 400), 50),
+    "one Gaussian peak, 1-D": (stated_peaks, (1, 1, 200), 60),
+    "one Gaussian peak, 3-D": (stated_peaks, (3, 1, 300), 20),
+    "boundary, 1-D": (logistic_boundary, (), 120),
+    "boundary, 2-D": (logistic_plane, (2,), 80),
+    "boundary, 3-D": (logistic_plane, (3,), 30),
+    "group of listeners": (listeners, (), 60),
+    "group of choosers": (choosers, (), 30),
+    "groups of choosers in three conditions": (choosers, ((-0.3, 0, 0.3), 7), 15),
 }
 
 if __name__ == "__main__":

@@ -51,8 +51,7 @@ def pooling(seed, n_people=24, **effort):
 def null_contrast(seed, n_people=12):
     trials, _ = similar_people(n_people, 50, seed)
     trials = replace(trials, condition=np.repeat(np.array(["a", "b"], object), len(trials) // 2))
-    table = fit_quietly(trials, FISH, max_steps=1).contrasts().set_index("quantity")  # one round of 2,000 draws
-    return ((table["lower"] > 0) | (table["upper"] < 0)).to_dict()
+    return excluded(fit_quietly(trials, FISH, max_steps=1))  # one round of 2,000 draws
 
 
 def null_boundary(seed, n_people=24):
@@ -71,8 +70,14 @@ def null_boundary(seed, n_people=24):
     }
     response = (rng.random(len(trials)) > true_probabilities(observers, trials)[:, 0]).astype(int)
     trials = replace(trials, response=response, condition=np.repeat(np.array(["a", "b"], object), len(trials) // 2))
-    row = fit_quietly(trials, bounds, {"components": 1}, max_steps=1).contrasts().iloc[0]
-    return {row["quantity"]: row["lower"] > 0 or row["upper"] < 0}
+    return excluded(fit_quietly(trials, bounds, {"components": 1}, max_steps=1))
+
+
+def excluded(fit):
+    """Whether the first quantity's 95% interval leaves out 0, and whether any adjusted interval does."""
+    table = fit.contrasts()
+    is_clear = (table["adjusted_lower"] > 0) | (table["adjusted_upper"] < 0)
+    return {"the first": table["lower"][0] > 0 or table["upper"][0] < 0, "any, adjusted": is_clear.any()}
 
 
 if __name__ == "__main__":
@@ -81,7 +86,7 @@ if __name__ == "__main__":
         table = losses.to_frame("excess log loss").assign(**{"partial is lower by": 1 - losses["partial"] / losses})
         show(table.rename_axis("pooling"))
     if "nulls" in (sys.argv[1:] or ["nulls"]):
-        runs = run_all(null_contrast, [(seed,) for seed in range(100)], ["seed"]).drop(columns="seed")
+        runs = run_all(null_contrast, [(seed,) for seed in range(50)], ["seed"]).drop(columns="seed")
         show(runs.mean().to_frame().T, f"Share of {len(runs)} studies whose 95% interval excludes 0")
     if "boundary" in (sys.argv[1:] or ["boundary"]):
         runs = run_all(null_boundary, [(seed,) for seed in range(200)], ["seed"]).drop(columns="seed")

@@ -91,7 +91,9 @@ def test_two_peaks_are_found_the_highest_first(n_features):
     table = fit.summary()
     np.testing.assert_array_equal(table["median"].filter(like="peak"), likely["median"])
     assert table["median"]["height_2"] == pytest.approx(np.log(0.25), abs=0.6)
-    assert table["median"].filter(like="width_1").tolist() == pytest.approx([np.sqrt(2 * 0.73)] * n_features, rel=0.2)
+    assert table["median"].filter(like="tolerance_1").tolist() == pytest.approx(
+        [np.sqrt(2 * 0.73)] * n_features, rel=0.2
+    )
 
 
 def test_a_guesser_has_no_peak_and_a_rising_preference_peaks_at_the_edge():

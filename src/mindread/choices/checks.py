@@ -18,7 +18,7 @@ from mindread.choices.setup import stimuli_in
 from mindread.choices.trials import Trials
 from mindread.files.cells import and_list
 
-LEVELS = {"responses": 0.02, "drift": 0.04, "previous": 0.02, "people": 0.02}
+LEVELS = {"responses": 0.02, "drift": 0.03, "previous": 0.02, "people": 0.02}
 MOST_DIVERGENT = 0.03
 _KNOTS = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9, 1])
 _DOUBT_ALLOWED = 0.5  # of a prediction's posterior SD, by which the prior may hold it back
@@ -209,7 +209,7 @@ def _drift(answers: Answers) -> list[Finding]:
     scores = Scores.of(answers.series, list(map(covariates, answers.series)))
     bias, name = scores.score.shape[1] - _N_WAVES, f'"{answers.response}"'
     leaning, sharpening = scores.score[:, bias].sum() > 0, scores.score[:, 0].sum() > 0
-    of_bias, of_stimuli = (0.6, 0.24) if answers.n_stimuli == 1 else (0.24, 0.6)
+    of_bias, of_stimuli = (0.7, 0.2) if answers.n_stimuli == 1 else (0.2, 0.7)
     return [
         *_in_group(
             scores.only(slice(bias, bias + 1)),
@@ -220,11 +220,11 @@ def _drift(answers: Answers) -> list[Finding]:
         *_in_group(scores.only(slice(1, bias + 1)), of_stimuli, f"which stimuli get {name} changes over the trials"),
         *_in_group(
             scores.only(slice(1)),
-            0.08,
+            0.05,
             "the consistency of the responses changes over the trials",
             f"responses become {'more' if sharpening else 'less'} consistent over the trials",
         ),
-        *_in_group(scores.only(slice(bias, None)), 0.08, f"the leaning towards {name} comes and goes over the trials"),
+        *_in_group(scores.only(slice(bias, None)), 0.05, f"the leaning towards {name} comes and goes over the trials"),
     ]
 
 

@@ -42,7 +42,7 @@ _CAPTIONS = {
 }
 _MEANINGS = {
     "peak": "A peak is a maximum of the distribution as choices see it, through the believed noise.",
-    "width": "Its width is how far from it the log odds of choosing a stimulus fall by 1.",
+    "tolerance": "Its tolerance is the distance from it over which the log odds of choosing a stimulus fall by 1.",
     "height": "Its height is the log odds of choosing it over peak 1.",
     "boundary": "Steepness is the change in log odds for a unit of the feature, at the boundary.",
     "boundary_position": (
@@ -211,7 +211,7 @@ def _estimates(fit: Fit, truth: Observer | None) -> Listing:
         *(meaning for kind, meaning in _MEANINGS.items() if kind in kinds),
         f"“Set by” is “data” where {whose} is under {DATA_BELOW:.0%} as wide as the prior's, “prior” where it is over "
         f"{PRIOR_ABOVE:.0%} as wide, and “both” between. "
-        "Widths, steepness, SDs and β are compared by the ratio of their ends.",
+        "For a tolerance, a steepness, an SD or β, the widths are on a log scale.",
     ]
     if (table["set_by"] == "model").any():
         sentences.append("It is “model”, whatever the width, for what this task leaves open.")

@@ -30,7 +30,8 @@ def band(
 ) -> float:
     """Draw the mean of `draws` (draw, x) with its 90% band, unless `alpha` is 0, and return the top."""
     lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
-    ax.fill_between(x, lower, upper, color=colour, alpha=alpha, lw=0)
+    if alpha:
+        ax.fill_between(x, lower, upper, color=colour, alpha=alpha, lw=0)
     ax.plot(x, draws.mean(axis=0), color=colour, label=entry(label), **line)
     return float((upper if alpha else draws.mean(axis=0)).max())
 

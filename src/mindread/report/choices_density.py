@@ -127,6 +127,8 @@ def _draw_feature(ax: Axes, fit: Fit, mixture: int, i: int, participant: Any, tr
         top = max(top, band(ax, positions, draws, colour, condition or "posterior", alpha))
         for peak in _likely_peaks(fit, mixture, participant, condition):
             _mark(ax, peak[:, [i]], colour)
+    if fit.distributions[mixture] in fit.quantities.peaks:
+        ax.plot([], [], "o-", color=INK, ms=4, lw=1.4, label="peak")
     if truth is not None:
         stated, x = truth.model(())
         true = curve(stated, x, mixture=stated.mixture(fit.distributions[mixture]))[0]
@@ -175,7 +177,7 @@ def _mark(ax: Axes, peak: np.ndarray, colour: Any) -> None:
         look |= {"color": colour, "transform": ax.get_xaxis_transform()}
     (x, y), (left, low), (right, high) = peak
     ax.plot([left, right, np.nan, x, x], [y, y, np.nan, low, high], lw=1.4, **look)
-    ax.plot(x, y, "o", ms=6, mfc=colour, mec="white", mew=0.8, label="peak", **look)
+    ax.plot(x, y, "o", ms=6, mfc=colour, mec="white", mew=0.8, **look)
 
 
 def _canvas(n_features: int, n_pairs: int, n_panels: int) -> tuple[Figure, list[SubFigure]]:

@@ -40,7 +40,7 @@ def highlights(fit: Fit) -> list[Highlight]:
         return found
     table = fit.summary()
     for name, row in table[table["set_by"] == "data"].iterrows():
-        if fit.quantities[name].kind not in ("prior_bias", "width", "height") and len(found) < 4:
+        if fit.quantities[name].kind not in ("prior_bias", "tolerance", "height") and len(found) < 4:
             median, lower, upper = _numbers(row, _unit(fit, name))
             found.append(Highlight(median, _label(name), f"90% interval {lower} to {upper}"))
     return found

@@ -46,7 +46,9 @@ def _estimates(fit: Fit) -> Figure:
     quantities, (person, condition) = fit.quantities, np.nonzero(fit.roster.counts)
     values, conditions = quantities.of_people, fit.conditions_of(None)
     varies = (values[:, 2] - values[:, 1] > 1e-9).any(axis=0) & ~quantities.is_open
-    places_first = np.argsort([it.kind in ("width", "height", "prior_bias") for it in quantities.listed], kind="stable")
+    places_first = np.argsort(
+        [it.kind in ("tolerance", "height", "prior_bias") for it in quantities.listed], kind="stable"
+    )
     shown = [at for at in places_first if varies[at]][:_MOST_QUANTITIES]
     is_named = len(values) <= _MOST_NAMED
     figure = new_figure(9, (1.2 if is_named else 0.7) + 1.9 * max(len(shown), 1))

@@ -119,5 +119,8 @@ def _margin(row: pd.Series) -> str:
 
 def _prior(prior: object) -> str:
     text = ", ".join(map(str, prior)) if isinstance(prior, list | tuple) else str(prior)
-    text = re.sub(r"-?\d+\.\d{7,}(e[-+]?\d+)?", lambda match: f"{float(match[0]):.6g}", text)
+    text = re.sub(
+        r"\bnormal\(([^,]+), ([^)]+)\)", lambda it: f"normal({number(float(it[1]), float(it[2]))}, {it[2]})", text
+    )
+    text = re.sub(r"\d+\.\d{5,}(e[-+]?\d+)?", lambda match: f"{float(match[0]):.4g}", text)
     return text if "(" in text or text == "equal" else f"fixed at {text}"

@@ -63,7 +63,10 @@ def task_showing(setup: Setup, name: str) -> int | None:
 
 
 class Peaks:
-    """Each peak's place and, where choices set the distribution against uniform, its width and height in log odds."""
+    """Each peak's place and, where choices set the distribution against uniform, its tolerance and its height.
+
+    The tolerance is the distance over which the log odds of a choice fall by 1, and the height is in log odds too.
+    """
 
     def __init__(self, fit: Draws, name: str, task: int) -> None:
         setup, self.space, self.name, self.task = fit.setup, fit.setup.space, name, task
@@ -83,11 +86,15 @@ class Peaks:
         for at in range(n):
             landmark = name_of(numbered("peak", at, n), which)
             title = (f"peak {at + 1}" if n > 1 else "the peak") + (f" of “{which}”" if which else "")
-            for kind in ("peak", "width") if self.has_odds else ("peak",):
+            for kind in ("peak", "tolerance") if self.has_odds else ("peak",):
                 for feature in features if len(features) > 1 else ("",):
-                    words = ("the width of " if kind == "width" else "") + title + (f" in {feature}" if feature else "")
+                    words = (
+                        ("the tolerance around " if kind == "tolerance" else "")
+                        + title
+                        + (f" in {feature}" if feature else "")
+                    )
                     label = name_of(numbered(kind, at, n), which, feature)
-                    self.quantities.append(Quantity(label, kind, words, landmark, is_scale=kind == "width"))
+                    self.quantities.append(Quantity(label, kind, words, landmark, is_scale=kind == "tolerance"))
             if self.has_odds and at:
                 words = f"the log odds of choosing {title} over peak 1"
                 self.quantities.append(Quantity(name_of(f"height_{at + 1}", which), "height", words, landmark))
@@ -101,8 +108,8 @@ class Peaks:
         parts = [self.in_user_units(places)]
         if self.has_odds:
             beta = setup.layout.read_behaviour(x, self.task)[1]
-            widths = reach(self._seen(setup, x), np.nan_to_num(places), 1 / beta) * self.space.range
-            parts.append(np.where(np.isnan(places), np.nan, widths))
+            tolerances = reach(self._seen(setup, x), np.nan_to_num(places), 1 / beta) * self.space.range
+            parts.append(np.where(np.isnan(places), np.nan, tolerances))
             parts.append((beta[:, None] * (heights - heights[:, :1]))[:, :, None])
         values = np.concatenate(parts, axis=2).reshape(len(x), -1)
         return np.delete(values, 2 * places.shape[2], axis=1) if self.has_odds else values

@@ -213,6 +213,10 @@ def _estimates(fit: Fit, truth: Observer | None) -> Listing:
         f"{PRIOR_ABOVE:.0%} as wide, and “both” between. "
         "For a tolerance, a steepness, an SD or β, the widths are on a log scale.",
     ]
+    if fit.setup.space.log_scale:
+        sentences.append(
+            "So they are for a peak or boundary in a feature on a log scale, where tolerance is in ln units."
+        )
     if (table["set_by"] == "model").any():
         sentences.append("It is “model”, whatever the width, for what this task leaves open.")
     if table["probability"].isna().all():

@@ -73,7 +73,7 @@ def fade_untested(ax: Axes, space: Space, pair: Sequence[int], stimuli: np.ndarr
     tested = np.unique(space.to_model(stimuli)[:, list(pair)].round(2), axis=0)
     steps, positions = along(space, 101)
     tree = KDTree(tested)
-    spacing = np.clip(np.median(tree.query(tested, 2)[0][:, 1]), 0.04, 0.15)
+    spacing = np.clip(2 * np.median(tree.query(tested, 2)[0][:, 1]), 0.05, 0.12)
     distances = tree.query(np.stack(np.meshgrid(steps, steps), axis=-1))[0]
     veil = np.ones((*distances.shape, 4))
     veil[..., 3] = _VEIL * np.clip((distances - spacing) / 0.05, 0, 1)

@@ -91,7 +91,10 @@ def _contrasted(fit: Fit) -> list[str]:
         sentences.append(f"{_capital(words)} {'also differs' if at else f'differs {between}'}: {comparison}")
     if len(leading) > _MOST_CONTRASTS:
         sentences.append(f"The table of contrasts has {len(leading) - _MOST_CONTRASTS} more that clearly differ.")
-    sentences[min(1, len(sentences)) : 1] = _missing(fit, tables)
+    missing = _missing(fit, tables)
+    if missing and not sentences:
+        return [" ".join([f"The peaks or boundaries themselves differ {between}.", *(each or missing)])]
+    sentences[1:1] = missing
     if not sentences:
         sentences = [f"Nothing that was estimated clearly differs {between}{allowing}."]
         if len(places := table[[fit.quantities[name].kind in _PLACES for name in table["quantity"]]]):
@@ -139,7 +142,7 @@ def _described(fit: Fit, condition: str | None) -> list[str]:
     whose = f"in “{condition}”, {whose}" if condition else whose
     boundaries = [
         sentence
-        for measure in quantities.boundaries
+        for measure in sorted(quantities.boundaries, key=lambda it: _vagueness(it, table))
         for sentence in (_crossings(measure, table) if isinstance(measure, Crossings) else _planes(measure, table))
     ]
     found = boundaries[:_MOST_LANDMARKS]
@@ -149,7 +152,8 @@ def _described(fit: Fit, condition: str | None) -> list[str]:
         values = [
             _estimate(row) + (f" for {str(name)[9:-1]}" if "[" in str(name) else "") for name, row in noises.iterrows()
         ]
-        found.append(f"believed noise has an SD of {_few(values, _MOST_CONDITIONS)}.")
+        has_place = (table["set_by"][table["probability"].notna()] == "data").any()
+        found.insert(len(found) if has_place else 0, f"believed noise has an SD of {_few(values)}.")
     sentences = [_capital(f"{'their' if at else whose} {sentence}") for at, sentence in enumerate(found)]
     if len(boundaries) > _MOST_LANDMARKS:
         sentences.insert(_MOST_LANDMARKS, "The table of estimates has the other boundaries.")
@@ -165,6 +169,12 @@ def _described(fit: Fit, condition: str | None) -> list[str]:
         said = "determine only the ratio of the distributions" if is_ratio else "were fitted with known distributions"
         sentences.append(f"{opening} choices {said}, so there is no peak or boundary to report.")
     return sentences
+
+
+def _vagueness(measure: Crossings | Planes, table: pd.DataFrame) -> float:
+    """The width of the first interval, by which the clearest noise level is told first."""
+    rows = table.loc[[it.name for it in measure.quantities[:1]]]
+    return float(np.nan_to_num((rows["upper"] - rows["lower"]).min(), nan=np.inf))
 
 
 def _no_boundary(fit: Fit, table: pd.DataFrame) -> str:
@@ -213,10 +223,11 @@ def _planes(measure: Planes, table: pd.DataFrame) -> list[str]:
             )
         first, second = (measure.names[side] for side in sides)
         level = f" at noise level {measure.level}" if measure.level else ""
-        sentences.append(
-            f"boundary{level} passes through {through}, and the direction across it from “{second}” to “{first}” is "
-            f"{facing}, with each feature scaled by its range."
-        )
+        if len(measure.names) == 2:
+            subject = f"boundary{level} passes through {through}, and the direction across it"
+        else:  # the plane's point nearest to the middle may lie in a third response's region
+            subject = f"direction across the boundary{level}"
+        sentences.append(f"{subject} from “{second}” to “{first}” is {facing}, with each feature scaled by its range.")
     return sentences
 
 

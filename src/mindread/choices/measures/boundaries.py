@@ -102,7 +102,7 @@ class Crossings:
             name = name_of(numbered("boundary", at, n), level)
             title = (f"boundary {at + 1}" if n > 1 else "the boundary") + (f" at noise level {level}" if level else "")
             steepness = name_of(numbered("steepness", at, n), level)
-            self.quantities.append(Quantity(name, "boundary", title, name))
+            self.quantities.append(Quantity(name, "boundary", title, name, is_scale=self.space.is_log[0]))
             self.quantities.append(Quantity(steepness, "steepness", f"the steepness of {title}", name, is_scale=True))
 
     def __call__(self, setup: Setup, x: np.ndarray, condition: int, like: np.ndarray | None = None) -> np.ndarray:

@@ -87,14 +87,14 @@ class Peaks:
             landmark = name_of(numbered("peak", at, n), which)
             title = (f"peak {at + 1}" if n > 1 else "the peak") + (f" of “{which}”" if which else "")
             for kind in ("peak", "tolerance") if self.has_odds else ("peak",):
-                for feature in features if len(features) > 1 else ("",):
+                for feature, is_log in zip(features if len(features) > 1 else [""], self.space.is_log, strict=True):
                     words = (
                         ("the tolerance around " if kind == "tolerance" else "")
                         + title
                         + (f" in {feature}" if feature else "")
                     )
                     label = name_of(numbered(kind, at, n), which, feature)
-                    self.quantities.append(Quantity(label, kind, words, landmark, is_scale=kind == "tolerance"))
+                    self.quantities.append(Quantity(label, kind, words, landmark, is_scale=is_log or kind != "peak"))
             if self.has_odds and at:
                 words = f"the log odds of choosing {title} over peak 1"
                 self.quantities.append(Quantity(name_of(f"height_{at + 1}", which), "height", words, landmark))

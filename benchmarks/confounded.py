@@ -20,6 +20,7 @@ from scipy.stats import binom, rankdata, zscore
 
 import mindread as mr
 from benchmarks import real_sets
+from benchmarks.plans import held_of, plan_of
 from mindread.brain.maps import Coefficients, corrected_p, multiply
 from mindread.brain.modality import Columns
 from mindread.decoding import work
@@ -108,26 +109,10 @@ def draw(design: Design, size: int, rng: np.random.Generator, effect: float = 0.
     return given | {"standardise": True, "repeats": 1, "cv": 5 if size else 2, "missing": False}, voxels
 
 
-class _Done(Exception):
-    """Carries the plan out of `cross_validate`."""
-
-
-def _stop(plan: work.Plan, _: int | None) -> None:
-    raise _Done(plan)
-
-
 def findings(given: dict, voxels: np.ndarray, seed: int) -> list[bool]:
     """Whether the main score, the added value and any voxel have p ≤ 0.05."""
-    try:
-        with patch("mindread.decoding.cross_validation.validate", _stop):
-            mr.cross_validate(**given, permutations=PERMUTATIONS, seed=seed)
-    except _Done as done:
-        [plan] = done.args
-    held = {}
-    for name, each in plan.permuted.items():
-        predicted = work.predict(each, work.fit_folds(each, plan.y, plan.folds))
-        held[name] = work.held_out(plan.y, each.n_classes, plan.folds, predicted)
-    own, confounds, both = map(score, Answers.of(held))
+    plan = plan_of(**given, permutations=PERMUTATIONS, seed=seed)
+    own, confounds, both = map(score, Answers.of(held_of(plan)))
     main, gauge = main_score(own), main_score(both)
     observed, beaten = np.array([own[main], both[gauge] - confounds[gauge]]), np.zeros(2, bool)
     for index in range(PERMUTATIONS):

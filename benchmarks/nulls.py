@@ -1,6 +1,6 @@
-"""Studies in which there is nothing to find, and the coverage of intervals where there is.
+"""Simulated studies in which there is nothing to find. `benchmarks.confounded` has those on real brains.
 
-python -m benchmarks.nulls [nulls] [coverage] [--draws N] [--n-jobs N]
+python -m benchmarks.nulls [--draws N] [--n-jobs N]
 
 Each null design is one on which an obvious way of validating reports a finding. With 19 permutations, p ≤ 0.05 means
 that the true labels beat every one of them, which a valid test allows in at most 5% of studies.
@@ -9,7 +9,6 @@ that the true labels beat every one of them, which a valid test allows in at mos
 import argparse
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,9 +17,7 @@ from scipy.stats import binom
 
 import mindread as mr
 from benchmarks.real_sets import publish
-from mindread.gp.link import probabilities
 from mindread.runtime.parallel import parallel_map
-from mindread.validation.scores import HeldOut, score
 
 VOXELS, PERMUTATIONS = 300, 19
 Design = Callable[[np.random.Generator], dict]
@@ -71,11 +68,23 @@ def clinical_score(rng: np.random.Generator) -> dict:
     return {"X": noise(rng, 30), "y": rng.normal(size=30), "regression": True, "cv": "loo"}
 
 
-def drifting_score(rng: np.random.Generator) -> dict:
-    """Four runs of 30 autocorrelated volumes, and a score that wanders as slowly."""
+def drifting_score(rng: np.random.Generator, memory: float = 0.85, trend: float = 0.0) -> dict:
+    """Four runs of 30 autocorrelated volumes, and a score that wanders as slowly.
+
+    A `memory` of 1 is a random walk. A `trend` is the same in every run, as of a warming scanner and a tiring person.
+    """
     white = np.column_stack([rng.normal(size=200), noise(rng, 200)])
-    series = np.concatenate([lfilter([1], [1, -0.85], run, axis=0)[20:] for run in np.split(white, 4)])
+    series = np.concatenate([lfilter([1], [1, -memory], run, axis=0)[20:] for run in np.split(white, 4)])
+    series += trend * np.outer(np.tile(np.sqrt(np.linspace(0, 1, 30)), 4), [1, *noise(rng, 1)[0]])
     return {"X": series[:, 1:], "y": series[:, 0], "regression": True, "groups": np.arange(4).repeat(30), "cv": "loo"}
+
+
+def missing_values(rng: np.random.Generator, whole: bool, kernel: str) -> dict:
+    """Patients lack far more of a modality than controls do: some of its cells, or all of it."""
+    y = np.arange(60) < 20
+    X = noise(rng, 60)[:, :20] + rng.normal(size=(60, 1))
+    X[np.broadcast_to(rng.random((60, 1 if whole else 20)) < 0.05 + 0.5 * y[:, None], X.shape)] = np.nan
+    return {"X": {"holed": X, "whole": noise(rng, 60)[:, :5]}, "y": y, "kernel": kernel, "standardise": True, "cv": 3}
 
 
 NULLS: dict[str, Design] = {
@@ -94,6 +103,11 @@ NULLS: dict[str, Design] = {
     "regression, leave-one-out": clinical_score,
     "regression, 10-fold": lambda rng: clinical_score(rng) | {"cv": 10},
     "regression, a drifting score, by run": drifting_score,
+    "regression, a score that walks at random": partial(drifting_score, memory=1.0),
+    "regression, a trend in score and scanner": partial(drifting_score, trend=5.0),
+    "patients lack cells": partial(missing_values, whole=False, kernel="linear"),
+    "patients lack a modality": partial(missing_values, whole=True, kernel="linear"),
+    "patients lack cells, rbf": partial(missing_values, whole=False, kernel="rbf"),
 }
 
 
@@ -111,93 +125,28 @@ def null_studies(name: str, draws: int, n_jobs: int | None = 1) -> tuple[np.ndar
     return found[:, :, 0].mean(0), (found[:, :, 1] <= 0.05).sum(0)
 
 
-class Effect(NamedTuple):
-    sizes: tuple[int, ...]  # of the classes in people, or one size for a regression
-    distance: float  # between the classes, in SDs of the noise
-    features: int = VOXELS
-    scans: int = 1  # of each person, who keeps half the variance between them
-    runs: int = 0  # to share the rows among, each with its own version of the effect
-
-
-EFFECTS = {
-    "noise, 40 v 40": Effect((40, 40), 0.0),
-    "weak signal, 40 v 40": Effect((40, 40), 2.0),
-    "weak signal, 20 v 59": Effect((59, 20), 2.0),
-    "strong signal, 20 v 20": Effect((20, 20), 5.0),
-    "5 features, 100 v 100": Effect((100, 100), 1.0, features=5),
-    "15 v 15 with 3 scans each": Effect((15, 15), 3.0, scans=3),
-    "12 runs of 4 v 4": Effect((48, 48), 2.5, runs=12),
-    "regression, 80 people": Effect((80,), 3.0),
-}
-COVERED = ("auc", "balanced_accuracy", "sensitivity", "log_loss", "correlation", "rmse")
-
-
-def _covered(name: str, seed: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """Whether each interval holds the score that the model of all rows earns on 30 times as many new people."""
-    sizes, distance, features, scans, runs = EFFECTS[name]
-    regression = len(sizes) == 1
-
-    def draw(times: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        y = rng.normal(size=sizes[0] * times) if regression else np.arange(2).repeat(np.multiply(sizes, times))
-        X, groups, effect = rng.normal(size=(len(y), features)), np.arange(len(y)), distance / np.sqrt(features)
-        if runs:
-            groups %= runs * times
-            effect = effect * rng.uniform(0.25, 1.75, (runs * times, 1))[groups]
-        if scans > 1:
-            groups = groups.repeat(scans)
-            X, y = (X[groups] + rng.normal(size=(len(groups), features))) / np.sqrt(2), y[groups]
-        return X + y[:, None] * effect, y, groups
-
-    (X, y, groups), (new_X, new_y, _) = draw(1), draw(30)
-    study = mr.cross_validate(X, y, groups=groups, regression=regression, seed=seed, n_jobs=1)
-    if regression:
-        predicted, reference = np.column_stack(mr.GPRegressor().fit(X, y).predict(new_X, return_std=True)), y.mean()
-    else:
-        mean, variance = mr.GPClassifier().fit(X, y).predict_latent(new_X)
-        predicted = probabilities(mean[:, None], variance[:, None], study.fits.calibration)
-        reference = study.fits.prevalence
-    truth = score(HeldOut.of_one_model(new_y, predicted, reference, regression))
-    bounds = [(study.intervals[key], truth[key]) if key in truth else None for key in COVERED]
-    return {"inside": np.array([np.nan if b is None else b[0][0] <= b[1] <= b[0][1] for b in bounds], float)}
-
-
-def coverage(name: str, draws: int, n_jobs: int | None = 1) -> dict[str, float]:
-    units = {(name, seed): seed for seed in range(draws)}
-    inside = np.mean(
-        [result["inside"] for result in parallel_map(_covered, name, units, seed=0, n_jobs=n_jobs)], axis=0
-    )
-    return dict(zip(COVERED, inside, strict=True))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["nulls", "coverage"])
+    parser.add_argument("--only", default="")
     parser.add_argument("--draws", type=int, default=500)
     parser.add_argument("--n-jobs", type=int)
     options = parser.parse_args()
-    if "nulls" in options.parts:
-        rows = []
-        for name in NULLS:
-            means, hits = null_studies(name, options.draws, options.n_jobs)
-            rates = [f"{count / options.draws:.1%}" for count in hits]
-            rows.append(
-                {
-                    "Design": name,
-                    "AUC": f"{means[0]:.3f}",
-                    "Balanced accuracy": f"{means[1]:.3f}",
-                    "p ≤ 0.05, AUC": rates[0],
-                    "p ≤ 0.05, balanced accuracy": rates[1],
-                }
-            )
-        publish("nulls", rows)
-        limit = binom.ppf(0.975, options.draws, 0.05) / options.draws
-        print(f"A true rate of 5% stays at or below {limit:.1%} 39 times in 40.\n")
-    if "coverage" in options.parts:
-        found = {name: coverage(name, options.draws, options.n_jobs) for name in EFFECTS}
-        cells = {
-            name: {key: "" if np.isnan(v) else f"{v:.1%}" for key, v in row.items()} for name, row in found.items()
-        }
-        publish("coverage", [{"Data": name, **row} for name, row in cells.items()])
+    rows = []
+    for name in (name for name in NULLS if options.only in name):
+        means, hits = null_studies(name, options.draws, options.n_jobs)
+        rates = [f"{count / options.draws:.1%}" for count in hits]
+        rows.append(
+            {
+                "Design": name,
+                "AUC": f"{means[0]:.3f}",
+                "Balanced accuracy": f"{means[1]:.3f}",
+                "p ≤ 0.05, AUC": rates[0],
+                "p ≤ 0.05, balanced accuracy": rates[1],
+            }
+        )
+    publish("nulls", rows)
+    limit = binom.ppf(0.975, options.draws, 0.05) / options.draws
+    print(f"A true rate of 5% stays at or below {limit:.1%} 39 times in 40.\n")
 
 
 if __name__ == "__main__":

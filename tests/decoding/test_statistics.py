@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from scipy.stats import binom
+from sklearn.metrics import r2_score
 
 import mindread as mr
-from benchmarks import calibration, nulls, published
+from benchmarks import calibration, confounded, coverage, nulls, published
 
 
 @pytest.mark.parametrize("name", [name for name in nulls.NULLS if "20 v 59" not in name])
@@ -18,7 +19,7 @@ def test_null_studies_find_nothing(name):
 
 @pytest.mark.parametrize(("name", "draws"), [("10-fold, 20 v 59", 250), ("leave-one-out, 5 features, 10 v 20", 300)])
 def test_noise_scores_at_chance_with_unequal_classes(name, draws, monkeypatch):
-    monkeypatch.setattr("mindread.decoding.cross_validation.intervals", lambda *_: {})  # most of the time goes there
+    monkeypatch.setattr("mindread.validation.intervals._DRAWS", 1)  # most of the time goes there
     studies = [
         mr.cross_validate(**nulls.NULLS[name](np.random.default_rng(seed)), repeats=1, seed=seed)
         for seed in range(draws)
@@ -27,9 +28,22 @@ def test_noise_scores_at_chance_with_unequal_classes(name, draws, monkeypatch):
         assert np.mean([study.scores[score] for study in studies]) == pytest.approx(0.5, abs=0.02)
 
 
-def test_noise_does_not_correlate_with_a_score():
-    studies = [mr.cross_validate(**nulls.clinical_score(np.random.default_rng(seed))) for seed in range(150)]
-    assert np.mean([study.scores["correlation"] for study in studies]) == pytest.approx(0, abs=0.07)
+def test_r2_and_the_correlation_are_those_of_the_plotted_dots_and_their_intervals_allow_for_the_folds():
+    studies = [mr.cross_validate(**nulls.clinical_score(np.random.default_rng(seed))) for seed in range(60)]
+    for study in studies:
+        observed, predicted = study.predictions.observed, study.predictions.predicted
+        assert study.scores["correlation"] == pytest.approx(observed.corr(predicted))
+        assert study.scores["r2"] == pytest.approx(r2_score(observed, predicted))
+    assert np.mean([low < 0 < high for low, high in (study.intervals["correlation"] for study in studies)]) > 0.9
+
+
+@pytest.mark.parametrize("name", [name for name in confounded.DESIGNS if "abide" in name])
+def test_real_brains_add_nothing_to_the_confounds_that_made_the_label(name, shared):
+    assert confounded.count(name, 60, 40).max() <= binom.ppf(0.998, 40, 0.05)
+
+
+def test_a_label_drawn_from_age_is_not_found_in_all_of_abide(shared):
+    assert confounded.count("abide, a label from age", 0, 5).max() <= 2  # a straight line finds it every time
 
 
 def test_a_drifting_score_is_shifted_not_shuffled_and_a_real_effect_is_still_found():
@@ -39,12 +53,19 @@ def test_a_drifting_score_is_shifted_not_shuffled_and_a_real_effect_is_still_fou
     study = mr.cross_validate(**given, permutations=39)
     assert "shifts in time" in study.scheme
     assert study.p_values["r2"] == 1 / 40
-    assert study.scores["correlation"] == pytest.approx(np.corrcoef(study.truth, study.values[:, 0])[0, 1], abs=0.03)
 
 
-@pytest.mark.parametrize("name", ["weak signal, 20 v 59", "15 v 15 with 3 scans each", "regression, 80 people"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "weak signal, 20 v 59",
+        "15 v 15 with 3 scans each",
+        "regression, 80 people",
+        "regression, noise beside a confound",
+    ],
+)
 def test_intervals_cover(name):
-    assert np.nanmin(list(nulls.coverage(name, 30).values())) > 0.83
+    assert coverage.coverage(name, 30).min() > 0.83
 
 
 def test_recalibration_helps_a_weak_signal_and_leaves_noise_at_the_base_rate():

@@ -12,9 +12,9 @@ from mindread.decoding.study import Study
 from mindread.files.cells import key, quoted
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator
-from mindread.validation.intervals import CROSS_VALIDATED, Difference, differences
+from mindread.validation.intervals import CROSS_VALIDATED, Difference, bootstrap
 from mindread.validation.layout import joined
-from mindread.validation.scores import HeldOut, score
+from mindread.validation.scores import HeldOut
 
 
 def compare_studies(studies: Mapping[Any, Study], people: Mapping[Any, np.ndarray] | None = None) -> pd.DataFrame:
@@ -41,13 +41,12 @@ def compare_studies(studies: Mapping[Any, Study], people: Mapping[Any, np.ndarra
     if not tested.any():
         raise MindreadError("No row was tested in all of these results. Run them with the same cv.")
     together = joined(np.arange(first.n_samples)[tested], *(codes[tested] for codes in cases))
-    for names in combinations(studies, 2):
-        ours, theirs = (held[name].among(tested) for name in names)
-        found = differences(ours, theirs, together, CROSS_VALIDATED, generator(first.seed, "intervals"))
-        scores = score(ours), score(theirs)
-        rows |= {
-            (*names, name): [scores[0][name], scores[1][name], *found[name]] for name in found if name != "coverage"
-        }
+    held = {name: each.among(tested) for name, each in held.items()}
+    drawn = bootstrap(held, together, CROSS_VALIDATED, generator(first.seed, "intervals"))
+    for (model, ours), (against, theirs) in combinations(drawn.items(), 2):
+        for name, difference in ours.less(theirs).items():
+            if name != "coverage":  # of which more is not better
+                rows[model, against, name] = [ours.scores[name], theirs.scores[name], *difference]
     index = pd.MultiIndex.from_tuples(rows, names=["model", "against", "score"])
     return pd.DataFrame(list(rows.values()), index, ["value", "other", *Difference._fields])
 

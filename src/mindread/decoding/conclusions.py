@@ -1,6 +1,7 @@
 """From the folds' predictions to a `Study`: scores, intervals, comparisons and what the features add."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from mindread.decoding.steps.impute import Impute
 from mindread.decoding.study import Study
 from mindread.decoding.work import Plan, Validated
 from mindread.runtime.parallel import Arrays, generator
-from mindread.validation.intervals import CROSS_VALIDATED, Difference, differences, intervals
+from mindread.validation.intervals import CROSS_VALIDATED, Difference, Draws, bootstrap, intervals
 from mindread.validation.layout import is_constant
 from mindread.validation.permutations import p_value
 from mindread.validation.scores import LOWER_IS_BETTER, HeldOut, main_score, score
@@ -42,11 +43,12 @@ def conclude(
     sites: Sites | None,
     n_alike: int,
 ) -> Study:
-    answers = Answers.of(validated.held)
-    held, cases = answers.own, plan.own.cases
-    scores, values = score(held), held.averaged()
+    held, cases = Answers.of(validated.held).own, plan.own.cases
+    models = {name: replace(each, baseline=held.baseline) for name, each in validated.held.items()}
+    drawn = bootstrap(models, cases, CROSS_VALIDATED, generator(plan.seed, "intervals"))
+    scores, values = drawn[OWN].scores, held.averaged()
     null = pd.DataFrame(permuted.get("scores"), columns=list(scores), dtype=float)
-    added = _added_value(plan, answers, permuted)
+    added = _added_value(drawn, permuted)
     if added is not None and len(null) and not classes:
         alone = score(validated.held[CONFOUNDS])  # their part in these scores is held still, so only the rest is tested
         null[list(alone)] = permuted["added"] + list(alone.values())
@@ -58,10 +60,10 @@ def conclude(
         values=values,
         prevalence=np.empty(0) if held.prevalence is None else held.prevalence,
         scores=scores,
-        intervals=intervals(held, cases, CROSS_VALIDATED, generator(plan.seed, "intervals")),
+        intervals=drawn[OWN].intervals(),
         null=null,
         site_scores=None if sites is None else _site_scores(plan, held, sites),
-        comparisons=_comparisons(plan, held, validated.held),
+        comparisons=_comparisons(drawn),
         modality_shares=dict(zip(modalities, _shares(validated, len(modalities)).tolist(), strict=True)),
         scheme=describe(plan, len(null), n_alike),
         seed=plan.seed,
@@ -74,15 +76,13 @@ def conclude(
     )
 
 
-def _differences(plan: Plan, first: HeldOut, second: HeldOut) -> dict[str, Difference]:
-    return differences(first, second, plan.own.cases, CROSS_VALIDATED, generator(plan.seed, "intervals"))
-
-
-def _added_value(plan: Plan, answers: Answers, permuted: Arrays) -> pd.DataFrame | None:
-    if answers.both is None or answers.confounds is None:
+def _added_value(drawn: Mapping[str, Draws], permuted: Arrays) -> pd.DataFrame | None:
+    if CONFOUNDS not in drawn:
         return None
-    table = pd.DataFrame({"confounds": score(answers.confounds), "both": score(answers.both)}).rename_axis("score")
-    table[list(Difference._fields)] = list(_differences(plan, answers.both, answers.confounds).values())
+    confounds, both = drawn[CONFOUNDS], drawn.get(BOTH, drawn[OWN])
+    table = pd.DataFrame({"confounds": confounds.scores, "both": both.scores}).rename_axis("score")
+    table[list(Difference._fields)] = list(both.less(confounds).values())
+    table = table.drop("partial_r2", errors="ignore")
     table["p"] = np.nan
     for name, null in zip(table.index, permuted["added"].T if permuted else (), strict=False):
         sign = -1 if name in LOWER_IS_BETTER else 1
@@ -90,11 +90,10 @@ def _added_value(plan: Plan, answers: Answers, permuted: Arrays) -> pd.DataFrame
     return table.drop("coverage", errors="ignore")  # of which more is not better
 
 
-def _comparisons(plan: Plan, own: HeldOut, held: Mapping[str, HeldOut]) -> pd.DataFrame:
-    names, rows = list(score(own)), {}
-    for name in (name for name in held if name not in (OWN, BOTH)):
-        other = held[name] if own.baseline is None else HeldOut(**vars(held[name]) | {"baseline": own.baseline})
-        rows[name] = [*score(other).values(), *_differences(plan, own, other)[main_score(names)]]
+def _comparisons(drawn: Mapping[str, Draws]) -> pd.DataFrame:
+    own, names = drawn[OWN], list(drawn[OWN].scores)
+    others = {name: other for name, other in drawn.items() if name not in (OWN, BOTH)}
+    rows = {name: [*other.scores.values(), *own.less(other)[main_score(names)]] for name, other in others.items()}
     return pd.DataFrame(list(rows.values()), list(rows), [*names, *Difference._fields], float)
 
 

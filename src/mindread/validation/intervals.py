@@ -1,17 +1,22 @@
 """95% intervals for scores and their differences, over people and never over folds."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mindread.validation.layout import is_constant
-from mindread.validation.scores import HeldOut, score, weighted_scores
+from mindread.validation.scores import LOWER_IS_BETTER, HeldOut, score, weighted_scores
 
 # In cross-validation each person also trains the models that judge the others. Each pair of people then counts twice,
 # which at most doubles the variance of a score, so a person is worth half an independent one.
 CROSS_VALIDATED, INDEPENDENT = 0.5, 1.0
 _DRAWS, _FEWEST_DRAWS, _MOST_WEIGHTS = 2000, 400, 4_000_000
+# The model of all rows is surer than the folds' models, and rightly so. Its probabilities gain more than its ranking.
+_OF_PROBABILITIES, _REACH = ("log_loss", "brier", "bits"), 1.6
+# Two models that agree in every fold can still differ when tuned on all rows, so they are not fully paired.
+_UNPAIRED = 3.0
 
 
 class Difference(NamedTuple):
@@ -20,40 +25,69 @@ class Difference(NamedTuple):
     upper: float
 
 
+class Draws(NamedTuple):
+    """One model's scores, and what they are under each weighting of the people."""
+
+    scores: dict[str, float]
+    draws: dict[str, np.ndarray]
+    n_cases: int
+
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        return {name: _interval(value, self.draws[name]) for name, value in self.scores.items()}
+
+    def less(self, other: "Draws") -> dict[str, Difference]:
+        """Each score less that of another model of the same `bootstrap`."""
+        found = {}
+        for name in filter(other.scores.__contains__, self.scores):
+            value, ours, theirs = self.scores[name] - other.scores[name], self.draws[name], other.draws[name]
+            unpaired = (np.roll(ours, 1) - np.roll(theirs, 2) - value) * _UNPAIRED / np.sqrt(self.n_cases)
+            found[name] = Difference(value, *_interval(value, ours - theirs + unpaired))
+        return found
+
+
 def intervals(
     held: HeldOut, cases: np.ndarray, worth: float, rng: np.random.Generator
 ) -> dict[str, tuple[float, float]]:
-    """Each score's interval. `cases` are codes of the rows that are one person's."""
-    [draws] = _bootstrap([held], cases, worth, rng)
-    return {name: _interval(value, draws[name]) for name, value in score(held).items()}
+    return bootstrap({"": held}, cases, worth, rng)[""].intervals()
 
 
-def differences(
-    first: HeldOut, second: HeldOut, cases: np.ndarray, worth: float, rng: np.random.Generator
-) -> dict[str, Difference]:
-    """Each score of `first` less that of `second`. They are of the same people, who are weighted alike in both."""
-    ours, theirs = _bootstrap([first, second], cases, worth, rng)
-    scores = score(second)
-    found = {name: value - scores[name] for name, value in score(first).items() if name in scores}
-    return {name: Difference(value, *_interval(value, ours[name] - theirs[name])) for name, value in found.items()}
-
-
-def _bootstrap(
-    helds: Sequence[HeldOut], cases: np.ndarray, worth: float, rng: np.random.Generator
-) -> list[dict[str, np.ndarray]]:
-    """The Bayesian bootstrap: the rows of each case share a Gamma(`worth`) weight. Rates get Jeffreys' prior."""
-    held = helds[0]
-    batch, n_cases = max(_MOST_WEIGHTS // max(len(held.values), 1), 1), cases.max() + 1
+def bootstrap(
+    models: Mapping[Any, HeldOut], cases: np.ndarray, worth: float, rng: np.random.Generator
+) -> dict[Any, Draws]:
+    """The Bayesian bootstrap of models of the same people. The rows of each case share a Gamma(`worth`) weight."""
+    first = next(iter(models.values()))
+    batch, n_cases = max(_MOST_WEIGHTS // max(len(first.values), 1), 1), cases.max() + 1
     n_draws = min(max(batch, _FEWEST_DRAWS), _DRAWS)
-    whole = len(cases) / n_cases if is_constant(held.truth, cases).all() else 1.0  # the rows that can fail as one
-    draws: list[list[dict[str, np.ndarray]]] = [[] for _ in helds]
+    whole = len(cases) / n_cases if is_constant(first.truth, cases).all() else 1.0  # the rows that can fail as one
+    parts: dict[Any, list[dict[str, np.ndarray]]] = {model: [] for model in models}
     for start in range(0, n_draws, batch):
-        size = min(batch, n_draws - start)
+        size, own = min(batch, n_draws - start), rng.spawn(1)[0]
         weights = rng.standard_gamma(worth, (size, n_cases)).take(cases, axis=1)
-        doubt = rng.standard_gamma(0.5, (held.values.shape[1], 2, size)) * whole
-        for own, each in zip(draws, helds, strict=True):
-            own.append(weighted_scores(each, weights, doubt))
-    return [{name: np.concatenate([part[name] for part in own]) for name in own[0]} for own in draws]
+        for model, held in models.items():
+            doubt = own.standard_gamma(0.5, (held.values.shape[1], 2, size)) * whole  # Jeffreys' prior, for rates
+            parts[model].append(weighted_scores(held, weights, doubt))
+            if worth < 1 and held.prevalence is None and held.baseline is None and held.margins is not None:
+                _allow_for_fold_means(parts[model][-1], held, weights, doubt)
+    found = {}
+    for model, held in models.items():
+        scores = score(held)
+        draws = {name: np.concatenate([part[name] for part in parts[model]]) for name in scores}
+        for name in _OF_PROBABILITIES if worth < 1 and held.prevalence is not None else ():
+            change = draws[name] - scores[name]
+            draws[name] = scores[name] + change * np.where((change < 0) == (name in LOWER_IS_BETTER), _REACH, 1)
+        found[model] = Draws(scores, draws, n_cases)
+    return found
+
+
+def _allow_for_fold_means(draws: dict[str, np.ndarray], held: HeldOut, weights: np.ndarray, doubt: np.ndarray) -> None:
+    """A fold's mean is low when the rows left out are high, so weak predictions correlate negatively with the truth.
+
+    The margins are free of that, and every other draw of the correlation is theirs.
+    """
+    assert held.margins is not None
+    free = replace(held, values=np.column_stack([held.margins[:, 0], held.values[:, 1]]))
+    theirs = weighted_scores(free, weights[::2], doubt[..., ::2])["correlation"]
+    draws["correlation"][::2] = np.nan_to_num(theirs)
 
 
 def _interval(value: float, draws: np.ndarray) -> tuple[float, float]:

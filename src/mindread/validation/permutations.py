@@ -6,8 +6,7 @@ import numpy as np
 
 from mindread.validation.layout import Layout, crossed, first_rows, is_constant
 from mindread.validation.matching import Likeness, match
-
-_ROWS_A_DEGREE, _MOST_DEGREES = 10, 3
+from mindread.validation.serial import surrogates
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class Exchanges:
     units: np.ndarray  # (row,) codes
     cells: np.ndarray  # (unit,) codes
     labels: np.ndarray  # (unit,)
-    serial: bool  # labels may only be shifted along their cell
+    series: np.ndarray | None  # (unit,) if each cell is a time series, codes of the cells that can be mixed
     expected: np.ndarray | None = None  # (unit,) the part of a score that stays in place (Freedman and Lane 1983)
 
     @classmethod
@@ -27,7 +26,8 @@ class Exchanges:
         units = crossed(layout.groups, np.where(whole, 0, layout.blocks))
         cells = crossed(layout.strata, np.where(whole, 0, layout.groups + 1))
         first = first_rows(units)
-        return cls(units, np.unique(cells[first], return_inverse=True)[1], y[first], layout.serial)
+        series = crossed(layout.strata, whole.astype(int))[first] if layout.serial else None
+        return cls(units, np.unique(cells[first], return_inverse=True)[1], y[first], series)
 
     @property
     def possible(self) -> bool:
@@ -35,33 +35,22 @@ class Exchanges:
 
     def among_alike(self, likeness: Likeness, expected: np.ndarray | None) -> "Exchanges":
         """Swap only between like units and, of a score, only what the confounds do not predict."""
-        return replace(self, cells=self.cells if self.serial else match(self.cells, likeness), expected=expected)
+        return replace(
+            self, cells=match(self.cells, likeness) if self.series is None else self.cells, expected=expected
+        )
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         moving = self.labels if self.expected is None else self.labels - self.expected
         labels = np.empty_like(moving)
-        if self.serial:
+        if self.series is not None:
             places = np.lexsort((first_rows(self.units), self.cells))
-            for cell in np.split(places, np.cumsum(np.bincount(self.cells))[:-1]):
-                labels[cell] = _shifted(moving[cell], rng)
+            runs = np.split(places, np.cumsum(np.bincount(self.cells))[:-1])
+            for code in np.unique(self.series):
+                own = [run for run in runs if self.series[run[0]] == code]
+                labels[np.concatenate(own)] = np.concatenate(surrogates([moving[run] for run in own], rng))
         else:
             labels[np.argsort(self.cells, kind="stable")] = moving[np.lexsort((rng.random(len(labels)), self.cells))]
         return (labels if self.expected is None else labels + self.expected)[self.units]
-
-
-def _shifted(series: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The series' own slow trend, plus a random stretch of the rest run forwards and then backwards.
-
-    Scanners drift too, so a trend that moved would lose an agreement that is no finding. And wrapping the series round
-    would put a jump in it: labels that are rougher than the true ones are beaten too often.
-    """
-    n = len(series)
-    slow = np.linalg.qr(np.vander(np.linspace(-1, 1, n), min(n // _ROWS_A_DEGREE, _MOST_DEGREES) + 1))[0]
-    trend = slow @ (series @ slow)
-    rest = series - trend
-    moved = np.roll(np.concatenate([rest, rest[::-1]]), rng.integers(2 * n))[:n]
-    moved -= slow @ (moved @ slow)
-    return trend + moved * np.linalg.norm(rest) / (np.linalg.norm(moved) or 1)
 
 
 def p_value(observed: float, null: np.ndarray) -> float:

@@ -119,7 +119,8 @@ def _regression(
     mean, variance = values.T
     total = weights.sum(1)
     shares, errors = weights / total[:, None], truth - mean
-    squared = shares @ errors**2
+    luck = np.exp(1.5 * (doubt[1, 1] - doubt[1, 0]) / (total + 2))  # a model's error is known to a row or so at best
+    squared = shares @ errors**2 * luck
     a, b = (side - (shares @ side)[:, None] for side in (truth, mean))
     spread = (shares * a * a).sum(1) if len(set(truth)) > 1 else np.nan
     return {
@@ -127,8 +128,8 @@ def _regression(
         "r2": 1 - squared / spread,
         "correlation": (shares * a * b).sum(1) / np.sqrt(spread * (shares * b * b).sum(1)),
         "rmse": np.sqrt(squared),
-        "mae": shares @ np.abs(errors),
-        "log_loss": shares @ (0.5 * (np.log(2 * np.pi * variance) + errors**2 / variance)),
+        "mae": shares @ np.abs(errors) * np.sqrt(luck),
+        "log_loss": shares @ (0.5 * (np.log(2 * np.pi * variance) + errors**2 / variance)) + 0.5 * np.log(luck),
         "coverage": _rate(weights @ (errors**2 <= Z95**2 * variance), total, doubt[0]),
     }
 

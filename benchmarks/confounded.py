@@ -2,8 +2,7 @@
 
 MINDREAD_SHARED=... python -m benchmarks.confounded [nulls] [power] [--draws N] [--sizes 60 0] [--only WORD]
 
-A size of 0 is everyone. With 19 permutations, p ≤ 0.05 means that the true labels beat every one. So a study stops
-permuting once each of its tests has been beaten, which gives the same count of findings in a fraction of the time.
+A size of 0 is everyone.
 """
 
 import argparse
@@ -20,7 +19,7 @@ from scipy.stats import binom, rankdata, zscore
 
 import mindread as mr
 from benchmarks import real_sets
-from benchmarks.plans import held_of, plan_of
+from benchmarks.plans import PERMUTATIONS, beats_all, held_of, plan_of
 from mindread.brain.maps import Coefficients, corrected_p, multiply
 from mindread.brain.modality import Columns
 from mindread.decoding import work
@@ -28,7 +27,6 @@ from mindread.decoding.procedures import Answers
 from mindread.runtime.parallel import generator
 from mindread.validation.scores import main_score, score
 
-PERMUTATIONS = 19
 TESTS = ("Score", "Added value", "Map")
 
 
@@ -114,15 +112,10 @@ def findings(given: dict, voxels: np.ndarray, seed: int) -> list[bool]:
     plan = plan_of(**given, permutations=PERMUTATIONS, seed=seed)
     own, confounds, both = map(score, Answers.of(held_of(plan)))
     main, gauge = main_score(own), main_score(both)
-    observed, beaten = np.array([own[main], both[gauge] - confounds[gauge]]), np.zeros(2, bool)
-    for index in range(PERMUTATIONS):
-        null = work._permute_unit(plan, range(index, index + 1), None)
-        beaten |= ~(
-            np.array([null["scores"][0, list(own).index(main)], null["added"][0, list(both).index(gauge)]]) < observed
-        )
-        if beaten.all():
-            break
-    return [*~beaten, _any_voxel(plan, voxels)]
+    observed = np.array([own[main], both[gauge] - confounds[gauge]])
+    places = {"scores": list(own).index(main), "added": list(both).index(gauge)}
+    found = beats_all(plan, observed, lambda null: np.array([null[name][0, at] for name, at in places.items()]))
+    return [*found, _any_voxel(plan, voxels)]
 
 
 def _any_voxel(plan: work.Plan, voxels: np.ndarray) -> bool:

@@ -1,6 +1,6 @@
 """Simulated studies in which there is nothing to find. `benchmarks.confounded` has those on real brains.
 
-python -m benchmarks.nulls [--draws N] [--n-jobs N]
+python -m benchmarks.nulls [--draws N] [--only WORD]
 
 Each null design is one on which an obvious way of validating reports a finding. With 19 permutations, p ≤ 0.05 means
 that the true labels beat every one of them, which a valid test allows in at most 5% of studies.
@@ -15,11 +15,13 @@ import pandas as pd
 from scipy.signal import lfilter
 from scipy.stats import binom
 
-import mindread as mr
+from benchmarks.plans import PERMUTATIONS, beats_all, held_of, plan_of
 from benchmarks.real_sets import publish
-from mindread.runtime.parallel import parallel_map
+from mindread.decoding.procedures import Answers
+from mindread.runtime.parallel import generator
+from mindread.validation.scores import score
 
-VOXELS, PERMUTATIONS = 300, 19
+VOXELS = 300
 Design = Callable[[np.random.Generator], dict]
 
 
@@ -111,29 +113,29 @@ NULLS: dict[str, Design] = {
 }
 
 
-def _null_study(name: str, seed: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+def _null_study(name: str, seed: int, rng: np.random.Generator) -> np.ndarray:
     given = NULLS[name](rng)
-    study = mr.cross_validate(**given, repeats=1, permutations=PERMUTATIONS, seed=seed, n_jobs=1)
-    shown = ("auc", "balanced_accuracy") if study.classes else ("correlation", "r2")
-    return {"found": np.array([[study.scores[key], study.p_values[key]] for key in shown])}
+    plan = plan_of(**given, repeats=1, permutations=PERMUTATIONS, seed=seed)
+    scores = score(Answers.of(held_of(plan)).own)
+    shown = ("auc", "balanced_accuracy") if plan.own.n_classes else ("correlation", "r2")
+    observed, places = np.array([scores[key] for key in shown]), [list(scores).index(key) for key in shown]
+    return np.column_stack([observed, beats_all(plan, observed, lambda null: null["scores"][0, places])])
 
 
-def null_studies(name: str, draws: int, n_jobs: int | None = 1) -> tuple[np.ndarray, np.ndarray]:
+def null_studies(name: str, draws: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean AUC and balanced accuracy (or correlation and R²), and in how many studies each had p ≤ 0.05."""
-    units = {(name, seed): seed for seed in range(draws)}
-    found = np.array([result["found"] for result in parallel_map(_null_study, name, units, seed=0, n_jobs=n_jobs)])
-    return found[:, :, 0].mean(0), (found[:, :, 1] <= 0.05).sum(0)
+    found = np.array([_null_study(name, seed, generator(0, (name, seed))) for seed in range(draws)])
+    return found[:, :, 0].mean(0), found[:, :, 1].sum(0)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="")
     parser.add_argument("--draws", type=int, default=500)
-    parser.add_argument("--n-jobs", type=int)
     options = parser.parse_args()
     rows = []
     for name in (name for name in NULLS if options.only in name):
-        means, hits = null_studies(name, options.draws, options.n_jobs)
+        means, hits = null_studies(name, options.draws)
         rates = [f"{count / options.draws:.1%}" for count in hits]
         rows.append(
             {

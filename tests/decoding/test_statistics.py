@@ -46,12 +46,12 @@ def test_a_label_drawn_from_age_is_not_found_in_all_of_abide(shared):
     assert confounded.count("abide, a label from age", 0, 5).max() <= 2  # a straight line finds it every time
 
 
-def test_a_drifting_score_is_shifted_not_shuffled_and_a_real_effect_is_still_found():
+def test_a_drifting_score_is_not_shuffled_and_a_real_effect_is_still_found():
     assert nulls.null_studies("regression, a drifting score, by run", 200)[1].max() <= binom.ppf(0.99, 200, 0.05)
     given = nulls.drifting_score(np.random.default_rng(0))
     given["X"][:, 100:] += 0.3 * given["y"][:, None]
     study = mr.cross_validate(**given, permutations=39)
-    assert "shifts in time" in study.scheme
+    assert "as time series" in study.scheme
     assert study.p_values["r2"] == 1 / 40
 
 

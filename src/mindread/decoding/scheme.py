@@ -69,7 +69,7 @@ def _uncertainty(plan: Plan, permutations: int) -> list[str]:
         between = "between rows" if len(constant) == n_rows else "between whole groups"
         within = f"{'between whole blocks ' * bool(layout.blocks.max() + 1 < n_rows)}within each group"
         how = between if constant.all() else f"{between} of one label, else {within}" if constant.any() else within
-        how = "by rotations among the groups' series, and shifts in time of what they share" if layout.serial else how
+        how = "as time series, by rotations among the groups" if layout.serial else how
         strata = f", inside each of {layout.strata.max() + 1} strata" if layout.strata.any() else ""
         alike = [
             *(["confounds"] if plan.own.confounds.columns else []),

@@ -113,16 +113,17 @@ def _final(plan: Plan) -> Arrays:
 
 
 def _permute_unit(plan: Plan, part: range, _: np.random.Generator) -> Arrays:
-    n_classes, results = plan.own.n_classes, []
-    for index in part:
-        rng = generator(plan.seed, "permutation", index)
-        y = plan.exchanges.draw(rng)
-        folds = make_folds(y, n_classes, plan.layout, plan.cv, plan.repeats, rng)
-        predicted = {name: predict(each, fit_folds(each, y, folds)) for name, each in plan.permuted.items()}
-        answers = Answers.of({name: held_out(y, n_classes, folds, each) for name, each in predicted.items()})
-        own, confounds, both = (np.array([list(score(held).values()) if held else []]) for held in answers)
-        results.append({"y": y[None], "scores": own, "added": both - confounds})
-    return _join(results)
+    return _join([permute_once(plan, index) for index in part])
+
+
+def permute_once(plan: Plan, index: int) -> Arrays:
+    n_classes, rng = plan.own.n_classes, generator(plan.seed, "permutation", index)
+    y = plan.exchanges.draw(rng)
+    folds = make_folds(y, n_classes, plan.layout, plan.cv, plan.repeats, rng)
+    predicted = {name: predict(each, fit_folds(each, y, folds)) for name, each in plan.permuted.items()}
+    answers = Answers.of({name: held_out(y, n_classes, folds, each) for name, each in predicted.items()})
+    own, confounds, both = (np.array([list(score(held).values()) if held else []]) for held in answers)
+    return {"y": y[None], "scores": own, "added": both - confounds}
 
 
 def _plain(array: np.ndarray) -> Any:

@@ -82,12 +82,12 @@ def bootstrap(
 def _allow_for_fold_means(draws: dict[str, np.ndarray], held: HeldOut, weights: np.ndarray, doubt: np.ndarray) -> None:
     """A fold's mean is low when the rows left out are high, so weak predictions correlate negatively with the truth.
 
-    The margins are free of that, and every other draw of the correlation is theirs.
+    The margins are free of that, so the upper end is theirs where it is the higher.
     """
     assert held.margins is not None
     free = replace(held, values=np.column_stack([held.margins[:, 0], held.values[:, 1]]))
-    theirs = weighted_scores(free, weights[::2], doubt[..., ::2])["correlation"]
-    draws["correlation"][::2] = np.nan_to_num(theirs)
+    ours, theirs = draws["correlation"], np.nan_to_num(weighted_scores(free, weights, doubt)["correlation"])
+    draws["correlation"] = np.where(theirs >= np.median(theirs), np.maximum(ours, theirs), ours)
 
 
 def _interval(value: float, draws: np.ndarray) -> tuple[float, float]:

@@ -37,7 +37,8 @@ def surrogates(runs: list[np.ndarray], rng: np.random.Generator) -> list[np.ndar
     """Series that are as likely as these runs' scores, however they drift, so long as the runs are alike in that.
 
     How the runs depart from their common course is mixed among them by a random rotation,
-    which moves nothing in time. Only the common course is shifted.
+    which moves nothing in time. The common course is shifted only if that leaves too little to test, as when every
+    run has the same stimuli.
     """
     length = max(map(len, runs))
     series = np.array([np.pad(run, (0, length - len(run)), mode="symmetric") for run in runs])
@@ -48,7 +49,9 @@ def surrogates(runs: list[np.ndarray], rng: np.random.Generator) -> list[np.ndar
         triangle = np.linalg.qr(departures, mode="r")
         rotation, signs = np.linalg.qr(rng.normal(size=(len(departures), len(triangle))))
         departures = rotation * np.sign(signs.diagonal()) @ triangle
-    mixed = _shifted(common, rng) + contrasts.T @ departures
+    if len(runs) < 3 or np.var(common - _trend(common)) > np.mean(departures**2):
+        common = _shifted(common, rng)
+    mixed = common + contrasts.T @ departures
     return [new[: len(run)] for new, run in zip(mixed, runs, strict=True)]
 
 
@@ -58,10 +61,13 @@ def _shifted(series: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     Scanners drift too, so a trend that moved would lose an agreement that is no finding. And wrapping the series round
     would put a jump in it: labels that are rougher than the true ones are beaten too often.
     """
-    n = len(series)
-    slow = np.linalg.qr(np.vander(np.linspace(-1, 1, n), min(n // _ROWS_A_DEGREE, _MOST_DEGREES) + 1))[0]
-    trend = slow @ (series @ slow)
+    n, trend = len(series), _trend(series)
     rest = series - trend
     moved = np.roll(np.concatenate([rest, rest[::-1]]), rng.integers(2 * n))[:n]
-    moved -= slow @ (moved @ slow)
+    moved -= _trend(moved)
     return trend + moved * np.linalg.norm(rest) / (np.linalg.norm(moved) or 1)
+
+
+def _trend(series: np.ndarray) -> np.ndarray:
+    powers = np.vander(np.linspace(-1, 1, len(series)), min(len(series) // _ROWS_A_DEGREE, _MOST_DEGREES) + 1)
+    return powers @ np.linalg.lstsq(powers, series)[0]

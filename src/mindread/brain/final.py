@@ -75,6 +75,8 @@ def finish(
             )
         )
         means, vectors = np.split(made[-1].extra, [len(regressor)])
+        if isinstance(source := values[at], Columns):
+            means = summarise.anonymous_means(means, source.values / training.scales, design)
         made[-1] = replace(made[-1], extra=np.empty(0))
         made[-1].pattern[:] /= np.where(training.known, training.known, 1)  # stand-ins add nothing to a covariance
         has_rest = len(vectors) < len(modality.positions)

@@ -60,6 +60,19 @@ def anonymous_regressor(design: np.ndarray) -> np.ndarray:
     return regressor
 
 
+def anonymous_means(means: np.ndarray, table: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """`means` (q, feature) without the cells that they would copy, as when one person at a site has a feature.
+
+    A new person there who has it is then measured against the other sites.
+    """
+    has, members = ~np.isnan(table), design == 1
+    holders, means = has.T @ members.astype(float), means.copy()
+    for column in np.flatnonzero(((holders * _MOST_LEVERAGE < 1) & (holders < members.sum(axis=0))).any(axis=1)):
+        if (rows := has[:, column]).any():
+            means[:, column] = anonymous_regressor(design[rows]) @ table[rows, column]
+    return means
+
+
 def directions(kernel: np.ndarray, design: np.ndarray, count: int, n_positions: int) -> np.ndarray:
     """A, of shape (row, direction), such that XᵀA is orthonormal and near a `cleaned` kernel's principal directions.
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from mindread.observer.beliefs import mixture
 from mindread.runtime import jit
 
 ANALYSES = """
@@ -90,3 +91,9 @@ def test_a_change_to_how_code_is_compiled_outdates_the_cache(answer, tmp_path):
     copy = tmp_path / "mindread" / "runtime" / "jit.py"
     copy.write_text(copy.read_text().replace('"reassoc", ', ""))
     assert answer(1) == (1, False)
+
+
+def test_the_cache_is_outdated_by_any_compiled_source_of_the_layer():
+    folder = Path(mixture.__file__).parents[1]
+    assert jit._layer(Path(mixture.__file__)) == folder
+    assert Path(mixture.__file__) in jit._compiled_sources(folder)

@@ -10,12 +10,10 @@ import numpy as np
 import xarray as xr
 
 from mindread.choices.setup import Setup
+from mindread.observer.parameters import SIMPLEX
 
 _MATRIX = ("feature", "other_feature")
-_DIMENSIONS = {
-    "prior_bias": ("task", "hypothesis"),
-    "inverse_temperature": ("task",),
-    "attention": ("task",),
+_OF_MIXTURES = {
     "noise_covariance": ("noise_level", *_MATRIX),
     "component_weight": ("distribution", "component"),
     "component_mean": ("distribution", "component", "feature"),
@@ -25,18 +23,20 @@ _DIMENSIONS = {
 
 def describe(setup: Setup, x: np.ndarray, dimensions: Sequence[str]) -> xr.Dataset:
     """The parameters of coordinates x (..., coordinate), whose leading axes have these names."""
-    layout, space, coords = setup.layout, setup.space, _coords(setup)
+    layout, space, coords, axes_of = setup.layout, setup.space, _coords(setup), _dimensions(setup)
     arrays: dict[str, np.ndarray] = {
         name: np.full((*x.shape[:-1], *(len(coords[axis]) for axis in axes)), np.nan, _precision(name, setup))
-        for name, axes in _DIMENSIONS.items()
+        for name, axes in axes_of.items()
     }
     squares = np.outer(space.range, space.range)
     for part in np.ndindex(x.shape[:1]):  # in parts, to bound the memory
         here, values = {name: array[part] for name, array in arrays.items()}, x[part].astype(float)
-        for task, n in enumerate(layout.responses):
-            bias, beta, kappa = layout.read_behaviour(values, task)
-            here["prior_bias"][..., task, :n] = bias
-            here["inverse_temperature"][..., task], here["attention"][..., task] = beta, kappa
+        for block, task, at in layout.slots:
+            found = block.read(values[..., at]) * block.unit(space.range)
+            if block.axis:
+                here[block.name][..., task, : found.shape[-1]] = found
+            else:
+                here[block.name][..., task] = found
         for level in range(layout.n_noise_levels):
             covariance = layout.read_mixture(values, layout.noise(level))[2]
             here["noise_covariance"][..., level, :, :] = covariance[..., 0, :, :] * squares
@@ -44,7 +44,7 @@ def describe(setup: Setup, x: np.ndarray, dimensions: Sequence[str]) -> xr.Datas
             here["component_weight"][..., mixture, :n], means, covariances = layout.read_mixture(values, mixture)
             here["component_mean"][..., mixture, :n, :] = means * space.range + space.middle
             here["component_covariance"][..., mixture, :n, :, :] = covariances * squares
-    variables = {name: ((*dimensions, *_DIMENSIONS[name]), array) for name, array in arrays.items()}
+    variables = {name: ((*dimensions, *axes_of[name]), array) for name, array in arrays.items()}
     return xr.Dataset(variables, coords).isel(dict.fromkeys(_implicit(setup), 0), drop=True)
 
 
@@ -53,19 +53,19 @@ def coordinates(
 ) -> np.ndarray:
     """The inverse of `describe`, as (draw, coordinate), at this position along the axes that follow chain and draw."""
     layout, space, implicit, arrays = setup.layout, setup.space, _implicit(setup), {}
-    for name, axes in _DIMENSIONS.items():
+    for name, axes in _dimensions(setup).items():
         values = np.moveaxis(parameters.variables[name].values, range(2, 2 + len(at)), range(len(at)))[at]
         n_stored = len(values) * values.shape[1]
         kept = np.linspace(0, n_stored, min(n_draws or n_stored, n_stored), endpoint=False).astype(int)
         values = values[np.divmod(kept, values.shape[1])].astype(float)
         arrays[name] = np.expand_dims(values, [1 + at for at, axis in enumerate(axes) if axis in implicit])
-    bias = arrays["prior_bias"]
-    bias = np.clip(np.append(bias, 1 - bias, axis=-1) if "hypothesis" in implicit else bias, 1e-16, 1)
-    x, squares = np.zeros((len(bias), layout.size)), np.outer(space.range, space.range)
-    for task, n in enumerate(layout.responses):
-        layout.write_behaviour(
-            x, task, bias[:, task, :n], arrays["inverse_temperature"][:, task], arrays["attention"][:, task]
-        )
+    x, squares = np.zeros((len(kept), layout.size)), np.outer(space.range, space.range)
+    for block, task, positions in layout.slots:
+        values = arrays[block.name][:, task] / block.unit(space.range)
+        if block.transform is SIMPLEX:
+            values = np.append(values, 1 - values, axis=-1) if block.axis in implicit else values
+            values = np.clip(values[:, : len(positions) + 1], 1e-16, 1)
+        x[:, positions] = block.write(values)
     for level in range(layout.n_noise_levels):
         layout.write_mixture(x, layout.noise(level), 1, 0, arrays["noise_covariance"][:, level, None] / squares)
     for mixture, n in enumerate(layout.components):
@@ -74,6 +74,11 @@ def coordinates(
         )
         layout.write_mixture(x, mixture, weights, (means - space.middle) / space.range, covariances / squares)
     return x
+
+
+def _dimensions(setup: Setup) -> dict[str, tuple[str, ...]]:
+    blocks = {block.name: ("task", block.axis) if block.axis else ("task",) for block, _, _ in setup.layout.slots}
+    return blocks | _OF_MIXTURES
 
 
 def _coords(setup: Setup) -> dict[str, list]:

@@ -11,7 +11,7 @@ from mindread.choices.labels import Labels, groups_of
 from mindread.choices.setup_checks import check_bounds, check_keys, check_units
 from mindread.choices.trials import Trials
 from mindread.files.cells import key
-from mindread.observer import hierarchy
+from mindread.observer import effects
 from mindread.observer.design import Batch
 from mindread.observer.evaluate import log_densities, probabilities
 from mindread.observer.layout import Layout
@@ -86,10 +86,10 @@ class Setup:
     def draw_from_prior(self, rng: np.random.Generator, n: int) -> np.ndarray:
         return draw_from_priors(self.prior_table, rng, n)
 
-    def structure(self, person: np.ndarray, condition: np.ndarray, pooling: str) -> hierarchy.Structure:
+    def structure(self, person: np.ndarray, condition: np.ndarray, pooling: str) -> effects.Structure:
         """The hierarchy over these units. Noise varies only where choices can tell it from a distribution's width."""
         noise_varies = self.determines_noise or len(self.noise_levels) > 1
-        return hierarchy.build(self.layout, self.prior_table, person, condition, pooling != "complete", noise_varies)
+        return effects.build(self.layout, self.prior_table, person, condition, pooling != "complete", noise_varies)
 
     def mixture(self, name: Any) -> int:
         """The number of the distribution of this name, which may be left out if there is only one."""

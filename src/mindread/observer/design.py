@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mindread.observer.beliefs.mixture import N_TABLES, quadratic_features
 from mindread.observer.layout import Layout
-from mindread.observer.mixture import N_TABLES, quadratic_features
 from mindread.observer.tasks import Task
 from mindread.runtime import lanes
 from mindread.runtime.lanes import WIDTH
@@ -80,7 +80,7 @@ class Workspace(NamedTuple):
     values: np.ndarray
     d_values: np.ndarray
     shares: np.ndarray
-    choice: np.ndarray
+    bias: np.ndarray
     rows: np.ndarray
 
 
@@ -148,7 +148,7 @@ def workspace(design: Design, n_features: int) -> Workspace:
         values=lanes.empty(n_values),
         d_values=lanes.empty(n_values),
         shares=lanes.empty(n_values, design.mixtures["size"].max() + 1),
-        choice=lanes.empty(2, n_responses),
+        bias=lanes.empty(2, n_responses),
         rows=lanes.empty(blocks["n_vectors"].max(initial=1), 3, n_responses),
     )
 

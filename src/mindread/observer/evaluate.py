@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mindread.observer.beliefs.mixture import N_TABLES, evaluate, quadratic_features, smooth, unpack
 from mindread.observer.design import BLOCK_ROWS, SURFACE, Batch, Design, Workspace, arrange, in_lanes, workspace
 from mindread.observer.layout import Layout
 from mindread.observer.likelihood import log_likelihood
-from mindread.observer.mixture import N_TABLES, evaluate, quadratic_features, smooth, unpack
 from mindread.runtime import lanes
 from mindread.runtime.jit import kernel
 from mindread.runtime.seats import ALONE

@@ -7,7 +7,7 @@ each noise level, then each task:
   D means, one log variance shared by the features, D log variances to add to it, and the D(D−1)/2 canonical partial
   correlations z, as logit((1 + z)/2). Wishart and LKJ priors are both independent in these coordinates.
 - A noise level is a distribution of one component, with its mean at 0.
-- A task with R responses has R − 1 stick-breaking logits for π, then log β and logit κ.
+- A task has its blocks of `parameters`. A choice among R has R − 1 stick-breaking logits for π, then log β and logit κ.
 """
 
 from dataclasses import dataclass
@@ -15,12 +15,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_expit, logit, softmax
+from scipy.special import softmax
 
+from mindread.observer.parameters import OF_A_CHOICE, Block, Slot
 from mindread.runtime.jit import inner
 
 MIXTURE = np.dtype([("start", np.int32), ("size", np.int32)])
-_CERTAIN = 36.0  # the logit beyond which a float64 probability is 1
 
 
 @inner
@@ -68,9 +68,33 @@ class Layout:
         starts = (np.cumsum(sizes) - sizes) * self._rows[-1]
         return np.array(list(zip(starts, sizes, strict=True)), MIXTURE)
 
+    @cached_property
+    def slots(self) -> list[Slot]:
+        slots, start = [], self.first_block
+        for task, n_responses in enumerate(self.responses):
+            for block in OF_A_CHOICE:
+                slots.append(Slot(block, task, start + np.arange(block.size(n_responses))))
+                start += block.size(n_responses)
+        return slots
+
     @property
+    def first_block(self) -> int:
+        """Where the mixtures end."""
+        return (sum(self.components) + self.n_noise_levels) * self._rows[-1]
+
+    @cached_property
     def size(self) -> int:
-        return self._task_start(len(self.responses))
+        return self.first_block + sum(len(slot.positions) for slot in self.slots)
+
+    def positions(self, block: Block, task: int) -> np.ndarray:
+        return next(slot.positions for slot in self.slots if (slot.block, slot.task) == (block, task))
+
+    def read(self, x: np.ndarray, block: Block, task: int) -> np.ndarray:
+        """A block's values in vectors x (..., size), in the model's units."""
+        return block.read(x[..., self.positions(block, task)])
+
+    def write(self, x: np.ndarray, block: Block, task: int, values: Any) -> None:
+        x[..., self.positions(block, task)] = block.write(values)
 
     def noise(self, level: int) -> int:
         """The number of the mixture that is this noise level."""
@@ -81,8 +105,8 @@ class Layout:
         return Fields(*np.split(start + np.arange(self._rows[-1] * size).reshape(-1, size), self._rows[:-1]))
 
     def behaviour(self, task: int) -> Behaviour:
-        start, stop = self._task_start(task), self._task_start(task + 1)
-        return Behaviour(np.arange(start, stop - 2), stop - 2, stop - 1)
+        bias, (beta,), (kappa,) = (self.positions(block, task) for block in OF_A_CHOICE)
+        return Behaviour(bias, beta, kappa)
 
     def read_mixture(self, x: np.ndarray, mixture: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weights (..., K), means (..., K, D) and covariances (..., K, D, D) of vectors x (..., size)."""
@@ -108,22 +132,14 @@ class Layout:
 
     def read_behaviour(self, x: np.ndarray, task: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """π (..., R), β (...) and κ (...) of vectors x (..., size)."""
-        sticks, beta, kappa = (x[..., at] for at in self.behaviour(task))
-        none = np.zeros_like(beta)[..., None]
-        log_bias = np.append(log_expit(sticks), none, -1) + np.append(none, np.cumsum(log_expit(-sticks), -1), -1)
-        return np.exp(log_bias), np.exp(beta), expit(kappa)
+        bias, beta, kappa = (self.read(x, block, task) for block in OF_A_CHOICE)
+        return bias, beta, kappa
 
     def write_behaviour(self, x: np.ndarray, task: int, bias: np.ndarray, beta: Any, kappa: Any) -> None:
         """The inverse of `read_behaviour`."""
-        at, rest = self.behaviour(task), np.cumsum(bias[..., :0:-1], axis=-1)[..., ::-1]
-        x[..., at.prior_bias] = np.log(bias[..., :-1] / rest)
-        x[..., at.inverse_temperature] = np.log(beta)
-        x[..., at.attention] = np.clip(logit(kappa), -_CERTAIN, _CERTAIN)
+        for block, values in zip(OF_A_CHOICE, (bias, beta, kappa), strict=True):
+            self.write(x, block, task, values)
 
     @property
     def _rows(self) -> tuple[int, ...]:
         return field_rows.py_func(self.n_features)
-
-    def _task_start(self, task: int) -> int:
-        n_components = sum(self.components) + self.n_noise_levels
-        return n_components * self._rows[-1] + sum(count + 1 for count in self.responses[:task])

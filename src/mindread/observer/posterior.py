@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mindread.observer.design import Design, Workspace, workspace
+from mindread.observer.effects import Hierarchy, Structure, add_effects, add_effects_reverse
 from mindread.observer.families import FIXED, log_prior
-from mindread.observer.hierarchy import Hierarchy, Structure, depart, depart_reverse
 from mindread.observer.layout import Layout
 from mindread.observer.likelihood import log_likelihood
+from mindread.observer.parameters import ATTENTION
 from mindread.runtime import lanes
 from mindread.runtime.jit import kernel
 from mindread.runtime.seats import ALONE
@@ -34,7 +35,7 @@ class Posterior(NamedTuple):
 def posterior(layout: Layout, design: Design, structure: Structure) -> Posterior:
     is_free, starts = structure.priors["family"] != FIXED, layout.mixtures["start"]
     movable = [m for m in range(len(layout.components)) if is_free[starts[m] : starts[m + 1]].any()]
-    attentions = np.array([layout.behaviour(task).attention for task in range(len(layout.responses))], np.int64)
+    attentions = np.array([slot.positions[0] for slot in layout.slots if slot.block is ATTENTION], np.int64)
     return Posterior(
         design,
         structure.hierarchy,
@@ -62,17 +63,17 @@ def log_density(model: Posterior, theta: np.ndarray, power: float, gradient: np.
     for condition in range(n_conditions):
         for at in range(size):
             typical[at] = theta[at]
-        depart(hierarchy, ALONE, condition, 1, theta, spreads, typical)
+        add_effects(hierarchy, ALONE, condition, 1, theta, spreads, typical)
         for at in range(len(x)):
             shared[at], d_shared[at] = typical[at // len(seats)], 0.0
         while t < len(tiles) and tiles[t].unit < hierarchy.condition_units[condition + 1]:
             tile, t = tiles[t], t + 1
             for at in range(len(x)):
                 x[at] = shared[at]
-            depart(hierarchy, seats, n_conditions + tile.unit, tile.n_units, theta, spreads, x)
+            add_effects(hierarchy, seats, n_conditions + tile.unit, tile.n_units, theta, spreads, x)
             likelihood += log_likelihood(model.design, model.work, tile, x, dx, model.no_probabilities)
             if len(gradient):
-                depart_reverse(hierarchy, seats, n_conditions + tile.unit, tile.n_units, gradient, spreads, dx)
+                add_effects_reverse(hierarchy, seats, n_conditions + tile.unit, tile.n_units, gradient, spreads, dx)
             for at in range(len(dx)):
                 d_shared[at] += dx[at]
         if len(gradient):
@@ -83,7 +84,7 @@ def log_density(model: Posterior, theta: np.ndarray, power: float, gradient: np.
                     slope += d_shared[at * len(seats) + seat]
                 d_typical[at] = slope
                 gradient[at] += slope
-            depart_reverse(hierarchy, ALONE, condition, 1, gradient, spreads, d_typical)
+            add_effects_reverse(hierarchy, ALONE, condition, 1, gradient, spreads, d_typical)
     for kind in range(len(spreads) if len(gradient) else 0):  # τ and z enter only as τ·z
         slope = 0.0
         for at in range(np.uintp(hierarchy.kind_starts[kind]), np.uintp(hierarchy.kind_starts[kind + 1])):

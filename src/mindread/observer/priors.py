@@ -10,6 +10,7 @@ import numpy as np
 
 from mindread.observer.families import FIXED, LOG_GAMMA, LOGIT_BETA, NORMAL, PRIOR
 from mindread.observer.layout import Layout
+from mindread.observer.parameters import BLOCKS, POSITIVE, PROBABILITY, SIMPLEX, Block
 from mindread.observer.space import Space
 from mindread.observer.stated import MAX_COMPONENTS, Mixture
 from mindread.observer.tasks import UNIFORM
@@ -116,8 +117,10 @@ class Priors:
                 _set_covariance(table, layout.fields(mixture), space, "width", self.width)
         for level in range(layout.n_noise_levels):
             _set_covariance(table, layout.fields(layout.noise(level)), space, "noise", self.noise)
-        for task in range(len(layout.responses)):
-            self._set_behaviour(table, layout, task)
+        for block, _, at in layout.slots:
+            prior = getattr(self, block.name)
+            is_simplex = block.transform is SIMPLEX
+            table[at] = _simplex_rows(block, prior, len(at) + 1) if is_simplex else _row(block, prior, space)
         return table
 
     def _set_placement(self, table: np.ndarray, at: Any, space: Space) -> None:
@@ -129,29 +132,34 @@ class Priors:
             centre = (mean - space.middle[i]) / space.range[i]
             table[at.mean[i]] = (NORMAL, centre, sd[0] / space.range[i]) if family else (FIXED, centre, 0)
 
-    def _set_behaviour(self, table: np.ndarray, layout: Layout, task: int) -> None:
-        n, at = layout.responses[task], layout.behaviour(task)
-        bias = np.full(n, 1 / n)
-        if isinstance(self.prior_bias, str):
-            _, *shapes = _read("prior_bias", self.prior_bias, "dirichlet", *["beta"] * (n == 2))
-            shapes = list(np.broadcast_to(shapes, n))
-        else:
-            bias = np.array([_read("prior_bias", share)[1] for share in np.atleast_1d(self.prior_bias).tolist()])
-            bias = np.append(bias, 1 - bias) if len(bias) == 1 else bias
-            if len(bias) != n or bias.min() <= 0 or abs(bias.sum() - 1) > 1e-3:
-                raise MindreadError(f"prior_bias is {self.prior_bias}. Give {n} positive probabilities that sum to 1.")
-        beta = _read("inverse_temperature", self.inverse_temperature, "gamma", "lognormal")
-        kappa = _read("attention", self.attention, "beta", signed=not isinstance(self.attention, str))
-        if not kappa[0] and not 0 <= kappa[1] <= 1:
-            raise MindreadError(f"attention is {self.attention}. It is a probability, from 0 to 1.")
-        layout.write_behaviour(table["a"], task, bias, beta[1], 0.5 if kappa[0] else kappa[1])
-        if isinstance(self.prior_bias, str):
-            table[at.prior_bias] = [(LOGIT_BETA, shapes[j], sum(shapes[j + 1 :])) for j in range(n - 1)]
-        if beta[0]:
-            gamma = beta[0] == "gamma"
-            table[at.inverse_temperature] = (LOG_GAMMA, *beta[1:]) if gamma else (NORMAL, np.log(beta[1]), beta[2])
-        if kappa[0]:
-            table[at.attention] = (LOGIT_BETA, *kappa[1:])
+
+def _simplex_rows(block: Block, prior: Any, n: int) -> list[tuple]:
+    """A Dirichlet's stick-breaking shares are independent beta variables."""
+    if isinstance(prior, str):
+        _, *given = _read(block.name, prior, *block.families[: 2 if n == 2 else 1])
+        shapes = np.broadcast_to(given, n)
+        return [(LOGIT_BETA, shapes[j], shapes[j + 1 :].sum()) for j in range(n - 1)]
+    shares = np.array([_read(block.name, share)[1] for share in np.atleast_1d(prior).tolist()])
+    shares = np.append(shares, 1 - shares) if len(shares) == 1 else shares
+    if len(shares) != n or shares.min() <= 0 or abs(shares.sum() - 1) > 1e-3:
+        raise MindreadError(f"{block.name} is {prior}. Give {n} positive probabilities that sum to 1.")
+    return [(FIXED, logit, 0) for logit in block.write(shares)]
+
+
+def _row(block: Block, prior: Any, space: Space) -> tuple:
+    """The prior of each of a block's coordinates."""
+    is_signed = block.transform is not POSITIVE and not (block.transform is PROBABILITY and isinstance(prior, str))
+    family, first, *rest = _read(block.name, prior, *block.families, signed=is_signed)
+    unit = block.unit(space.range)
+    if family is None:
+        if block.transform is PROBABILITY and not 0 <= first <= 1:
+            raise MindreadError(f"{block.name} is {prior}. It is a probability, from 0 to 1.")
+        return FIXED, block.write(first / unit).item(), 0
+    if family == "lognormal":
+        return NORMAL, np.log(first / unit), rest[0]
+    if family == "gamma":
+        return LOG_GAMMA, first, rest[0] * unit
+    return LOGIT_BETA, first, rest[0]
 
 
 def _check_kind(name: str, prior: Any, example: str) -> None:
@@ -228,10 +236,7 @@ _EXAMPLES = {
     "mean": "normal(4, 1)",
     "width": "lognormal(0.5, 1)",
     "noise": "lognormal(0.2, 1)",
-    "prior_bias": "dirichlet(1.5)",
-    "inverse_temperature": "gamma(3, 3)",
-    "attention": "beta(9, 1)",
-}
+} | {block.name: block.example for block in BLOCKS}
 _FORMS = {
     "normal": "normal(mean, sd)",
     "lognormal": "lognormal(median, sd of the log)",

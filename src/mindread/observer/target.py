@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from mindread.observer.design import Design
+from mindread.observer.effects import Structure, expand
 from mindread.observer.evaluate import log_densities
 from mindread.observer.families import fill_from_prior, moments
-from mindread.observer.hierarchy import Structure, expand
 from mindread.observer.jumps import propose
 from mindread.observer.layout import Layout
 from mindread.observer.posterior import log_density, posterior
@@ -79,4 +79,4 @@ class StudyTarget:
         for level in range(layout.n_noise_levels):
             at = layout.fields(layout.noise(level))
             quantities += [x[:, at.variance[:, 0]] + x[:, at.scale[0]], x[:, at.correlation[:, 0]]]
-        return np.hstack([*quantities, x[:, layout.behaviour(0).prior_bias[0] :]])
+        return np.hstack([*quantities, x[:, layout.first_block :]])

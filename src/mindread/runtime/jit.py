@@ -32,13 +32,26 @@ def kernel(function: Callable[..., Any]) -> Any:
 def inner(function: Callable[..., Any]) -> Any:
     """A part of a `kernel`. Python cannot call it, which makes it much quicker to compile."""
     bare: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    _name_after_callees(function)
     return numba.njit(function, **_OPTIONS, **bare)
 
 
+def _name_after_callees(function: Callable[..., Any]) -> list[Callable[..., Any]]:
+    """A closure may hold only compiled functions. It is named after all that it reaches, to keep its variants apart."""
+    callees = sorted(_reached(function), key=lambda callee: callee.__qualname__)
+    function.__qualname__ = "_".join(
+        [function.__qualname__, *(it.__qualname__ for it in callees if not it.__closure__)]
+    )
+    return callees
+
+
+def _reached(function: Callable[..., Any]) -> set[Callable[..., Any]]:
+    held = [cell.cell_contents.py_func for cell in function.__closure__ or ()]
+    return set(held).union(*map(_reached, held))
+
+
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    """A closure may hold only compiled functions. It is named after them, which keeps its variants' code apart."""
-    callees = [cell.cell_contents.py_func for cell in function.__closure__ or ()]
-    function.__qualname__ = "_".join(each.__qualname__ for each in (function, *callees))
+    callees = _name_after_callees(function)
     dispatcher: Any = numba.njit(function, **_OPTIONS, **options)
     with suppress(RuntimeError):  # raised when no cache folder is writable
         dispatcher._cache = _SourcesCache(function, callees)
@@ -51,7 +64,7 @@ class _SourcesCache(FunctionCache):
     def __init__(self, function: Callable[..., Any], callees: list[Callable[..., Any]]) -> None:
         super().__init__(function)
         files = [__file__, *(each.__code__.co_filename for each in (function, *callees))]
-        stamp = (numba.__version__, *(_digest(Path(file).parent) for file in files))
+        stamp = (numba.__version__, *(_digest(_layer(Path(file))) for file in files))
         self._cache_file = _CacheFiles(self._cache_path, self._impl.filename_base, stamp)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -86,9 +99,19 @@ class _CacheFiles(IndexDataCacheFile):
         return {}
 
 
+def _layer(file: Path) -> Path:
+    """The folder of the package's layer that holds this file. For a file from elsewhere, its own folder."""
+    package = Path(__file__).parents[1]
+    return next((folder for folder in file.parents if folder.parent == package), file.parent)
+
+
+def _compiled_sources(folder: Path) -> list[Path]:
+    is_layer = folder.parent == Path(__file__).parents[1]
+    paths = sorted(folder.glob("**/*.py" if is_layer else "*.py"))
+    return [path for path in paths if path == Path(__file__) or re.search(_COMPILES, path.read_bytes())]
+
+
 @cache
 def _digest(folder: Path) -> str:
-    """Hash a folder's compiled sources. The import layers let compiled code call only its own folder and this one."""
-    sources = {path: path.read_bytes() for path in sorted(folder.glob("*.py"))}
-    used = (text for path, text in sources.items() if path == Path(__file__) or re.search(_COMPILES, text))
-    return hashlib.sha256(b"".join(used)).hexdigest()
+    """Hash a layer's compiled sources. The import layers let compiled code call only its own layer and this one."""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in _compiled_sources(folder))).hexdigest()

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mindread.runtime.parallel import Arrays, parallel_map, stop_if_interrupted
-from mindread.sampling.chain import GRADIENT_SQUARE, POSITION, SQUARE, STATISTICS, STEPS, Chain, advancer
+from mindread.sampling.adaptation import masses
+from mindread.sampling.chain import advancer
+from mindread.sampling.state import STATISTICS, STEPS, Chain
 from mindread.sampling.target import Target
 
 MAX_TRAJECTORY = 1500
@@ -79,24 +81,6 @@ class Ensemble:
             draws.append(np.stack([result["draws"] for result in results]))
             statistics.append(np.stack([result["statistics"] for result in results]))
         return np.concatenate(draws, axis=1), np.concatenate(statistics, axis=1), sums
-
-
-def masses(target: Target, means: np.ndarray, old_scale: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """From a chain's mean sums: the new `scale`, the factor on the step that suits it, and the time to cross one SD.
-
-    The inverse mass var(θ)^¼ / var(∇)^¾ leans towards the stiffest of a pool, since that one limits the step.
-    """
-    is_free, sizes = target.variance > 0, np.bincount(target.pools)
-    if not is_free.any():
-        return old_scale, 1.0, 0.0
-    pools, prior_variance, scale = target.pools[is_free], target.variance[is_free], np.zeros_like(old_scale)
-    pooled = np.array([np.bincount(target.pools, mean) / sizes for mean in means])[:, pools]
-    variance = np.maximum(pooled[SQUARE] - pooled[POSITION] ** 2, 1e-6 * prior_variance)
-    stiffness = pooled[GRADIENT_SQUARE] + 1e-3 / prior_variance
-    scale[is_free] = variance**0.125 / stiffness**0.375
-    growth = np.sqrt((old_scale[is_free] ** 2 @ stiffness) / (scale[is_free] ** 2 @ stiffness))
-    # Each pool counts once, however many people there are.
-    return scale, growth, np.exp(np.average(np.log(np.sqrt(variance) / scale[is_free]), weights=1 / sizes[pools]))
 
 
 def play(target: Target, work: Round, rng: np.random.Generator) -> Arrays:

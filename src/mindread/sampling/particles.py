@@ -3,8 +3,9 @@
 import numpy as np
 
 from mindread.runtime.parallel import generator, thread_map
-from mindread.sampling.chain import ACCEPTED, TARGET_ACCEPTANCE, Chain
-from mindread.sampling.ensemble import Round, masses, play
+from mindread.sampling.adaptation import TARGET_ACCEPTANCE, masses
+from mindread.sampling.ensemble import Round, play
+from mindread.sampling.state import ACCEPTED, Chain
 from mindread.sampling.target import Target
 
 N_PARTICLES = 400

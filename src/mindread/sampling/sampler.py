@@ -12,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mindread.runtime.progress import track
-from mindread.sampling.diagnostics import diagnose, tail_ess
+from mindread.sampling.diagnostics import diagnose
 from mindread.sampling.ensemble import MAX_TRAJECTORY, Ensemble
+from mindread.sampling.stopping import MAX_RHAT as MAX_RHAT
+from mindread.sampling.stopping import judge
 from mindread.sampling.target import Target
+from mindread.sampling.tempering import N_RUNGS, ladder
 
-MAX_RHAT = 1.01
 MIN_ESS = 400
 MAX_STEPS = 5_000_000
 N_CHAINS = 4
@@ -25,14 +27,13 @@ _EASY_OBSERVATIONS = 30  # so few leave one broad mode
 _SHORTEST, _LONGEST = 3.0, 16.0  # of a trajectory, in posterior SDs
 _PILOT_DRAWS = 100
 _BRISK, _STUCK = 0.2, 0.005  # effective draws a draw
-_N_RUNGS = 6
 
 
 class Samples(NamedTuple):
     draws: np.ndarray
     """(chain, draw, coordinate)"""
     statistics: np.ndarray
-    """(chain, draw) of `chain.STATISTICS`."""
+    """(chain, draw) of `state.STATISTICS`."""
     max_rhat: float
     min_ess: float
     min_tail_ess: float
@@ -40,16 +41,6 @@ class Samples(NamedTuple):
     n_steps: int
     """Leapfrog steps a chain, with the warm-up."""
     n_rungs: int
-
-
-class Verdict(NamedTuple):
-    kept: np.ndarray
-    """The positions of the draws that were judged."""
-    rhat: float
-    ess: float
-    tail_ess: float
-    shortfall: float
-    """The factor by which the worst of the three misses its target. The draws have converged if it is at most 1."""
 
 
 def sample(
@@ -79,7 +70,7 @@ def sample(
             shown, n_iterations = max(shown, 1 / shortfall), draws.shape[1] * thinning
             n_more = int(min(np.clip((shortfall - 1) / 2, 0.15, 1) * draws.shape[1], affordable / thinning + 1))
             is_stuck = n_iterations >= 1500 and ess < _STUCK * N_CHAINS * n_iterations
-            if is_stuck and affordable > 2 * _N_RUNGS * n_kept and _temper(ensemble, log_likelihood):
+            if is_stuck and affordable > 2 * N_RUNGS * n_kept and _temper(ensemble, log_likelihood):
                 draws, statistics, n_more, thinning = draws[:, :0], statistics[:, :0], n_kept, 1
 
 
@@ -121,49 +112,10 @@ def _pilot(ensemble: Ensemble, most_steps: float) -> tuple[np.ndarray, np.ndarra
 
 
 def _temper(ensemble: Ensemble, log_likelihood: np.ndarray) -> bool:
-    """Give each chain a ladder, unless it has one, or its hottest rung would be too like the coldest to help.
-
-    Neighbours swap about a third of the time when their log powers differ by 1.3 / SD(log likelihood).
-    """
-    spacing = min(1.3 / np.median(log_likelihood.std(axis=1)), 0.8)
-    if len(ensemble.power) > 1 or spacing * (_N_RUNGS - 1) < 0.5:
+    """Give each chain a ladder, unless it has one or none would help."""
+    if len(ensemble.power) > 1 or (powers := ladder(log_likelihood)) is None:
         return False
-    ensemble.set_ladder(np.exp(-spacing * np.arange(_N_RUNGS)))
+    ensemble.set_ladder(powers)
     for n_iterations, rate, length in ((30, 0.2, 2 * _SHORTEST), (150, 0.05, 2 * _SHORTEST), (100, 0.03, None)):
         ensemble.tune(n_iterations, rate, length)
     return True
-
-
-def judge(
-    target: Target, draws: np.ndarray, log_likelihood: np.ndarray, n_kept: int, min_ess: int, in_full: bool
-) -> Verdict:
-    """Judge `n_kept` draws from the whole run and, if they fail, from its last three quarters. Return the better.
-
-    A chain can start in a mode that has no mass, and be slow to leave it. That is warm-up if no chain goes there in
-    three times as long again. To drop more would risk dropping a mode that matters.
-    """
-    n_draws, verdicts = draws.shape[1], []
-    for first in sorted({0, min(n_draws // 4, n_draws - n_kept)}):
-        kept = np.linspace(first, n_draws - 1, n_kept).round().astype(int)
-        rhat, ess, tail = _worst(target, draws[:, kept], log_likelihood[:, kept], 0 if in_full else min_ess)
-        shortfall = max(min_ess / max(min(ess, tail), 0.5), (rhat - 1) / (MAX_RHAT - 1))
-        verdicts.append(Verdict(kept, rhat, ess, tail, shortfall))
-        if verdicts[-1].shortfall <= 1:
-            break
-    return min(verdicts, key=lambda verdict: verdict.shortfall)
-
-
-def _worst(target: Target, draws: np.ndarray, log_likelihood: np.ndarray, min_ess: float) -> tuple[float, ...]:
-    """The worst R-hat, bulk ESS and tail ESS, up to the first block that fails. With `min_ess` 0, over all."""
-    rhat, ess = (float(each[0]) for each in diagnose(log_likelihood[:, :, None]))
-    tail, most = float(tail_ess(log_likelihood[:, :, None])[0]), log_likelihood.size * np.log10(log_likelihood.size)
-    for block in target.monitor(draws.reshape(-1, draws.shape[2])):
-        block = block.reshape(*draws.shape[:2], -1)
-        rhats, sizes = diagnose(block)
-        rhat, ess = max(rhat, float(rhats.max())), min(ess, float(sizes.min()))
-        if min_ess and (rhat > MAX_RHAT or ess < min_ess):
-            break
-        tail = min(tail, float(tail_ess(block).min()))
-        if tail < min_ess:
-            break
-    return rhat, min(ess, float(most)), min(tail, float(most))

@@ -1,6 +1,6 @@
-"""How the observers of a study depart from their population.
+"""The effects of conditions and the random effects of people, as a sparse design matrix over an observer's coordinates.
 
-The sampled vector θ holds the population's coordinates, then τ for each kind of departure, then standard normal
+The sampled vector θ holds the population's coordinates, then τ for each kind of effect, then standard normal
 variables z. A *unit* is one person in one condition, and its coordinates are
 
     x = population + Σ weight · τ(kind) · size · z
@@ -10,7 +10,10 @@ own. `size` is the prior SD of the coordinate, so τ has no unit. Conditions are
 population, and their τ is fixed and wide, so that contrasts are not shrunk. People's τ is learned.
 It is sampled as it is, not as its log, whose stiffness would grow with τ. So it has a sign, which means nothing.
 
-The z are stored by kind, then by departure, and then by block, so neighbouring units have neighbouring z.
+The z are stored by kind, then by effect, and then by block, so neighbouring units have neighbouring z.
+
+A membership is one entry of the design matrix: its `weight` is a contrast's code, 1 for a person, or any other number.
+A *factor* is a set of columns that move the same coordinates.
 """
 
 from typing import NamedTuple
@@ -80,18 +83,18 @@ def build(
 
     sizes = np.minimum(np.sqrt(moments(priors)[1]), _LARGEST_SIZE)
     kinds: list[tuple[int, str]] = []
-    departures, first_effects = [], [0]  # (kind's number, coordinates moved, size, blocks) of every effect
+    listed, first_effects = [], [0]  # (kind's number, coordinates moved, size, blocks) of every effect
     personal = sizes.copy()
     for mixture in range(len(layout.components)):
         personal[layout.fields(mixture).mean] *= _PLACE_SHARE
     for factor, (distributions_vary, n_blocks, is_people) in enumerate(factors):
         scales = personal if is_people else sizes
-        for kind, moves in _departures(layout, scales, distributions_vary, noise_varies).items():
-            departures += [(len(kinds), targets, size, n_blocks) for targets, size in moves]
+        for kind, moves in _effects(layout, scales, distributions_vary, noise_varies).items():
+            listed += [(len(kinds), targets, size, n_blocks) for targets, size in moves]
             kinds.append((factor, kind))
-        first_effects.append(len(departures))
-    z = np.cumsum([layout.size + len(kinds), *(n_blocks for *_, n_blocks in departures)])
-    rows = [(at[0], len(at), z[e], n_blocks, kind, size) for e, (kind, at, size, n_blocks) in enumerate(departures)]
+        first_effects.append(len(listed))
+    z = np.cumsum([layout.size + len(kinds), *(n_blocks for *_, n_blocks in listed)])
+    rows = [(at[0], len(at), z[e], n_blocks, kind, size) for e, (kind, at, size, n_blocks) in enumerate(listed)]
     effects = np.array(rows, EFFECT)
     memberships = [(block, *first_effects[f : f + 2], weight) for each in owners for f, block, weight in each]
     hierarchy = Hierarchy(
@@ -114,7 +117,7 @@ def build(
     return Structure(hierarchy, np.concatenate([priors, spreads, standard]), pools, names, first_own)
 
 
-def _departures(
+def _effects(
     layout: Layout, sizes: np.ndarray, distributions_vary: bool, noise_varies: bool
 ) -> dict[str, list[tuple[np.ndarray, float]]]:
     """By kind, the coordinates moved and the size of each z in a block.
@@ -140,17 +143,16 @@ def _departures(
             each_of("distribution", np.vstack([at.weight, at.mean, at.variance]))
     for at in (layout.fields(layout.noise(level)) for level in range(layout.n_noise_levels * noise_varies)):
         each_of("noise", np.vstack(at))
-    for task in range(len(layout.responses)):
-        for name, coordinates in layout.behaviour(task)._asdict().items():
-            each_of(f"{name.replace('_', ' ')} in task {task + 1}", coordinates)
+    for block, task, coordinates in layout.slots:
+        each_of(f"{block.name.replace('_', ' ')} in task {task + 1}", coordinates)
     return found
 
 
 @inner
-def depart(
+def add_effects(
     hierarchy: Hierarchy, seats: Seats, owner: int, count: int, theta: np.ndarray, spreads: np.ndarray, x: np.ndarray
 ) -> None:
-    """Add to x (coordinate, seat) the departures of `count` conditions or units from `owner` on. `spreads` holds τ."""
+    """Add to x (coordinate, seat) the effects of `count` conditions or units from `owner` on. `spreads` holds τ."""
     for at in range(hierarchy.members[owner], hierarchy.members[owner + 1]):
         member = hierarchy.memberships[at]
         for e in range(member.effect, member.effect_stop):
@@ -161,7 +163,7 @@ def depart(
 
 
 @inner
-def depart_reverse(
+def add_effects_reverse(
     hierarchy: Hierarchy, seats: Seats, owner: int, count: int, d_theta: np.ndarray, spreads: np.ndarray, dx: np.ndarray
 ) -> None:
     for at in range(hierarchy.members[owner], hierarchy.members[owner + 1]):
@@ -181,6 +183,6 @@ def expand(hierarchy: Hierarchy, thetas: np.ndarray, condition: int, unit: int, 
         spreads = theta[len(x) :]
         for at in range(len(x)):
             x[at] = theta[at]
-        depart(hierarchy, ALONE, condition, 1, theta, spreads, x)
+        add_effects(hierarchy, ALONE, condition, 1, theta, spreads, x)
         if unit >= 0:
-            depart(hierarchy, ALONE, len(hierarchy.condition_units) - 1 + unit, 1, theta, spreads, x)
+            add_effects(hierarchy, ALONE, len(hierarchy.condition_units) - 1 + unit, 1, theta, spreads, x)

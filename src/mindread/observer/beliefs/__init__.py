@@ -1,0 +1,1 @@
+"""What the person holds in mind: a mixture of Gaussians, and its density."""

@@ -49,7 +49,7 @@ def exact_latent(
             pieces = (x[:, start : start + 20_000].toarray() for start in range(0, x.shape[1], 20_000))
             product = sum((piece @ piece.T).astype(float) for piece in pieces)  # exact, for counts of voxels
         else:
-            x = np.vstack([ours, theirs]) / (1 if modality.grid else fits.scales[modality.name])
+            x = np.vstack([ours, theirs]) / (1 if modality.space else fits.scales[modality.name])
             product = (x - x[0]) @ (x - x[0]).T
         kernels.append(clean @ product @ clean.T)
     for each in confound_maps(fits.confounds, fits.design) if fits.baseline else ():

@@ -16,7 +16,7 @@ def tiles_of(path, threads=1, runs=None, keep=None):
     everyone = read_people(path, [], None, [])
     people = everyone if keep is None else everyone.keep(keep, "no label")
     images = find_images(people, Pattern("image"), Runs(runs, everyone) if runs else None)
-    return images.tiles(np.arange(images.grid.size), threads)
+    return images.tiles(np.arange(images.space.size), threads)
 
 
 def centred_product(x):

@@ -64,7 +64,9 @@ def result(request, first):
 
 def exact(result, first, second):
     def values(data, table):
-        return [flat(data)[:, m.positions] if m.grid else table[list(m.features)].to_numpy() for m in result.modalities]
+        return [
+            flat(data)[:, m.positions] if m.space else table[list(m.features)].to_numpy() for m in result.modalities
+        ]
 
     new = second[1][["age", "site"]].astype({"site": str}) if result.settings["confounds"] else None
     design = result.confounds.design(new, len(second[1]))

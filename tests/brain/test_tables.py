@@ -16,9 +16,9 @@ import mindread as mr
 from mindread.brain import design
 from mindread.brain.atlas import read_atlas
 from mindread.brain.finding import Pattern
-from mindread.brain.grid import grid_of
 from mindread.brain.options import Classification
 from mindread.brain.people import read_people
+from mindread.brain.spaces import space_of
 
 BIDS = "{participant_id}/anat/*_gm.nii.gz"
 
@@ -247,7 +247,7 @@ def test_volumes_can_be_named_as_in_spm(series):
     ],
 )
 def test_region_names_as_atlases_list_them(series, name, text):
-    grid = read(series, images="bold.nii.gz", groups="run").images[0].grid
+    grid = read(series, images="bold.nii.gz", groups="run").images[0].space
     nib.save(nib.Nifti1Image(2001 + np.indices(grid.shape, np.int16)[0] % 2, AFFINE), series.parent / "atlas.nii.gz")
     (series.parent / name).write_text(text)
     assert read_atlas(series.parent / "atlas.nii.gz", grid).names == {2001: "Left side", 2002: "Right side"}
@@ -257,7 +257,7 @@ def names_from(tmp_path, text, suffix=".csv"):
     image = nib.Nifti1Image(np.arange(8, dtype=np.int16).reshape(2, 2, 2) % 5, AFFINE)
     nib.save(image, tmp_path / "atlas.nii")
     (tmp_path / f"atlas{suffix}").write_text(text)
-    return read_atlas(nib.load(tmp_path / "atlas.nii"), grid_of(image)[0]).names
+    return read_atlas(nib.load(tmp_path / "atlas.nii"), space_of(image)[0]).names
 
 
 NAMES = {1: "One", 2: "Two", 3: "Three", 4: "Four"}

@@ -10,8 +10,8 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from mindread.brain.grid import Grid
-from mindread.brain.images import is_image, on_grid, open_map, read_map
+from mindread.brain.images import in_space, is_image, open_map, read_map
+from mindread.brain.spaces import Space
 from mindread.files.cells import is_missing, key, listed, number, quoted
 from mindread.files.formats import decode
 from mindread.files.reader import read_table
@@ -32,7 +32,7 @@ class Atlas(NamedTuple):
         return self.names.get(number, f"region {number}") if number else "outside the atlas"
 
 
-def read_atlas(given: Any, grid: Grid) -> Atlas:
+def read_atlas(given: Any, space: Space) -> Atlas:
     """From a path or a nibabel image."""
     file = open_map(given, "atlas")
     values = read_map(file)
@@ -41,7 +41,7 @@ def read_atlas(given: Any, grid: Grid) -> Atlas:
         raise MindreadError(
             f"{file.path} is not an atlas: it should hold a whole number for each region, and 0 outside."
         )
-    placed = on_grid(numbers, file, grid)
+    placed = in_space(numbers, file, space)
     image = given if is_image(given) else nib.load(file.path)
     names = _names_inside(image)
     if not names and (path := image.get_filename()):

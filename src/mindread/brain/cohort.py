@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mindread.brain.grid import Grid
-from mindread.brain.images import ImageFile, Scan, common_grid
+from mindread.brain.images import ImageFile, Scan, common_space
 from mindread.brain.people import People
 from mindread.brain.sources import ImageSource
+from mindread.brain.spaces import Space
 from mindread.brain.tiles import Tiles
 from mindread.files.cells import key, listed, quoted, suggestion
 from mindread.files.codes import Code
@@ -186,7 +186,7 @@ class ImageSet:
 
     scans: list[Scan]
     files: Mapping[Path, ImageFile]
-    grid: Grid
+    space: Space
     n_rows: int
     runs: np.ndarray | None
     present: np.ndarray  # (row,): which people have one
@@ -197,7 +197,9 @@ class ImageSet:
 
     @contextmanager
     def tiles(self, positions: np.ndarray, threads: int) -> Iterator[Tiles]:
-        tiles = Tiles(self.scans, self.files, self.grid, positions, n_rows=self.n_rows, runs=self.runs, threads=threads)
+        tiles = Tiles(
+            self.scans, self.files, self.space, positions, n_rows=self.n_rows, runs=self.runs, threads=threads
+        )
         try:
             yield tiles
         finally:
@@ -210,7 +212,7 @@ def scans_by_row(people: People, source: ImageSource) -> list[Scan | None]:
     return [scan if isinstance(scan := next(found) if there else None, Scan) else None for there in named]
 
 
-def find_images(people: People, source: ImageSource, runs: Runs | None, grid: Grid | None = None) -> ImageSet:
+def find_images(people: People, source: ImageSource, runs: Runs | None, space: Space | None = None) -> ImageSet:
     """The images of those people who have one."""
     present = np.array([scan is not None for scan in scans_by_row(people, source)])
     people = people.keep(present, "no image")
@@ -236,4 +238,4 @@ def find_images(people: People, source: ImageSource, runs: Runs | None, grid: Gr
         if count < 3:
             raise MindreadError(f"{runs.column} {name} has {count} rows, which is too few to standardise within.")
         codes = np.unique(names, return_inverse=True)[1]
-    return ImageSet(scans, files, common_grid(list(files.values()), scans, grid), n_rows, codes, present)
+    return ImageSet(scans, files, common_space(list(files.values()), scans, space), n_rows, codes, present)

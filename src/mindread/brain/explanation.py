@@ -57,10 +57,10 @@ def explain(new: NewCohort, person: object, threads: int) -> Explanation:
         apart[FROM_CONFOUNDS] = pd.DataFrame(each.items(), columns=["confound", "contribution"])
     else:
         baseline += offset
-    n_voxels = sum(len(modality.positions) for modality in result.modalities if modality.grid)
+    n_voxels = sum(len(modality.positions) for modality in result.modalities if modality.space)
     maps = {}
     for modality, shares in zip(result.modalities, parts, strict=True):
-        if modality.grid:
+        if modality.space:
             maps[modality.name] = modality.image(shares + baseline[:, None] / n_voxels, result.outputs)
             continue
         if not maps:

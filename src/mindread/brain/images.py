@@ -10,10 +10,9 @@ from typing import Any, TypeAlias
 
 import nibabel as nib
 import numpy as np
-from scipy import ndimage
 from zlib_ng import gzip_ng
 
-from mindread.brain.grid import Grid, grid_of
+from mindread.brain.spaces import Space, Volume, space_of
 from mindread.runtime.errors import MindreadError
 
 MAX_VOXELS = 64_000_000  # a whole head at 0.5 mm has 58 million
@@ -69,7 +68,7 @@ class ImageFile:
     """
 
     path: Path
-    grid: Grid
+    space: Space
     n_volumes: int
     stamps: Mapping[Path, Stamp]
     stream: Stream | None = None
@@ -81,19 +80,13 @@ class ImageFile:
         """Each map in turn, flat and in its stored type."""
         with _blamed_on(self.path), _unchanged(self.stamps):
             if self.stream:
-                yield from self.stream.read(self.grid.size, self.n_volumes)
+                yield from self.stream.read(self.space.size, self.n_volumes)
             else:
-                yield from _read_whole(self.image or nib.load(self.path, mmap=False), self.grid)
+                yield from _read_whole(self.image or nib.load(self.path, mmap=False), self.space)
 
 
-def _read_whole(image: Any, grid: Grid) -> Iterator[np.ndarray]:
-    if grid.kind == "gifti":
-        maps = np.concatenate([array.data.reshape(grid.size, -1).T for array in image.darrays])
-    else:
-        maps = np.asanyarray(image.dataobj)
-    if grid.kind == "volume":
-        maps = np.moveaxis(maps.reshape(*grid.shape, -1), -1, 0)
-    for values in maps:
+def _read_whole(image: Any, space: Space) -> Iterator[np.ndarray]:
+    for values in space.maps_of(image):
         yield np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan).ravel(order="F")
 
 
@@ -146,21 +139,21 @@ def open_image(path: Path, given: Any = None) -> ImageFile:
                 f"{path} is in a format that is not read ({type(image).__name__.removesuffix('Image')}). "
                 "Convert it to NIfTI, GIFTI or CIFTI."
             )
-        grid, n_volumes = grid_of(image)
-        if grid.size > MAX_VOXELS:
-            raise MindreadError(f"{path} has {grid.size:,} voxels, and the limit is {MAX_VOXELS:,}. Resample it.")
+        space, n_volumes = space_of(image)
+        if space.size > MAX_VOXELS:
+            raise MindreadError(f"{path} has {space.size:,} voxels, and the limit is {MAX_VOXELS:,}. Resample it.")
         proxy = getattr(image, "dataobj", None)
         if not (isinstance(proxy, nib.arrayproxy.ArrayProxy) and isinstance(proxy.file_like, str | Path)):
-            return ImageFile(path, grid, n_volumes, stamps, image=given)
-        source, nbytes = Path(proxy.file_like), grid.size * proxy.dtype.itemsize
+            return ImageFile(path, space, n_volumes, stamps, image=given)
+        source, nbytes = Path(proxy.file_like), space.size * proxy.dtype.itemsize
         parts = [source, *(Path(part.filename) for part in image.file_map.values() if part.filename)]
         stamps |= {part: _stamp(part) for part in set(parts) - stamps.keys()}
         if nbytes * n_volumes > source.stat().st_size * _BEST_COMPRESSION.get(source.suffix.lower(), np.inf):
             raise EOFError("it is cut short")
-        if grid.kind != "volume":
-            return ImageFile(path, grid, n_volumes, stamps, image=given)
+        if not isinstance(space, Volume):
+            return ImageFile(path, space, n_volumes, stamps, image=given)
         stream = _stream(image, source, nbytes)
-        return ImageFile(path, grid, n_volumes, stamps, stream, float(proxy.slope), float(proxy.inter))
+        return ImageFile(path, space, n_volumes, stamps, stream, float(proxy.slope), float(proxy.inter))
 
 
 def _stream(image: Any, source: Path, volume_bytes: int) -> Stream:
@@ -173,12 +166,12 @@ def _stream(image: Any, source: Path, volume_bytes: int) -> Stream:
     return Stream(source, proxy.offset, proxy.dtype, max(volume_bytes, _PADDING))
 
 
-def common_grid(files: Sequence[ImageFile], scans: Sequence[Scan], required: Grid | None = None) -> Grid:
+def common_space(files: Sequence[ImageFile], scans: Sequence[Scan], required: Space | None = None) -> Space:
     """The grid that most files have, or `required`. A file on another is refused."""
-    counts = Counter(file.grid for file in files)
-    grid = required or _commonest(counts)
-    differences = {other: other.difference(grid) for other in counts}
-    strays = {file.path: differences[file.grid] for file in files if differences[file.grid]}
+    counts = Counter(file.space for file in files)
+    space = required or _commonest(counts)
+    differences = {other: other.difference(space) for other in counts}
+    strays = {file.path: differences[file.space] for file in files if differences[file.space]}
     for scan in scans:
         if scan.path in strays:
             more = f" (as are {len(strays) - 1} more)" if len(strays) > 1 else ""
@@ -186,13 +179,13 @@ def common_grid(files: Sequence[ImageFile], scans: Sequence[Scan], required: Gri
                 f"{scan} is on another grid than {'the training' if required else 'the other'} images{more}: "
                 f"{strays[scan.path]}. Register and resample it like them, or leave it out."
             )
-    return grid
+    return space
 
 
-def _commonest(counts: Counter[Grid]) -> Grid:
+def _commonest(counts: Counter[Space]) -> Space:
     """Rounding can make every header unique, so the leading candidates are ranked by how many files agree with them."""
-    leaders = [grid for grid, _ in counts.most_common(3)]
-    return max(leaders, key=lambda grid: sum(n for other, n in counts.items() if not other.difference(grid)))
+    leaders = [space for space, _ in counts.most_common(3)]
+    return max(leaders, key=lambda space: sum(n for other, n in counts.items() if not other.difference(space)))
 
 
 def open_map(given: Any, option: str) -> ImageFile:
@@ -211,8 +204,8 @@ def read_map(file: ImageFile) -> np.ndarray:
     return np.nan_to_num(stored * np.float64(file.slope) + file.intercept, copy=False, posinf=0, neginf=0)
 
 
-def read_mask(given: Any, grid: Grid) -> np.ndarray:
-    """The positions of `grid` that lie inside a mask."""
+def read_mask(given: Any, space: Space) -> np.ndarray:
+    """The positions of `space` that lie inside a mask."""
     file = open_map(given, "mask")
     values = read_map(file)
     low, high = values.min(), values.max()
@@ -222,22 +215,17 @@ def read_mask(given: Any, grid: Grid) -> np.ndarray:
             f"{file.path} is not a mask: it has {len(np.unique(values)):,} different values, from {low:.3g} to "
             f"{high:.3g}. Threshold it, so that it is 1 in the voxels to use and 0 elsewhere."
         )
-    return np.flatnonzero(on_grid(inside.view(np.uint8), file, grid))
+    return np.flatnonzero(in_space(inside.view(np.uint8), file, space))
 
 
-def on_grid(values: np.ndarray, file: ImageFile, grid: Grid) -> np.ndarray:
-    """A flat map from `file` as one on `grid`, resampled by nearest neighbour."""
-    difference = file.grid.difference(grid)
-    if difference is None:
-        values = file.grid.reorder(values, grid)
-    elif grid.kind == file.grid.kind == "volume":
-        to_file = np.linalg.solve(file.grid.matrix, grid.matrix)
-        volume = values.reshape(file.grid.shape, order="F")
-        values = ndimage.affine_transform(volume, to_file, output_shape=grid.shape, order=0, mode="grid-constant")
-    else:
+def in_space(values: np.ndarray, file: ImageFile, space: Space) -> np.ndarray:
+    """A flat map from `file` as one on `space`, resampled by nearest neighbour."""
+    difference = file.space.difference(space)
+    placed = file.space.resample(values, space) if difference else file.space.reorder(values, space)
+    if placed is None:
         raise MindreadError(f"{file.path} does not fit the images: {difference}. Only volumes are resampled.")
-    if not values.any():
+    if not placed.any():
         raise MindreadError(
             f"{file.path} is empty where the images lie. Check that it is in the same space as they are."
         )
-    return values.ravel(order="F")
+    return placed

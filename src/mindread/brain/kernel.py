@@ -38,7 +38,7 @@ def gram(tiles: Tiles) -> Kernel:
     mask = np.sort(np.concatenate(kept))
     if not len(mask):
         raise MindreadError(
-            f"None of the {tiles.grid.unit} is finite in every image and differs between them. "
+            f"None of the {tiles.space.unit} is finite in every image and differs between them. "
             "Check the images and the mask."
         )
     kernel -= kernel.mean(axis=0)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from mindread.brain.grid import Grid
+from mindread.brain.spaces import Space
 from mindread.brain.tiles import Tile, Tiles
 
 T = TypeVar("T")
@@ -18,20 +18,20 @@ T = TypeVar("T")
 class Modality:
     """`source` is what the user gave as `images` or `features`.
 
-    Images have a `grid`, of which the model uses the `positions` in the mask; `n_missing` were lost to NaN.
+    Images have a `space`, of which the model uses the `positions` in the mask; `n_missing` were lost to NaN.
     A table has `features`, and uses them all.
     """
 
     name: str
     source: str
     positions: np.ndarray
-    grid: Grid | None = None
+    space: Space | None = None
     features: tuple[str, ...] = ()
     n_missing: int = 0
 
     @property
     def unit(self) -> str:
-        return self.grid.unit if self.grid else "features"
+        return self.space.unit if self.space else "features"
 
     @property
     def size(self) -> str:
@@ -40,14 +40,14 @@ class Modality:
 
     @property
     def suffix(self) -> str:
-        return self.grid.suffix if self.grid else ".tsv"
+        return self.space.suffix if self.space else ".tsv"
 
     def image(self, values: np.ndarray, names: list[str], outside: float = 0) -> Any:
         """Values of shape (map, position) as an image on the input's grid."""
-        assert self.grid is not None
-        whole = np.full((len(values), self.grid.size), outside, np.float32)
+        assert self.space is not None
+        whole = np.full((len(values), self.space.size), outside, np.float32)
         whole[:, self.positions] = values
-        return self.grid.image(whole, names)
+        return self.space.image(whole, names)
 
     def frame(self, columns: dict[str, np.ndarray], classes: list[str]) -> pd.DataFrame:
         """Values of shape (class, feature) as a table with a row for each feature, and each class if several."""

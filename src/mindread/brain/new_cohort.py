@@ -126,11 +126,11 @@ class NewCohort:
     def values(self, at: int, threads: int) -> Iterator[Values]:
         """The values of the result's modality number `at`: its features, or its images on its grid."""
         modality, column = self.result.modalities[at], self.result.settings["standardise_within"]
-        if modality.grid is None:
+        if modality.space is None:
             yield Columns(self.features(modality.features).to_numpy(), self.result.model.parts[at].scales)
         elif any(cohort.scans_by_row(self.people, self.sources[at])):
             runs = Runs(column, self.chosen) if column else None
-            images = cohort.find_images(self.people, self.sources[at], runs, modality.grid)
+            images = cohort.find_images(self.people, self.sources[at], runs, modality.space)
             with images.tiles(modality.positions, threads) as tiles:
                 yield Images(tiles, images.present)
         else:

@@ -125,6 +125,6 @@ class Outcome:
         """
         at = self.index(modality)
         chosen, values = self.modalities[at], self.values[at]
-        if chosen.grid is None:
+        if chosen.space is None:
             return chosen.frame(values, self.outputs).rename(columns={"weights": "weight"})
         return {name: chosen.image(value, self.outputs, outside=name == "pattern_p") for name, value in values.items()}

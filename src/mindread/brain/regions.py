@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from mindread.brain.atlas import Atlas
 from mindread.brain.modality import Modality
+from mindread.brain.spaces import Volume
 
 ALPHA = 0.05
 
@@ -25,7 +26,7 @@ def tabulate(
             one = {name: value[at] for name, value in values.items()}
             if atlas:
                 regions[modality.name, output] = _by_region(modality, one, atlas)
-            if "pattern_p" in one and modality.grid and modality.grid.kind == "volume":
+            if "pattern_p" in one and isinstance(modality.space, Volume):
                 clusters[modality.name, output] = _by_cluster(modality, one, atlas)
     levels = [name for name, several in (("modality", modalities), ("class", outputs)) if len(several) > 1]
     return [
@@ -58,19 +59,19 @@ def _by_region(modality: Modality, maps: Mapping[str, np.ndarray], atlas: Atlas)
 
 def _by_cluster(modality: Modality, maps: Mapping[str, np.ndarray], atlas: Atlas | None) -> pd.DataFrame:
     """A row for each set of touching voxels with p ≤ 0.05 and one sign, at its strongest voxel, the largest first."""
-    grid, pattern, p = modality.grid, maps["pattern"], maps["pattern_p"]
-    assert grid is not None
+    space, pattern, p = modality.space, maps["pattern"], maps["pattern_p"]
+    assert isinstance(space, Volume)
     clusters = np.zeros(len(p), np.int64)
     for sign in (1, -1):
-        flagged = np.zeros(grid.size, bool)
+        flagged = np.zeros(space.size, bool)
         flagged[modality.positions] = (p <= ALPHA) & (sign * pattern > 0)
         if flagged.any():
-            labels, _ = ndimage.label(flagged.reshape(grid.shape[::-1]), np.ones((3, 3, 3)))
+            labels, _ = ndimage.label(flagged.reshape(space.shape[::-1]), np.ones((3, 3, 3)))
             clusters += sign * labels.ravel()[modality.positions]
     inside = np.flatnonzero(clusters)
     members = pd.Series(np.abs(pattern[inside]), inside).groupby(clusters[inside])
     peaks = members.idxmax().to_numpy(int)
-    table = pd.DataFrame(grid.coordinates(modality.positions[peaks]), columns=["x", "y", "z"]).assign(
+    table = pd.DataFrame(space.coordinates(modality.positions[peaks]), columns=["x", "y", "z"]).assign(
         n_voxels=members.size().to_numpy(), pattern=pattern[peaks].astype(float), p=p[peaks].astype(float).round(7)
     )
     if atlas:

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from mindread.brain.grid import Grid
 from mindread.brain.images import open_image
 from mindread.brain.result import BrainResult
+from mindread.brain.spaces import Volume
 from mindread.brain.study import classify
 from mindread.files.writers import write_tsv
 from mindread.runtime.errors import MindreadError
@@ -31,19 +31,20 @@ def template(tissue: str) -> tuple[np.ndarray, np.ndarray]:
     folder = Path(find_spec("nilearn").origin).parent  # type: ignore[union-attr, arg-type]
     file = open_image(folder / "datasets" / "data" / f"mni_icbm152_{tissue}_tal_nlin_sym_09a_converted.nii.gz")
     (values,) = file.read()
-    return values.reshape(file.grid.shape, order="F"), file.grid.matrix
+    assert isinstance(file.space, Volume)
+    return values.reshape(file.space.shape, order="F"), file.space.matrix
 
 
 class Brains(NamedTuple):
-    """The grey matter of the template on `grid`, and the shape of the loss, from 0 to 1."""
+    """The grey matter of the template on `space`, and the shape of the loss, from 0 to 1."""
 
-    grid: Grid
+    space: Volume
     grey: np.ndarray
     loss: np.ndarray
 
     def draw(self, severity: float, age: float, rng: np.random.Generator) -> np.ndarray:
         """One person, who has lost the share `severity` at the centre, and differs from others in smooth patches."""
-        patches = ndimage.gaussian_filter(rng.standard_normal(self.grey.shape, np.float32), 5 / self.grid.affine[0][0])
+        patches = ndimage.gaussian_filter(rng.standard_normal(self.grey.shape, np.float32), 5 / self.space.affine[0][0])
         overall = 1 - 0.001 * (age - 60) + 0.01 * rng.standard_normal()
         return self.grey * (overall + 0.06 * patches / patches.std()) * (1 - severity * self.loss)
 
@@ -56,9 +57,9 @@ def brains(voxel_size: int) -> Brains:
     grey = grey.reshape([n for side in shape for n in (side, voxel_size)]).mean(axis=(1, 3, 5), dtype=np.float32) / 255
     grey[grey < 0.1] = 0
     affine = affine @ nib.affines.from_matvec(voxel_size * np.eye(3), np.full(3, (voxel_size - 1) / 2))
-    grid = Grid("volume", shape, tuple(map(tuple, affine.tolist())), space=4)
-    distance = np.linalg.norm(grid.coordinates(np.arange(grid.size)) - CENTRE, axis=1).reshape(shape, order="F")
-    return Brains(grid, grey, np.maximum(1 - (distance / _RADIUS) ** 4, 0).astype(np.float32))
+    space = Volume(shape, tuple(map(tuple, affine.tolist())), code=4)
+    distance = np.linalg.norm(space.coordinates(np.arange(space.size)) - CENTRE, axis=1).reshape(shape, order="F")
+    return Brains(space, grey, np.maximum(1 - (distance / _RADIUS) ** 4, 0).astype(np.float32))
 
 
 def simulate_cohort(folder: str | Path, n: int = 80, *, loss: float = 0.12, voxel_size: int = 4, seed: int = 0) -> Path:
@@ -85,8 +86,8 @@ def simulate_cohort(folder: str | Path, n: int = 80, *, loss: float = 0.12, voxe
         }
     )
     for path, share, age in zip(table.image, np.minimum(loss * severity, 1), table.age, strict=True):
-        model.grid.image(model.draw(share, age, rng).ravel("F")[None], []).to_filename(folder / path)
-    model.grid.image((-loss * model.loss * model.grey).ravel("F")[None], []).to_filename(folder / "truth.nii.gz")
+        model.space.image(model.draw(share, age, rng).ravel("F")[None], []).to_filename(folder / path)
+    model.space.image((-loss * model.loss * model.grey).ravel("F")[None], []).to_filename(folder / "truth.nii.gz")
     write_tsv(folder / "participants.tsv", table)
     return folder / "participants.tsv"
 

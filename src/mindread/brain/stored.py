@@ -1,7 +1,6 @@
 """A brain result as a flat DataTree, and back. Whatever format 1 lacks is optional."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from mindread.brain.curve import Curve
-from mindread.brain.grid import Grid
 from mindread.brain.modality import Modality
 from mindread.brain.model import Model, Part
 from mindread.brain.outcome import Identified, Outcome
+from mindread.brain.spaces import restore_space
 from mindread.decoding.baseline import Baseline, Noise
 from mindread.decoding.confounds import Confounds
 from mindread.decoding.study import Study
@@ -77,7 +76,7 @@ def save(result: Outcome, path: str | Path) -> None:
             variable.encoding = {"zlib": True, "complevel": 1, "shuffle": True} if variable.size > 1000 else {}
         tree[f"modality_{at}"] = group
         described = {name: getattr(modality, name) for name in ("name", "source", "features", "n_missing")}
-        modalities.append(described | {"grid": asdict(modality.grid) if modality.grid else None})
+        modalities.append(described | {"grid": modality.space.saved() if modality.space else None})
     settings = {
         "options": result.settings,
         "seed": result.settings["seed"],
@@ -112,10 +111,10 @@ def _baseline(tree: xr.DataTree) -> Baseline | None:
 def restore(stored: Stored) -> Outcome:
     tree, settings = stored.tree, stored.settings
     modalities, parts, maps = [], [], []
-    for at, described in enumerate(settings["modalities"]):
+    for at, described in enumerate(map(dict, settings["modalities"])):
         group = _arrays(tree, f"modality_{at}")
-        grid = Grid.from_dict(described["grid"]) if described["grid"] else None
-        rest = {"grid": grid, "features": tuple(described["features"]), "positions": group["positions"]}
+        space = restore_space(saved) if (saved := described.pop("grid")) else None
+        rest = {"space": space, "features": tuple(described["features"]), "positions": group["positions"]}
         modalities.append(Modality(**described | rest))
         curves = [Curve(*each) for each in zip(*(group.get(name, ()) for name in _CURVE), strict=True)]
         parts.append(Part(**{name: group[name] for name in _PART if name in group}, curves=curves))

@@ -62,7 +62,7 @@ def _run(options: Options) -> BrainResult:
         for name, source, images, mask in zip(names, design.sources, design.images, masks, strict=False):
             tiles = stack.enter_context(images.tiles(mask, worker_count(n_jobs)))
             kernel, positions, n_missing = gram(tiles)
-            modalities.append(Modality(name, source.text, positions, images.grid, n_missing=n_missing))
+            modalities.append(Modality(name, source.text, positions, images.space, n_missing=n_missing))
             inputs[name] = Gram(_spread(kernel, images.present, np.nan))
             values.append(Images(tiles, images.present))
             likenesses.append(likeness_of_images(_spread(kernel, images.present, 0)))
@@ -74,7 +74,7 @@ def _run(options: Options) -> BrainResult:
         _refuse_copies(design, values)
         design = design.heeding(likenesses)
         study = _validate(inputs, design, options)
-        kernels = [inputs[modality.name].matrix if modality.grid else None for modality in modalities]
+        kernels = [inputs[modality.name].matrix if modality.space else None for modality in modalities]
         rng = generator(options.seed, "model")
         with threadpool_limits(worker_count(n_jobs) if study.n_samples > 1000 else 1):  # small products lose by threads
             model, maps, distances = finish(study, modalities, values, kernels, rng)
@@ -167,8 +167,8 @@ def _masks_and_atlases(design: Design, options: Options) -> tuple[list[np.ndarra
             raise MindreadError(f"Give one --{name} for all the images, or one for each --images.")
     masks, atlases = [], []
     for at, images in enumerate(design.images):
-        grid = images.grid
+        space = images.space
         mask, atlas = (given[at % len(given)] if given else None for given in (options.mask, options.atlas))
-        masks.append(np.arange(grid.size, dtype=np.int32) if mask is None else read_mask(mask, grid))
-        atlases.append(None if atlas is None else read_atlas(atlas, grid))
+        masks.append(np.arange(space.size, dtype=np.int32) if mask is None else read_mask(mask, space))
+        atlases.append(None if atlas is None else read_atlas(atlas, space))
     return masks, atlases + [None] * len(design.features)

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mindread.brain.grid import Grid
 from mindread.brain.images import ImageFile, Scan
+from mindread.brain.spaces import Space
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.progress import track
 
@@ -53,20 +53,20 @@ class Tiles:
         self,
         scans: Sequence[Scan],
         files: Mapping[Path, ImageFile],
-        grid: Grid,
+        space: Space,
         positions: np.ndarray,
         *,
         n_rows: int,
         runs: np.ndarray | None,
         threads: int,
     ) -> None:
-        self.scans, self.grid, self.n_rows, self.n_positions = scans, grid, n_rows, len(positions)
+        self.scans, self.space, self.n_rows, self.n_positions = scans, space, n_rows, len(positions)
         self.fingerprints = [b""] * len(scans)
         self._threads = threads
         self._runs = None if runs is None else [np.flatnonzero(runs == run) for run in np.unique(runs)]
-        self._layout = _layout(grid, positions)
+        self._layout = _layout(space, positions)
         n_tiles, width = self._layout.shape
-        self._tile_of = np.full(grid.size, n_tiles, np.uint16)
+        self._tile_of = np.full(space.size, n_tiles, np.uint16)
         self._tile_of[self._layout] = np.arange(n_tiles)[:, None]
         self._slots = np.full((n_tiles, len(scans)), -1, np.int16)  # where each tile is among its scan's stored ones
         self._stored: dict[int, _Stored] = {}
@@ -77,7 +77,7 @@ class Tiles:
         wanted: dict[Path, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
         for row, scan in enumerate(scans):
             wanted[scan.path][scan.volume or 0].append(row)
-        nbytes = 24 * grid.size
+        nbytes = 24 * space.size
         try:
             list(self._threaded(lambda path: self._take(files[path], wanted[path]), wanted, nbytes, "Reading images"))
         except BaseException:
@@ -95,7 +95,7 @@ class Tiles:
     def _take(self, file: ImageFile, rows_of: dict[int, list[int]]) -> None:
         for volume, values in enumerate(file.read()):
             for row in rows_of.get(volume, ()):
-                self._keep(row, file, file.grid.reorder(values, self.grid))
+                self._keep(row, file, file.space.reorder(values, self.space))
 
     def _keep(self, row: int, file: ImageFile, values: np.ndarray) -> None:
         filled = values != 0
@@ -171,10 +171,10 @@ class Tiles:
                 pool.shutdown(cancel_futures=True)
 
 
-def _layout(grid: Grid, positions: np.ndarray) -> np.ndarray:
+def _layout(space: Space, positions: np.ndarray) -> np.ndarray:
     """Positions as (tile, place), cube by cube. The last tile is filled up by repeating the last position."""
     cubes = np.zeros((), np.int32)
-    for side in grid.shape:
+    for side in space.lattice:
         cubes = np.add.outer((cubes.max() + 1) * (np.arange(side, dtype=np.int32) // _SIDE), cubes)
     ordered = positions[np.argsort(cubes.ravel()[positions], kind="stable")].astype(np.int32)
     width = min(_SIDE**3, len(ordered))

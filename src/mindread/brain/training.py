@@ -99,7 +99,7 @@ def _copies(roster: pd.DataFrame, new: pd.DataFrame, modalities: Sequence[Modali
     if "checksum" not in roster:
         return np.zeros(len(new), bool)
     same = new.checksum.isin(roster.checksum).to_numpy()
-    if any(modality.grid for modality in modalities):
+    if any(modality.space for modality in modalities):
         return same
     distinct = roster.checksum.nunique() >= 0.9 * len(roster)
     many = sum(len(modality.features) for modality in modalities) >= _ENOUGH_FEATURES

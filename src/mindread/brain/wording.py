@@ -60,7 +60,7 @@ def p_text(p: float) -> str:
 
 
 def sources(result: Outcome) -> str:
-    return "the " + and_list(list(dict.fromkeys("images" if m.grid else "features" for m in result.modalities)))
+    return "the " + and_list(list(dict.fromkeys("images" if m.space else "features" for m in result.modalities)))
 
 
 def whose_model(result: Outcome) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from mindread.brain.modality import Modality
 from mindread.brain.result import BrainResult
+from mindread.brain.spaces import Volume
 from mindread.brain.verdict import at_chance, predicts_nothing
 from mindread.brain.wording import has_confounds_in_model, higher, question, site_column, sources, whose_model
 from mindread.files.writers import write_json, write_tsv
@@ -54,7 +55,7 @@ def write_brain(result: BrainResult, folder: Path, command: str | None = None) -
     for modality in result.modalities:
         ending = f"_{modality.name}" * (suffixes.count(modality.suffix) > 1) + modality.suffix
         maps = result.maps(modality.name)
-        for name, values in maps.items() if modality.grid else [("weights", maps)]:
+        for name, values in maps.items() if modality.space else [("weights", maps)]:
             write_map(values, folder / f"{name}{ending}")
     for name, table in (
         ("predictions", result.predictions),
@@ -158,9 +159,9 @@ def _map_panels(result: BrainResult, modality: Modality) -> list[Panel]:
         reading += (
             " The weights show what the model uses, which includes cancelling noise, so they do not locate an effect."
         )
-    if modality.grid is None or modality.grid.kind != "volume":
+    if not isinstance(modality.space, Volume):
         marks = " A star or dot marks a corrected p of 0.05 or less." * tested
-        surface = " Open the map files in a surface viewer to see the anatomy." * bool(modality.grid)
+        surface = " Open the map files in a surface viewer to see the anatomy." * bool(modality.space)
         return [
             Panel(f"Which {modality.unit} say so{of}", figures.plot_features(result, name), reading + marks + surface),
             *_region_panels(result, modality, of),
@@ -170,7 +171,7 @@ def _map_panels(result: BrainResult, modality: Modality) -> list[Panel]:
     marks = " Black outlines enclose a corrected p of 0.05 or less." if tested else " Nothing here has been tested."
     caption = f"{reading}{marks} Drawn on {behind}, with the person's left (L) on the left."
     panels = [Panel(f"Which voxels say so{of}", plot_slices(result, modality=name), caption)]
-    if min(modality.grid.shape) > 3:
+    if min(modality.space.shape) > 3:
         caption = "The strongest value of the pattern along each line of sight" + (
             ", among the significant voxels if there are any." if tested else "."
         )
@@ -179,7 +180,7 @@ def _map_panels(result: BrainResult, modality: Modality) -> list[Panel]:
 
 
 def _region_panels(result: BrainResult, modality: Modality, of: str) -> list[Panel]:
-    if result.regions.empty or modality.grid is None:
+    if result.regions.empty or modality.space is None:
         return []
     caption = "The atlas's regions with the strongest mean pattern."
     if "weight_share" in result.regions:

@@ -14,6 +14,7 @@ from mindread.brain.modality import Modality
 from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
 from mindread.brain.simulate import template
+from mindread.brain.spaces import Volume
 from mindread.files.cells import listed, quoted
 from mindread.report.brain_figures import warned
 from mindread.report.outline import draw_outline
@@ -47,10 +48,10 @@ class _Volume(NamedTuple):
 
     @classmethod
     def of(cls, modality: Modality, values: Any) -> "_Volume":
-        assert modality.grid is not None
-        whole = np.zeros(modality.grid.size, np.float32)
+        assert isinstance(modality.space, Volume)
+        whole = np.zeros(modality.space.size, np.float32)
         whole[modality.positions] = values
-        return cls.upright(whole.reshape(modality.grid.shape, order="F"), modality.grid.matrix)
+        return cls.upright(whole.reshape(modality.space.shape, order="F"), modality.space.matrix)
 
     def centres(self, axis: int) -> np.ndarray:
         return np.linspace(self.edges[axis, 0], self.edges[axis, 1], 2 * self.values.shape[axis] + 1)[1::2]
@@ -75,23 +76,23 @@ class _Volume(NamedTuple):
 
 def in_standard_space(modality: Modality, pattern: np.ndarray) -> bool:
     """Whether the pattern lies where the MNI template's brain does, so that the template may be drawn behind it."""
-    grid = modality.grid
-    if grid is None or grid.kind != "volume" or np.abs(nib.affines.obliquity(grid.matrix)).max() > 0.01:
+    space = modality.space
+    if not isinstance(space, Volume) or np.abs(nib.affines.obliquity(space.matrix)).max() > 0.01:
         return False
-    if grid.space == 4:
+    if space.code == 4:
         return True
     brain, affine = template("t1")
     some = np.s_[:: max(1, len(modality.positions) // 5000)]
-    points, sizes = grid.coordinates(modality.positions[some]), np.abs(pattern[0, some])
+    points, sizes = space.coordinates(modality.positions[some]), np.abs(pattern[0, some])
     voxels = np.rint(nib.affines.apply_affine(np.linalg.inv(affine), points)).astype(int)
     inside = brain[tuple(np.clip(voxels, 0, np.array(brain.shape) - 1).T)] > 0
-    return bool(grid.space != 1 and sizes @ inside > 0.7 * sizes.sum() and min(grid.shape) > 8)
+    return bool(space.code != 1 and sizes @ inside > 0.7 * sizes.sum() and min(space.shape) > 8)
 
 
 def _choose(result: BrainResult, modality: str | None, names: Sequence[str]) -> tuple[int, Modality, dict]:
     at = result.index(modality)
     chosen, values = result.modalities[at], result.values[at]
-    if chosen.grid is None or chosen.grid.kind != "volume":
+    if not isinstance(chosen.space, Volume):
         raise MindreadError(f"{quoted(chosen.name)} is not a volume. Draw it with plot_features.")
     for name in names:
         if name not in _TITLES or name not in values:

@@ -6,6 +6,7 @@ from mindread.brain.digest import with_interval
 from mindread.brain.modality import Modality
 from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
+from mindread.brain.spaces import Volume
 from mindread.brain.verdict import at_chance, can_test, predicts_nothing
 from mindread.brain.wording import (
     class_counts,
@@ -142,14 +143,16 @@ def _outlier(result: BrainResult) -> list[Check]:
 
 
 def _image_checks(modality: Modality, of: str) -> list[Check]:
-    grid, used, lost = modality.grid, len(modality.positions), modality.n_missing
-    if grid is None:
+    space, used, lost = modality.space, len(modality.positions), modality.n_missing
+    if space is None:
         return []
-    text = f"Every image is on one grid ({grid}), and none is empty or in two folds. The mask has {used:,} {grid.unit}."
+    text = (
+        f"Every image is on one grid ({space}), and none is empty or in two folds. The mask has {used:,} {space.unit}."
+    )
     text += f" Another {lost:,} were left out for being NaN in some people." * bool(lost)
     found = [Check(f"The images{of}", lost < used / 2, text)]
-    if grid.kind == "volume" and not grid.space:
-        start, end = ("right", "left") if grid.matrix[0, 0] < 0 else ("left", "right")
+    if isinstance(space, Volume) and not space.code:
+        start, end = ("right", "left") if space.matrix[0, 0] < 0 else ("left", "right")
         text = (
             f"The files state no orientation. It was taken that their first axis runs from the person's {start} to "
             f"their {end}, as SPM takes it. Check a landmark before you report a side. The scores do not depend on it."

@@ -166,7 +166,7 @@ def plot_features(result: BrainResult, modality: str | None = None, most: int = 
     chosen, values = result.modalities[at], result.values[at]
     flagged = values.get("pattern_p", np.ones_like(values["pattern"])) <= ALPHA
     kinds: list[str] = [name for name in ("pattern", "weights") if name in values]
-    if chosen.grid is not None:
+    if chosen.space is not None:
         figure = new_figure(9, 0.6 + 1.6 * len(kinds))
         for axes, name in zip(figure.subplots(len(kinds), sharex=True, squeeze=False)[:, 0], kinds, strict=True):
             for output, line in zip(_short(result.outputs), values[name], strict=True):

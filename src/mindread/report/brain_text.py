@@ -7,6 +7,7 @@ from scipy.special import bdtrc
 from mindread.brain.digest import modalities_alone
 from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
+from mindread.brain.spaces import Volume
 from mindread.brain.verdict import added_finding, at_chance, can_test, headline, own_finding
 from mindread.brain.wording import (
     census,
@@ -104,9 +105,10 @@ def _where(result: BrainResult) -> str:
         return text
     peak = result.clusters.loc[result.clusters.n_voxels.idxmax()]
     place = ", ".join(f"{peak[axis]:z.0f}" for axis in "xyz").replace("-", "−")
-    grid = result.modalities[result.index(peak.get("modality"))].grid
-    side = "" if abs(peak.x) < 4 or (grid and grid.space == 1) else f" on the {'left' if peak.x < 0 else 'right'}"
-    side += " (if the files' sides are as assumed)" if grid and not grid.space else ""
+    space = result.modalities[result.index(peak.get("modality"))].space
+    assert isinstance(space, Volume)
+    side = "" if abs(peak.x) < 4 or space.code == 1 else f" on the {'left' if peak.x < 0 else 'right'}"
+    side += " (if the files' sides are as assumed)" if not space.code else ""
     region = f" ({peak.region})" if "region" in peak else ""
     direction = "lower" if peak.pattern < 0 else "higher"
     return (
@@ -117,7 +119,7 @@ def _where(result: BrainResult) -> str:
 def methods(result: BrainResult) -> str:
     settings, sample = result.settings, f"{result.n_samples:,} observations{census(result)}"
     sizes = [
-        f"{m.size} ({m.grid})" if m.grid else m.size + f" ({m.source})" * (len(m.source) < 80)
+        f"{m.size} ({m.space})" if m.space else m.size + f" ({m.source})" * (len(m.source) < 80)
         for m in result.modalities
     ]
     model = {

@@ -56,3 +56,13 @@ def test_a_row_with_nothing_is_refused():
     X[4] = np.nan
     with pytest.raises(mr.MindreadError, match="no value at all in row 5"):
         mr.cross_validate(X, np.arange(30) % 2)
+
+
+def test_a_site_that_lacks_a_modality_keeps_its_offset():
+    rng = np.random.default_rng(0)
+    site, a, b = np.arange(120) % 4, rng.normal(size=(120, 3)), rng.normal(size=(120, 3))
+    y = 30.0 * (site == 0) + a[:, 0] + rng.normal(size=120)
+    b[site == 0] = np.nan
+    study = mr.cross_validate({"a": a, "b": b}, y, regression=True, confounds={"site": site}, repeats=1)
+    assert study.predictions.predicted[site == 0].mean() == pytest.approx(30, abs=1)
+    assert study.scores["rmse"] < 1.3

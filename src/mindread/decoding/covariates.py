@@ -27,7 +27,11 @@ class Covariates(NamedTuple):
         tables = [design[rows] @ each for each in self.maps] + ([] if self.holes is None else [self.holes[rows]])
         tables = [table - table[:m].mean(axis=0) for table in tables]
         if self.holes is not None:
-            tables[-1][m:] = 0
+            holes, known = tables[-1], design[rows[:m]]
+            holes[m:] = 0
+            if self.maps:  # a site that lacks a modality must keep its own offset, which does predict
+                holes[:m] -= known @ np.linalg.lstsq(known, holes[:m], rcond=1e-9)[0]
+                holes[np.abs(holes) < 1e-9] = 0
         return [Block(table, None, m, np.empty(0)) for table in tables]
 
 

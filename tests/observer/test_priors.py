@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -5,6 +7,7 @@ from scipy import stats
 import mindread as mr
 from mindread.choices.parameters import describe
 from mindread.choices.setup import Setup
+from mindread.observer.layout import Layout
 from mindread.observer.truncation import weighted_points
 
 
@@ -91,3 +94,11 @@ def test_mass_and_mean_inside_the_bounds_match_rejection_sampling(n_features):
     (points,), (weights,) = weighted_points(np.ones((1, 1)), mean[None, None], covariance[None, None], 200)
     assert weights.sum() == pytest.approx(len(inside) / len(sample), rel=0.02)
     np.testing.assert_allclose(weights @ points / weights.sum(), inside.mean(axis=0), atol=0.01)
+
+
+def test_a_layout_reaches_a_worker_with_the_same_blocks():
+    layout = Layout(1, (2,), 1, (2,))
+    blocks = [slot.block for slot in layout.slots]
+    assert all(
+        slot.block is block for slot, block in zip(pickle.loads(pickle.dumps(layout)).slots, blocks, strict=True)
+    )

@@ -19,6 +19,10 @@ class Transform(NamedTuple):
     unconstrain: Callable[[np.ndarray], np.ndarray]
 
 
+def _finite_logit(probabilities: np.ndarray) -> np.ndarray:
+    return np.clip(logit(probabilities), -_CERTAIN, _CERTAIN)
+
+
 def _break_stick(logits: np.ndarray) -> np.ndarray:
     none = np.zeros((*logits.shape[:-1], 1))
     return np.exp(np.append(log_expit(logits), none, -1) + np.append(none, np.cumsum(log_expit(-logits), -1), -1))
@@ -30,7 +34,7 @@ def _mend_stick(shares: np.ndarray) -> np.ndarray:
 
 SIMPLEX = Transform(_break_stick, _mend_stick)
 POSITIVE = Transform(np.exp, np.log)
-PROBABILITY = Transform(expit, lambda p: np.clip(logit(p), -_CERTAIN, _CERTAIN))
+PROBABILITY = Transform(expit, _finite_logit)
 
 
 class Block(NamedTuple):
@@ -47,6 +51,10 @@ class Block(NamedTuple):
     """The dimension of its values, if it has several."""
     has_units: bool = False
     """Whether the user has it in the units of the feature. The model has it in units of the range."""
+
+    def __reduce__(self) -> str:
+        """A block is told by identity, so a cluster's worker must get its own and not a copy."""
+        return self.name.upper()
 
     def size(self, n_responses: int) -> int:
         """The number of its coordinates in a task with this many responses."""

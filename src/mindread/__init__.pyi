@@ -27,6 +27,7 @@ from .observer.tasks import Task as Task
 from .report.brain import brain_report as brain_report
 from .report.brain_anatomy import plot_glass_brain as plot_glass_brain
 from .report.brain_anatomy import plot_slices as plot_slices
+from .report.brain_edges import plot_connectome as plot_connectome
 from .report.brain_figures import plot_features as plot_features
 from .report.brain_figures import plot_null as plot_null
 from .report.brain_figures import plot_predictions as plot_predictions
@@ -34,6 +35,7 @@ from .report.brain_figures import plot_regions as plot_regions
 from .report.brain_figures import plot_scores as plot_scores
 from .report.brain_figures import plot_sites as plot_sites
 from .report.brain_scatter import plot_gaps as plot_gaps
+from .report.brain_surface import plot_surface as plot_surface
 from .report.choices import choices_report as choices_report
 from .report.choices_boundary import plot_boundary as plot_boundary
 from .report.choices_curves import plot_decision_curve as plot_decision_curve

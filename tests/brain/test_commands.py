@@ -3,6 +3,7 @@
 import inspect
 import json
 import shlex
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -66,7 +67,8 @@ def test_classify_writes_its_files_on_the_inputs_grid(out, cohort):
 
 def test_the_report_is_whole_offline_and_keeps_labels_as_text(out, open_page):
     page = open_page(out / "report.html")
-    assert page.locator("script").count() == 0
+    viewer = (Path(mr.__file__).parent / "report/templates/viewer.js").read_text(encoding="utf-8").rstrip()
+    assert page.locator("script").all_text_contents() == [viewer]
     assert f"the images and features add to age in telling {HOSTILE[1]} from =1+1" in page.inner_text(
         "#answer p >> nth=0"
     )

@@ -1,8 +1,10 @@
 """An atlas: the region at each position, and the regions' names."""
 
 import csv
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +12,8 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from mindread.brain.images import in_space, is_image, open_map, read_map
-from mindread.brain.spaces import Space
+from mindread.brain.images import blamed_on, in_space, open_map, read_map
+from mindread.brain.spaces import Contents, Edges, Space
 from mindread.files.cells import is_missing, key, listed, number, quoted
 from mindread.files.formats import decode
 from mindread.files.reader import read_table
@@ -42,11 +44,71 @@ def read_atlas(given: Any, space: Space) -> Atlas:
             f"{file.path} is not an atlas: it should hold a whole number for each region, and 0 outside."
         )
     placed = in_space(numbers, file, space)
-    image = given if is_image(given) else nib.load(file.path)
-    names = _names_inside(image)
-    if not names and (path := image.get_filename()):
+    image = file.load()
+    names = dict(image.names) if isinstance(image, Contents) else _names_inside(image)
+    if not names and (path := file.image.get_filename() if file.image else file.path):
         names = _names_beside(Path(path), set(pd.unique(numbers).tolist()) - {0})
     return Atlas(placed, names)
+
+
+def join_atlases(atlases: Sequence[Atlas]) -> Atlas | None:
+    """One, or those of the left and the right. Numbers that both use rise on the right by a power of ten."""
+    if len(atlases) < 2:
+        return atlases[0] if atlases else None
+    left, right = (set(np.unique(atlas.numbers).tolist()) - {0} for atlas in atlases)
+    shift = 10 ** len(str(max(left | right))) if left & right else 0
+    names = [{number: atlas.name(number) for number in own} for atlas, own in zip(atlases, (left, right), strict=True)]
+    before = ("left ", "right ") if set(names[0].values()) & set(names[1].values()) else ("", "")
+    return Atlas(
+        np.where(atlases[1].numbers, atlases[1].numbers + shift, atlases[0].numbers),
+        {n: before[0] + name for n, name in names[0].items()}
+        | {n + shift: before[1] + name for n, name in names[1].items()},
+    )
+
+
+def name_regions(given: Any, space: Edges) -> Edges:
+    """A connectome's atlas is a list of its regions in order, perhaps with their networks, or the atlas's image."""
+    if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() in (".txt", ".csv", ".tsv"):
+        names, networks = _listed_regions(Path(given).expanduser(), space.n_regions)
+    else:
+        file = open_map(given, "atlas")
+        atlas = read_atlas(file, file.space)
+        names, networks = [atlas.name(n) for n in np.unique(atlas.numbers).tolist() if n], []
+    if len(names) != space.n_regions:
+        raise MindreadError(
+            f"The atlas has {len(names):,} regions, but the connectomes have {space.n_regions:,}. List those in order."
+        )
+    if len(set(names)) == len(names) and set(names) == set(space.stated):
+        order = [names.index(name) for name in space.stated]
+        names, networks = list(space.stated), [networks[at] for at in order if networks]
+    return replace(space, given=tuple(names), given_networks=tuple(networks))
+
+
+def _listed_regions(path: Path, count: int) -> tuple[list[str], list[str]]:
+    with blamed_on(path, "a list of regions"):
+        lines, separator = _lines(path)
+        first = _cells(lines[0], separator)
+    networks = [cell for cell in first if _bare(cell) in ("network", "networks", "networkname", "system", "community")]
+    named = [cell for cell in first if _name_rank(cell) is not None and cell not in networks]
+    if named:
+        names = _by_header(path, named)[1]
+        groups = list(read_table(path, networks).text(networks[0])) if networks else []
+    else:
+        names, groups = _by_content(lines, separator)[1], []
+    start = int(len(names) == count + 1 and bool(_BACKGROUND.search(names[0])))
+    return names[start:], groups[start:]
+
+
+def atlas_of_networks(space: Edges) -> Atlas | None:
+    """Its regions are the edges within a network, and those between each two."""
+    if not space.networks:
+        return None
+    codes, names = pd.factorize(np.array(space.networks))
+    ends = codes[np.array(space.ends)]
+    pairs, numbers = np.unique(ends if space.directed else np.sort(ends, axis=0), axis=1, return_inverse=True)
+    link = "to" if space.directed else "with"
+    words = [f"within {names[a]}" if a == b else f"{names[a]} {link} {names[b]}" for a, b in pairs.T]
+    return Atlas(numbers.ravel().astype(np.int32) + 1, dict(enumerate(words, 1)))
 
 
 def _names_inside(image: Any) -> dict[int, str]:
@@ -64,10 +126,9 @@ def _names_beside(atlas: Path, present: set[int]) -> dict[int, str]:
     path = next(filter(Path.is_file, lists), None)
     if path is None:
         return {}
-    lines = [line for line in decode(path.read_bytes()).splitlines() if line.strip() and not line.startswith("#")]
+    lines, separator = _lines(path)
     if not lines:
         return {}
-    separator = next((mark for mark in "\t|;," if 2 * sum(mark in line for line in lines) > len(lines)), " ")
     first = _cells(lines[0], separator)
     has_header = all(number(cell) is None for cell in first)
     if has_header and (named := [cell for cell in first if _is_number_heading(cell) or _name_rank(cell) is not None]):
@@ -75,6 +136,12 @@ def _names_beside(atlas: Path, present: set[int]) -> dict[int, str]:
     else:
         candidates, names = _by_content(lines[has_header:], separator)
     return _match(path, candidates, names, present) if candidates and names else {}
+
+
+def _lines(path: Path) -> tuple[list[str], str]:
+    """A list's lines, and what separates their cells."""
+    lines = [line for line in decode(path.read_bytes()).splitlines() if line.strip() and not line.startswith("#")]
+    return lines, next((mark for mark in "\t|;," if 2 * sum(mark in line for line in lines) > len(lines)), " ")
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -12,8 +12,10 @@ from mindread.brain import cohort, coverage, finding
 from mindread.brain.cohort import ImageSet, Runs
 from mindread.brain.identity import Clue, Identity, Likeness, gather_clues, inferred, stated
 from mindread.brain.options import Options
+from mindread.brain.pairs import find_pairs, joined
 from mindread.brain.people import People, read_people, refuse_informed_summaries
 from mindread.brain.sources import ImageSource, columns_in, read_sources
+from mindread.brain.spaces import Volume
 from mindread.brain.splits import among
 from mindread.files.cells import key, quoted
 from mindread.runtime.errors import MindreadError
@@ -39,6 +41,8 @@ class Design:
     sources: list[ImageSource]
     identity: Identity
     clues: list[Clue]
+    arguments: list[ImageSource]  # a source for each `images`, before hemispheres are joined
+    pairs: list[list[int]]  # the places among those of each left and right
 
     def heeding(self, likenesses: Sequence[Likeness]) -> "Design":
         """With the rows of each person kept together, where it takes the data to show which column names people."""
@@ -68,7 +72,9 @@ def read_design(options: Options) -> Design:
     people.tables()  # every join must match, whether or not it is used
     people = cohort.drop_lacking(people, cohort.complete(people, frames[:1], []))
     tables = [frame[np.isin(rows, people.table.row)] for frame in frames[1:]]
-    sources = read_sources(options.images, everyone, options.table)
+    arguments = read_sources(options.images, everyone, options.table)
+    pairs = find_pairs(arguments, people)
+    sources = joined(arguments, pairs)
     people = coverage.with_values(people, tables, sources, MAX_ROWS)
     confounds, *features = (frame[np.isin(rows, people.table.row)].reset_index(drop=True) for frame in frames)
 
@@ -80,7 +86,11 @@ def read_design(options: Options) -> Design:
     images = [cohort.find_images(people, source, runs) for source in sources]
     scans = [some.by_row() for some in images]
     series = next((some for some in scans if any(scan and scan.volume is not None for scan in some)), None)
-    if series and not options.groups:
+    # A stack of surfaces or of matrices is as a rule of people, and the table's IDs say so.
+    of_people = people.id_column and not any(
+        isinstance(some.space, Volume) and any(scan.volume is not None for scan in some.scans) for some in images
+    )
+    if series and not options.groups and not of_people:
         path = next(scan.path for scan in series if scan and scan.volume is not None)
         raise MindreadError(
             f"{path} is a 4-D file, whose neighbouring "
@@ -109,6 +119,8 @@ def read_design(options: Options) -> Design:
         sources,
         identity,
         [] if options.groups else clues,
+        arguments,
+        pairs,
     )
 
 

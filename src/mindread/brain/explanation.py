@@ -8,6 +8,7 @@ import pandas as pd
 
 from mindread.brain.model import Projection
 from mindread.brain.new_cohort import NewCohort
+from mindread.brain.spaces import Edges
 from mindread.files.cells import key, quoted, suggestion
 from mindread.runtime.errors import MindreadError
 
@@ -61,7 +62,10 @@ def explain(new: NewCohort, person: object, threads: int) -> Explanation:
     maps = {}
     for modality, shares in zip(result.modalities, parts, strict=True):
         if modality.space:
-            maps[modality.name] = modality.image(shares + baseline[:, None] / n_voxels, result.outputs)
+            shares = shares + baseline[:, None] / n_voxels
+            if isinstance(modality.space, Edges) and not modality.space.directed:
+                shares /= 2  # an edge stands twice in its matrix
+            maps[modality.name] = modality.image(shares, result.outputs)
             continue
         if not maps:
             modality = replace(modality, features=(*modality.features, "(baseline)"))

@@ -13,12 +13,16 @@ from pathlib import Path
 
 import numpy as np
 
-from mindread.brain.images import ImageFile, Scan, open_image
+from mindread.brain.images import ImageFile, Scan, both_sides, open_image
 from mindread.brain.people import People
+from mindread.brain.spaces.mesh import side_in, without_side
 from mindread.files.cells import listed, quoted
 from mindread.runtime.errors import MindreadError
 
-SUFFIX = re.compile(r"(?i)(\.(dscalar|dtseries|func|shape))?\.(nii|img|hdr|gii|mgz|mgh|mnc|head|brik|par|rec)(\.\w+)?$")
+SUFFIX = re.compile(
+    r"(?i)(\.(dscalar|dtseries|pconn|ptseries|func|shape))?"
+    r"\.(nii|img|hdr|gii|mgz|mgh|mnc|head|brik|par|rec|npy|mat|txt|csv|tsv|1d)(\.\w+)?$"
+)
 VOLUME = re.compile(r"(?s)(.*?)(?:,\s*(\d{1,9}))?")  # SPM's way to name one volume: bold.nii,12
 _FIELD = re.compile(r"\{([^{}]+)\}")
 
@@ -38,12 +42,16 @@ class Pattern:
         self.text, self.columns = text, columns_named(text)
         self.files: dict[Path, ImageFile] = {}
         self._listing = cache(_listing)
-        self._found: dict[tuple[Path, str], Path | None] = {}
+        self._found: dict[tuple[Path, str], list[Path]] = {}
 
     @property
     def name(self) -> str:
         """A name for the modality: the column, or what is constant in the file's name."""
-        return _FIELD.sub("", SUFFIX.sub("", Path(self.text).name)) if is_pattern(self.text) else self.text
+        if not is_pattern(self.text):
+            return self.text
+        return re.sub(
+            r"([?*]|\[\w+\])h\b|hemi-([?*]|\[\w+\])", "", _FIELD.sub("", SUFFIX.sub("", Path(self.text).name))
+        )
 
     def find(self, people: People) -> list[Scan | str]:
         """Each row's image or, where there is none, the path that was tried.
@@ -64,12 +72,12 @@ class Pattern:
             name, number = VOLUME.fullmatch(text).groups()  # type: ignore[union-attr]
             if (folder, name) not in self._found:
                 self._found[folder, name] = _resolve(folder, name, who, self._listing)
-            path = self._found[folder, name]
-            if path is None:
+            if not (paths := self._found[folder, name]):
                 scans.append(str(folder / name))
                 continue
+            path = paths[0]
             if path not in self.files:
-                self.files[path] = open_image(path)
+                self.files[path] = both_sides(*map(open_image, paths)) if paths[1:] else open_image(path)
             n_volumes = self.files[path].n_volumes
             if not number and n_volumes not in (1, rows_naming[entries[at]]):
                 raise MindreadError(
@@ -107,7 +115,8 @@ def _entries(people: People, images: str) -> list[tuple[Path, str]]:
     return entries
 
 
-def _resolve(folder: Path, pattern: str, who: str, listing: Callable[[Path], list[str]]) -> Path | None:
+def _resolve(folder: Path, pattern: str, who: str, listing: Callable[[Path], list[str]]) -> list[Path]:
+    """The file that matches, if any, or the two hemispheres' files."""
     if not pattern:
         raise MindreadError(f"The image pattern cannot be filled in for {quoted(who)}: a cell is a path, not a name.")
     matches = [folder]
@@ -127,12 +136,13 @@ def _resolve(folder: Path, pattern: str, who: str, listing: Callable[[Path], lis
             matches = [match / part for match in matches]
     matches = [match for match in matches if os.path.isfile(match)]  # noqa: PTH113 (which takes any text)
     matches = [match for match in matches if not (match.suffix == ".hdr" and match.with_suffix(".img") in matches)]
-    if len(matches) > 1:
+    sides = {side_in(match.name) for match in matches} - {""}
+    if len(matches) > 1 and not (len(matches) == len(sides) and len({without_side(m.name) for m in matches}) == 1):
         raise MindreadError(
             f"{len(matches)} images match {pattern} for {quoted(who)}: {listed((m.name for m in matches), 4)}. "
             "Make the pattern stricter."
         )
-    return matches[0] if matches else None
+    return matches
 
 
 def _listing(folder: Path) -> list[str]:

@@ -12,7 +12,11 @@ import nibabel as nib
 import numpy as np
 from zlib_ng import gzip_ng
 
-from mindread.brain.spaces import Space, Volume, space_of
+from mindread.brain.spaces import Contents, Cortex, Grayordinates, Hemispheres, Space, Surface, space_of
+from mindread.brain.spaces.grayordinates import peek
+from mindread.brain.spaces.matrices import from_cifti, is_parcellated, read_connectome
+from mindread.brain.spaces.mesh import LEFT, RIGHT
+from mindread.brain.spaces.surface import read_freesurfer
 from mindread.runtime.errors import MindreadError
 
 MAX_VOXELS = 64_000_000  # a whole head at 0.5 mm has 58 million
@@ -65,6 +69,7 @@ class ImageFile:
 
     They come from the `stream`, or from the nibabel `image` that the user gave, or else from loading `path` whole.
     An image that was given as an object has its place among the arguments, such as images[3], for a `path`.
+    Two hemispheres are read as one file, from their `parts`.
     """
 
     path: Path
@@ -75,30 +80,62 @@ class ImageFile:
     slope: float = 1
     intercept: float = 0
     image: Any = None
+    parts: Sequence["ImageFile"] = ()
 
     def read(self) -> Iterator[np.ndarray]:
         """Each map in turn, flat and in its stored type."""
-        with _blamed_on(self.path), _unchanged(self.stamps):
-            if self.stream:
+        with blamed_on(self.path), _unchanged(self.stamps):
+            if self.parts:
+                for halves in zip(*(map(part.scaled, part.read()) for part in self.parts), strict=True):
+                    yield np.concatenate(halves)
+            elif self.stream:
                 yield from self.stream.read(self.space.size, self.n_volumes)
             else:
-                yield from _read_whole(self.image or nib.load(self.path, mmap=False), self.space)
+                loaded = self.load()
+                for values in loaded.maps if isinstance(loaded, Contents) else self.space.maps_of(loaded):
+                    yield np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan).ravel("F")
+
+    def load(self) -> Any:
+        return _load(self.path, self.image)
+
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """What was `read`, as floats in the image's units."""
+        values = values.astype(np.result_type(values.dtype, np.float32), copy=False)
+        return values if (self.slope, self.intercept) == (1, 0) else values * self.slope + self.intercept
 
 
-def _read_whole(image: Any, space: Space) -> Iterator[np.ndarray]:
-    for values in space.maps_of(image):
-        yield np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan).ravel(order="F")
+def _load(path: Path, given: Any) -> Any:
+    """A nibabel image, or the `Contents` of a file that is not one."""
+    image = given or read_connectome(path) or read_freesurfer(path) or nib.load(path, mmap=False)
+    return from_cifti(image) if is_parcellated(image) else image
+
+
+def side_of(file: ImageFile) -> str:
+    return file.space.side if isinstance(file.space, Surface) else ""
+
+
+def both_sides(*files: ImageFile) -> ImageFile:
+    """The two hemispheres of one person, or of one stack of people, in either order."""
+    left, right = sorted(files, key=side_of)
+    if (side_of(left), side_of(right)) != (LEFT, RIGHT) or left.n_volumes != right.n_volumes:
+        raise MindreadError(
+            f"{left.path} and {right.path} are not a left and a right hemisphere with as many maps each. Correct the "
+            "table, or leave them out."
+        )
+    assert isinstance(left.space, Surface)
+    assert isinstance(right.space, Surface)
+    return ImageFile(files[0].path, Hemispheres(left.space, right.space), left.n_volumes, {}, parts=(left, right))
 
 
 @contextmanager
-def _blamed_on(path: Path) -> Iterator[None]:
+def blamed_on(path: Path, what: str = "an image") -> Iterator[None]:
     try:
         yield
     except MindreadError:
         raise
     except Exception as error:  # each of the formats and compressors has errors of its own for a damaged file
         reason = " ".join(str(error).split()).rstrip(".") or type(error).__name__
-        raise MindreadError(f"{path} cannot be read as an image: {reason}. Replace it, or leave it out.") from error
+        raise MindreadError(f"{path} cannot be read as {what}: {reason}. Replace it, or leave it out.") from error
 
 
 def _stamp(path: Path) -> Stamp:
@@ -129,17 +166,21 @@ def open_image(path: Path, given: Any = None) -> ImageFile:
 
     A file that is too large, or cannot hold what it claims, is refused at once.
     """
-    with _blamed_on(path):
+    with blamed_on(path):
         if given is None and not path.is_file():
             raise MindreadError(f"There is no image {path}.")
         stamps = {path: _stamp(path)} if given is None else {}
-        image: Any = given or nib.load(path)
+        if given is None and (dense := peek(path)):
+            return _one_cifti_map(path, *dense, stamps)
+        image = _load(path, given)
+        if isinstance(image, Contents):
+            return ImageFile(path, image.space, len(image.maps), stamps, image=given)
         if not isinstance(image, _FORMATS):
             raise MindreadError(
                 f"{path} is in a format that is not read ({type(image).__name__.removesuffix('Image')}). "
                 "Convert it to NIfTI, GIFTI or CIFTI."
             )
-        space, n_volumes = space_of(image)
+        space, n_volumes = space_of(image, Path(given.get_filename() or "").name if given else path.name)
         if space.size > MAX_VOXELS:
             raise MindreadError(f"{path} has {space.size:,} voxels, and the limit is {MAX_VOXELS:,}. Resample it.")
         proxy = getattr(image, "dataobj", None)
@@ -150,10 +191,20 @@ def open_image(path: Path, given: Any = None) -> ImageFile:
         stamps |= {part: _stamp(part) for part in set(parts) - stamps.keys()}
         if nbytes * n_volumes > source.stat().st_size * _BEST_COMPRESSION.get(source.suffix.lower(), np.inf):
             raise EOFError("it is cut short")
-        if not isinstance(space, Volume):
+        if isinstance(space, Grayordinates):
             return ImageFile(path, space, n_volumes, stamps, image=given)
         stream = _stream(image, source, nbytes)
-        return ImageFile(path, space, n_volumes, stamps, stream, float(proxy.slope), float(proxy.inter))
+        return ImageFile(path, space, n_volumes, stamps, stream, float(proxy.slope), float(proxy.inter), given)
+
+
+def _one_cifti_map(path: Path, space: Space, header: Any, stamps: Mapping[Path, Stamp]) -> ImageFile:
+    stream, (slope, intercept) = (
+        Stream(path, header.get_data_offset(), header.get_data_dtype(), None),
+        header.get_slope_inter(),
+    )
+    if stream.offset + space.size * stream.dtype.itemsize > path.stat().st_size:
+        raise EOFError("it is cut short")
+    return ImageFile(path, space, 1, stamps, stream, slope or 1, intercept or 0)
 
 
 def _stream(image: Any, source: Path, volume_bytes: int) -> Stream:
@@ -190,6 +241,8 @@ def _commonest(counts: Counter[Space]) -> Space:
 
 def open_map(given: Any, option: str) -> ImageFile:
     """A mask or an atlas, from a path or a nibabel image."""
+    if isinstance(given, ImageFile):
+        return given
     if not (is_image(given) or isinstance(given, str | os.PathLike)):
         raise MindreadError(f"{option} is of type {type(given).__name__}. Give a path or a nibabel image.")
     file = open_image(Path(f"The {option}"), given) if is_image(given) else open_image(Path(given).expanduser())
@@ -219,11 +272,15 @@ def read_mask(given: Any, space: Space) -> np.ndarray:
 
 
 def in_space(values: np.ndarray, file: ImageFile, space: Space) -> np.ndarray:
-    """A flat map from `file` as one on `space`, resampled by nearest neighbour."""
+    """A flat map from `file` as one on `space`, resampled by nearest neighbour or matched by structure and vertex."""
     difference = file.space.difference(space)
-    placed = file.space.resample(values, space) if difference else file.space.reorder(values, space)
+    is_sparse = isinstance(space, Cortex) and file.space.size != space.size
+    placed = file.space.resample(values, space) if difference or is_sparse else file.space.reorder(values, space)
+    if placed is None and isinstance(space, Hemispheres) and isinstance(file.space, Surface) and not is_sparse:
+        placed = None if file.space.pieces[0][0] else values  # both in one file, as CAT12 has them, the left first
     if placed is None:
         raise MindreadError(f"{file.path} does not fit the images: {difference}. Only volumes are resampled.")
+    placed = np.nan_to_num(placed).astype(values.dtype, copy=False) if placed.dtype != values.dtype else placed
     if not placed.any():
         raise MindreadError(
             f"{file.path} is empty where the images lie. Check that it is in the same space as they are."

@@ -42,12 +42,14 @@ class Modality:
     def suffix(self) -> str:
         return self.space.suffix if self.space else ".tsv"
 
+    def endings(self) -> dict[str, str]:
+        """See `Space.endings`."""
+        return self.space.endings(self.name) if self.space else {"": f"_{self.name}.tsv"}
+
     def image(self, values: np.ndarray, names: list[str], outside: float = 0) -> Any:
         """Values of shape (map, position) as an image on the input's grid."""
         assert self.space is not None
-        whole = np.full((len(values), self.space.size), outside, np.float32)
-        whole[:, self.positions] = values
-        return self.space.image(whole, names)
+        return self.space.filled(values, self.positions, names, outside)
 
     def frame(self, columns: dict[str, np.ndarray], classes: list[str]) -> pd.DataFrame:
         """Values of shape (class, feature) as a table with a row for each feature, and each class if several."""

@@ -17,6 +17,7 @@ from mindread.brain.modality import Columns, Images, Values
 from mindread.brain.model import Part, Projection
 from mindread.brain.options import lasting, several
 from mindread.brain.outcome import Cohort, Outcome
+from mindread.brain.pairs import joined
 from mindread.brain.people import People, read_people
 from mindread.brain.sources import LIST, ImageSource, columns_in, read_sources
 from mindread.files.cells import quoted, value_key
@@ -62,6 +63,7 @@ class NewCohort:
         sources = read_sources(images, everyone, given.table)
         if len(sources) != len(settings["images"]):
             raise MindreadError(f"The model takes {len(settings['images'])} --images, not {len(sources)}.")
+        sources = joined(sources, settings.get("hemispheres", []))
         fills = result.model.fills
         chosen = (
             coverage.choose(everyone, given.where, required, features, images) if fills else everyone.where(given.where)

@@ -109,7 +109,18 @@ class _Shared(Record):
         "FILE", "Use only the voxels where this image of 0 and 1 is 1.", several, default=None, flag=list[str]
     )
     atlas: Option["Image | Sequence[Image] | None", list[Any]] = Option(
-        "FILE", "Add a table of the maps by this atlas's regions.", several, default=None, flag=list[str]
+        "FILE",
+        "Add a table of the maps by this atlas's regions. For connectomes, a list of the regions.",
+        several,
+        default=None,
+        flag=list[str],
+    )
+    mesh: Option["Image | Sequence[Image] | None", list[Any]] = Option(
+        "FILE",
+        "A hemisphere's mesh, such as lh.white, if it is not a standard one.",
+        several,
+        default=None,
+        flag=list[str],
     )
     confounds: Option[Names, list[str]] = Option(
         "COLS", "Remove these inside each fold, and score them alone.", lambda given: _names(given) or [], default=None
@@ -153,7 +164,7 @@ class _Shared(Record):
         has_images = bool(several(self.images))
         if not (has_images or self.features):
             raise MindreadError("There is nothing to predict from. Give --images, --features or both.")
-        for name in ("mask", "atlas", "standardise_within"):
+        for name in ("mask", "atlas", "mesh", "standardise_within"):
             if getattr(self, name) and not has_images:
                 raise MindreadError(f"--{name.replace('_', '-')} applies to images. Give --images, or leave it out.")
 
@@ -205,7 +216,7 @@ def settings(options: Options) -> dict[str, Any]:
     """What a result keeps of its options, as JSON. Tables, images and folds that were given as objects are named."""
     names = ["label", "regression", "positive", "negative", "prevalence", *_Shared.options()]
     kept = {name: getattr(options, name) for name in names if name != "n_jobs"}
-    for name, stand_in in (("join", "DataFrame"), ("mask", "<image>"), ("atlas", "<image>")):
+    for name, stand_in in (("join", "DataFrame"), ("mask", "<image>"), ("atlas", "<image>"), ("mesh", "<image>")):
         kept[name] = [os.fspath(item) if isinstance(item, str | os.PathLike) else stand_in for item in kept[name]]
     if not isinstance(options.cv, int | str):
         kept["cv"] = f"<{len(options.cv)} splits>" if isinstance(options.cv, list) else repr(options.cv)

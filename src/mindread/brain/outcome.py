@@ -8,6 +8,7 @@ import pandas as pd
 
 from mindread.brain.modality import Modality
 from mindread.brain.model import Model
+from mindread.brain.spaces import Edges, Hemispheres
 from mindread.decoding.confounds import Confounds
 from mindread.decoding.study import Study
 from mindread.files.cells import listed, quoted
@@ -120,11 +121,31 @@ class Outcome:
     def maps(self, modality: str | None = None) -> Any:
         """`weights`, `pattern`, `stability` and, after permutations, `pattern_p`, of the first or the named modality.
 
-        For images this is a dict of nibabel images on the input's grid. For features it is a DataFrame.
-        A curved model has neither weights nor their stability.
+        For images this is a dict of nibabel images on the input's grid, and for connectomes one of DataFrames. With a
+        file for each hemisphere, each map is a dict of `left` and `right`, unless `modality` names one of those. For
+        features it is a DataFrame. A curved model has neither weights nor their stability.
         """
+        for each in self.modalities:
+            if isinstance(each.space, Hemispheres) and modality != each.name and modality in each.space.names:
+                side = ("left", "right")[each.space.names.index(modality)]
+                return {name: both[side] for name, both in self.maps(each.name).items()}
         at = self.index(modality)
         chosen, values = self.modalities[at], self.values[at]
         if chosen.space is None:
             return chosen.frame(values, self.outputs).rename(columns={"weights": "weight"})
-        return {name: chosen.image(value, self.outputs, outside=name == "pattern_p") for name, value in values.items()}
+        return {name: chosen.image(value, self.outputs, name.endswith("_p")) for name, value in values.items()}
+
+    def edges(self, modality: str | None = None) -> pd.DataFrame:
+        """The maps of the first or the named connectome, with a row for each edge, the strongest pattern first."""
+        connectomes = [each.name for each in self.modalities if isinstance(each.space, Edges)]
+        at = self.index(modality or next(iter(connectomes), None))
+        chosen = self.modalities[at]
+        if not isinstance(chosen.space, Edges):
+            raise MindreadError(f"{quoted(chosen.name)} is not a connectome, so it has no edges. See `maps`.")
+        table = chosen.space.places(np.tile(chosen.positions, len(self.outputs)))
+        if len(self.outputs) > 1:
+            table.insert(0, "class", np.repeat(self.outputs, len(chosen.positions)))
+        table = table.assign(**{name: values.ravel() for name, values in self.values[at].items()})
+        return table.rename(columns={"weights": "weight"}).sort_values(
+            "pattern", key=abs, ascending=False, ignore_index=True
+        )

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 
 from mindread.brain.atlas import Atlas
 from mindread.brain.modality import Modality
-from mindread.brain.spaces import Volume
+from mindread.brain.spaces import Space
 
 ALPHA = 0.05
 
@@ -26,8 +25,8 @@ def tabulate(
             one = {name: value[at] for name, value in values.items()}
             if atlas:
                 regions[modality.name, output] = _by_region(modality, one, atlas)
-            if "pattern_p" in one and isinstance(modality.space, Volume):
-                clusters[modality.name, output] = _by_cluster(modality, one, atlas)
+            if "pattern_p" in one and modality.space and modality.space.linked(modality.positions).any():
+                clusters[modality.name, output] = _by_cluster(modality.space, modality.positions, one, atlas)
     levels = [name for name, several in (("modality", modalities), ("class", outputs)) if len(several) > 1]
     return [
         pd.concat(tables, names=["modality", "class", None]).reset_index(levels).reset_index(drop=True)
@@ -57,23 +56,30 @@ def _by_region(modality: Modality, maps: Mapping[str, np.ndarray], atlas: Atlas)
     )
 
 
-def _by_cluster(modality: Modality, maps: Mapping[str, np.ndarray], atlas: Atlas | None) -> pd.DataFrame:
-    """A row for each set of touching voxels with p ≤ 0.05 and one sign, at its strongest voxel, the largest first."""
-    space, pattern, p = modality.space, maps["pattern"], maps["pattern_p"]
-    assert isinstance(space, Volume)
-    clusters = np.zeros(len(p), np.int64)
-    for sign in (1, -1):
-        flagged = np.zeros(space.size, bool)
-        flagged[modality.positions] = (p <= ALPHA) & (sign * pattern > 0)
-        if flagged.any():
-            labels, _ = ndimage.label(flagged.reshape(space.shape[::-1]), np.ones((3, 3, 3)))
-            clusters += sign * labels.ravel()[modality.positions]
-    inside = np.flatnonzero(clusters)
-    members = pd.Series(np.abs(pattern[inside]), inside).groupby(clusters[inside])
-    peaks = members.idxmax().to_numpy(int)
-    table = pd.DataFrame(space.coordinates(modality.positions[peaks]), columns=["x", "y", "z"]).assign(
-        n_voxels=members.size().to_numpy(), pattern=pattern[peaks].astype(float), p=p[peaks].astype(float).round(7)
-    )
-    if atlas:
-        table["region"] = list(map(atlas.name, atlas.numbers[modality.positions[peaks]].tolist()))
-    return table.sort_values("n_voxels", ascending=False, ignore_index=True)
+def _by_cluster(
+    space: Space, positions: np.ndarray, maps: Mapping[str, np.ndarray], atlas: Atlas | None
+) -> pd.DataFrame:
+    """A row for each set of touching points with p ≤ 0.05 and one sign, at its strongest point, the largest first.
+
+    Those of `cluster_p` follow those of `pattern_p`, unless they hold one of those.
+    """
+    pattern, linked = maps["pattern"], space.linked(positions)
+    found, tables = np.zeros(len(positions), bool), []
+    for test in filter(maps.__contains__, ("pattern_p", "cluster_p")):
+        p, clusters = maps[test], np.zeros(len(positions), np.int64)
+        for sign in (1, -1):
+            flagged = linked & (p <= ALPHA) & (sign * pattern > 0)
+            if flagged.any():
+                clusters[flagged] = sign * (1 + space.components(positions[flagged]))
+        inside = np.flatnonzero((clusters != 0) & ~np.isin(clusters, clusters[found]))
+        found[inside] = True
+        members = pd.Series(np.abs(pattern[inside]), inside).groupby(clusters[inside])
+        peaks = members.idxmax().to_numpy(int)
+        table = space.places(positions[peaks]).assign(
+            n_voxels=members.size().to_numpy(), pattern=pattern[peaks].astype(float), p=p[peaks].astype(float).round(7)
+        )
+        if atlas and "network_a" not in table:
+            table["region"] = list(map(atlas.name, atlas.numbers[positions[peaks]].tolist()))
+        tables.append(table.assign(test=test).sort_values("n_voxels", ascending=False))
+    table = pd.concat(tables, ignore_index=True)
+    return table.dropna(axis=1, how="all") if len(table) else table

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from mindread.brain.finding import SUFFIX, VOLUME, Pattern, columns_named, scan_
 from mindread.brain.images import ImageFile, Scan, is_image, open_image
 from mindread.brain.options import several
 from mindread.brain.people import People
+from mindread.brain.spaces.mesh import side_in
 from mindread.files.cells import key, quoted
 from mindread.runtime.errors import MindreadError
 
@@ -67,7 +68,17 @@ class Listed:
         return [row if isinstance(row, str) else scan_of(row[0], who, row[1]) for row, who in found]
 
 
-ImageSource: TypeAlias = Pattern | Listed
+class ImageSource(Protocol):
+    """One modality's images. `files` gathers the headers of those that have been found."""
+
+    text: str
+    columns: list[str]
+    files: dict[Path, ImageFile]
+
+    @property
+    def name(self) -> str: ...
+
+    def find(self, people: People) -> list[Scan | str]: ...
 
 
 def columns_in(images: Any) -> list[str]:
@@ -104,7 +115,8 @@ def _is_one_image(entry: Any) -> bool:
     if _is_nothing(entry) or not _is_path(entry):
         return _is_nothing(entry) or is_image(entry)
     name = VOLUME.fullmatch(os.fspath(entry))[1]  # type: ignore[index]
-    return bool(SUFFIX.search(name)) and not re.search(r"\{.+\}|[*?]", name)
+    is_curv = bool(side_in(Path(name).name)) and (len(Path(name).parts) > 1 or Path(name).is_file())
+    return (is_curv or bool(SUFFIX.search(name))) and not re.search(r"\{.+\}|[*?]", name)
 
 
 def _is_whole_series(entry: Any, people: People) -> bool:

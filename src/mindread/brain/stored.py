@@ -1,6 +1,7 @@
 """A brain result as a flat DataTree, and back. Whatever format 1 lacks is optional."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from mindread.brain.curve import Curve
 from mindread.brain.modality import Modality
 from mindread.brain.model import Model, Part
 from mindread.brain.outcome import Identified, Outcome
-from mindread.brain.spaces import restore_space
+from mindread.brain.spaces import Cortex, Space, restore_space
+from mindread.brain.spaces.mesh import Mesh
 from mindread.decoding.baseline import Baseline, Noise
 from mindread.decoding.confounds import Confounds
 from mindread.decoding.study import Study
@@ -72,11 +74,18 @@ def save(result: Outcome, path: str | Path) -> None:
         )
         for name, dims in _CURVE.items() if part.curves else ():
             group[name] = ("output", *dims), np.array([getattr(curve, name) for curve in part.curves])
+        meshes = dict(enumerate(modality.space.meshes)) if isinstance(modality.space, Cortex) else {}
+        meshes_described = [mesh and [mesh.name, mesh.structure, mesh.anatomical] for mesh in meshes.values()]
+        for patch, mesh in meshes.items():
+            for name in ("points", "faces") if mesh else ():
+                group[f"{name}_{patch}"] = (f"{name}_in_{patch}", "corner"), getattr(mesh, name)
         for variable in group.variables.values():
             variable.encoding = {"zlib": True, "complevel": 1, "shuffle": True} if variable.size > 1000 else {}
         tree[f"modality_{at}"] = group
         described = {name: getattr(modality, name) for name in ("name", "source", "features", "n_missing")}
-        modalities.append(described | {"grid": modality.space.saved() if modality.space else None})
+        modalities.append(
+            described | {"grid": modality.space.saved() if modality.space else None, "meshes": meshes_described}
+        )
     settings = {
         "options": result.settings,
         "seed": result.settings["seed"],
@@ -86,7 +95,7 @@ def save(result: Outcome, path: str | Path) -> None:
         "identified": result.identified,
         "table_checksum": result.table_checksum,
         "regions": result.regions.to_dict("list"),
-        "clusters": result.clusters.to_dict("list"),
+        "clusters": result.clusters.astype(object).where(result.clusters.notna(), None).to_dict("list"),
         "participants": None if result.participants is None else result.participants.to_dict("list"),
     }
     write_result(path, tree, KIND, settings)
@@ -108,12 +117,36 @@ def _baseline(tree: xr.DataTree) -> Baseline | None:
     return Baseline(noise=Noise(*map(arrays.pop, _NOISE)), **arrays)
 
 
+def _space(saved: dict[str, Any] | None, meshes: list[Any], group: Mapping[str, Any]) -> Space | None:
+    space = restore_space(saved) if saved else None
+    if not (isinstance(space, Cortex) and meshes):
+        return space
+    return replace(
+        space,
+        meshes=[
+            Mesh(group[f"points_{at}"], group[f"faces_{at}"], *mesh) if mesh else None for at, mesh in enumerate(meshes)
+        ],
+    )
+
+
+def _clusters(saved: dict[str, Any], modalities: list[Modality]) -> pd.DataFrame:
+    """Format 1 gave FreeSurfer's overlays millimetres, which mean nothing."""
+    table = pd.DataFrame(saved)
+    if "test" not in table and "x" in table:
+        for modality in modalities:
+            if isinstance(modality.space, Cortex):
+                table.loc[
+                    table.get("modality", pd.Series(modality.name, table.index)) == modality.name, ["x", "y", "z"]
+                ] = np.nan
+    return table.astype({"vertex": "Int64"}) if "vertex" in table else table
+
+
 def restore(stored: Stored) -> Outcome:
     tree, settings = stored.tree, stored.settings
     modalities, parts, maps = [], [], []
     for at, described in enumerate(map(dict, settings["modalities"])):
         group = _arrays(tree, f"modality_{at}")
-        space = restore_space(saved) if (saved := described.pop("grid")) else None
+        space = _space(described.pop("grid"), described.pop("meshes", []), group)
         rest = {"space": space, "features": tuple(described["features"]), "positions": group["positions"]}
         modalities.append(Modality(**described | rest))
         curves = [Curve(*each) for each in zip(*(group.get(name, ()) for name in _CURVE), strict=True)]
@@ -133,7 +166,7 @@ def restore(stored: Stored) -> Outcome:
         Confounds.from_dict(settings["confounds"]),
         settings["left_out"],
         pd.DataFrame(settings["regions"]),
-        pd.DataFrame(settings["clusters"]),
+        _clusters(settings["clusters"], modalities),
         Identified(*settings["identified"]) if settings.get("identified") else None,
         settings.get("table_checksum", ""),
         None if participants is None else pd.DataFrame(participants),

@@ -1,32 +1,33 @@
 """`classify` and `regress`: read the images once, validate on their kernel, and go back once for the maps."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mindread.brain import cohort
-from mindread.brain.atlas import Atlas, read_atlas
+from mindread.brain.anatomy import read_anatomies
 from mindread.brain.design import Design, read_design
 from mindread.brain.final import finish
 from mindread.brain.identity import likeness_of_features, likeness_of_images
-from mindread.brain.images import read_mask
 from mindread.brain.kernel import gram, refuse_copies
 from mindread.brain.modality import Columns, Images, Modality, Values
 from mindread.brain.options import Classification, Options, Regression, settings
 from mindread.brain.outcome import Cohort, Identified
+from mindread.brain.pairs import grouped
 from mindread.brain.participants import by_group
 from mindread.brain.record import taking
 from mindread.brain.regions import tabulate
 from mindread.brain.result import BrainResult
+from mindread.brain.spaces import Hemispheres, Space
 from mindread.brain.training import checksums, table_checksum
 from mindread.decoding.cross_validation import cross_validate
 from mindread.decoding.likeness import SameRows, find_copies
 from mindread.decoding.modalities import Gram
 from mindread.decoding.study import Study
 from mindread.files.codes import Codes
-from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator, worker_count
 
 
@@ -50,19 +51,21 @@ def regress(options: Regression) -> BrainResult:
 
 def _run(options: Options) -> BrainResult:
     design, n_jobs = read_design(options), options.n_jobs
-    masks, atlases = _masks_and_atlases(design, options)
-    names = cohort.slugs(
-        [*(s.name for s in design.sources), *(["features"] if len(options.features) == 1 else options.features)]
-    )
+    anatomies = read_anatomies(design.images, design.pairs, options)
+    names, given_names = _names(design, options)
+    spaces = _named_by_side([anatomy.space for anatomy in anatomies], names, given_names, design)
+    atlases = [anatomy.atlas for anatomy in anatomies] + [None] * len(design.features)
     modalities: list[Modality] = []
     inputs: dict[str, Any] = {}
     values: list[Values] = []
     likenesses = []
     with ExitStack() as stack:
-        for name, source, images, mask in zip(names, design.sources, design.images, masks, strict=False):
-            tiles = stack.enter_context(images.tiles(mask, worker_count(n_jobs)))
+        for name, source, images, anatomy, space in zip(
+            names, design.sources, design.images, anatomies, spaces, strict=False
+        ):
+            tiles = stack.enter_context(images.tiles(anatomy.mask, worker_count(n_jobs)))
             kernel, positions, n_missing = gram(tiles)
-            modalities.append(Modality(name, source.text, positions, images.space, n_missing=n_missing))
+            modalities.append(Modality(name, source.text, positions, space, n_missing=n_missing))
             inputs[name] = Gram(_spread(kernel, images.present, np.nan))
             values.append(Images(tiles, images.present))
             likenesses.append(likeness_of_images(_spread(kernel, images.present, 0)))
@@ -82,7 +85,8 @@ def _run(options: Options) -> BrainResult:
     assert study.fits is not None
     people, identity = design.people, design.identity
     kept = {
-        "images": [source.text for source in design.sources],
+        "images": [source.text for source in design.arguments],
+        "hemispheres": design.pairs,
         "missing": Codes.of(options.missing).saved(),
         "id_column": people.id_column,
     }
@@ -161,14 +165,19 @@ def _validate(inputs: dict[str, Any], design: Design, options: Options) -> Study
         raise error.named(design.people.names()) from None
 
 
-def _masks_and_atlases(design: Design, options: Options) -> tuple[list[np.ndarray], list[Atlas | None]]:
-    for name in ("mask", "atlas"):
-        if len(getattr(options, name)) not in (0, 1, len(design.images)):
-            raise MindreadError(f"Give one --{name} for all the images, or one for each --images.")
-    masks, atlases = [], []
-    for at, images in enumerate(design.images):
-        space = images.space
-        mask, atlas = (given[at % len(given)] if given else None for given in (options.mask, options.atlas))
-        masks.append(np.arange(space.size, dtype=np.int32) if mask is None else read_mask(mask, space))
-        atlases.append(None if atlas is None else read_atlas(atlas, space))
-    return masks, atlases + [None] * len(design.features)
+def _names(design: Design, options: Options) -> tuple[list[str], list[str]]:
+    """Of the modalities, and of the `images` as they were given."""
+    features = ["features"] if len(options.features) == 1 else options.features
+    names = cohort.slugs([*(source.name for source in design.sources), *features])
+    return names, cohort.slugs([*(source.name for source in design.arguments), *features])
+
+
+def _named_by_side(spaces: list[Space], names: list[str], given: list[str], design: Design) -> list[Space]:
+    """Each hemisphere's maps are named after its own `images`, or else after the modality and the side."""
+    named = []
+    for space, name, group in zip(spaces, names, grouped(len(design.arguments), design.pairs), strict=False):
+        if isinstance(space, Hemispheres):
+            sides = (given[group[0]], given[group[1]]) if group[1:] else (f"lh_{name}", f"rh_{name}")
+            space = replace(space, names=sides)
+        named.append(space)
+    return named

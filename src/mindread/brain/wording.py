@@ -60,7 +60,13 @@ def p_text(p: float) -> str:
 
 
 def sources(result: Outcome) -> str:
-    return "the " + and_list(list(dict.fromkeys("images" if m.space else "features" for m in result.modalities)))
+    return "the " + and_list(
+        list(
+            dict.fromkeys(
+                "connectomes" if m.unit == "edges" else "images" if m.space else "features" for m in result.modalities
+            )
+        )
+    )
 
 
 def whose_model(result: Outcome) -> str:

@@ -69,12 +69,12 @@ def predict_brain(result: Any, table: str, out: Path, overwrite: bool, explain: 
     from mindread.report.brain import write_map
     from mindread.runtime.progress import show_progress
 
-    explained = {modality.name: modality.suffix for modality in result.modalities}
+    explained = {(each.name, side): end for each in result.modalities for side, end in each.endings().items()}
     if result.model.baseline:
-        explained[FROM_CONFOUNDS] = ".tsv"
+        explained[FROM_CONFOUNDS, ""] = f"_{FROM_CONFOUNDS}.tsv"
     if explain is None:
         explained = {}
-    endings = [out.suffix, "_summary.json", *(f"_explain_{name}{suffix}" for name, suffix in explained.items())]
+    endings = [out.suffix, "_summary.json", *(f"_explain{ending}" for ending in explained.values())]
     with output_files([out.with_name(out.stem + end) for end in endings], overwrite) as (predictions, summary, *paths):
         maps = dict(zip(explained, paths, strict=True))
         with show_progress():
@@ -82,6 +82,6 @@ def predict_brain(result: Any, table: str, out: Path, overwrite: bool, explain: 
             prediction = result.predict(table, **options)
         write_tsv(predictions, prediction.predictions)
         write_json(summary, prediction.summary())
-        for name, path in maps.items():
-            write_map(explanation[name], path)
+        for (name, side), path in maps.items():
+            write_map(explanation[name][side] if side else explanation[name], path)
     print(f"{prediction}\nPredictions: {out}")

@@ -8,24 +8,35 @@ import pandas as pd
 
 from mindread.brain.modality import Modality
 from mindread.brain.result import BrainResult
-from mindread.brain.spaces import Volume
+from mindread.brain.spaces import Cortex, Edges, Hemispheres, Volume
 from mindread.brain.verdict import at_chance, predicts_nothing
 from mindread.brain.wording import has_confounds_in_model, higher, question, site_column, sources, whose_model
 from mindread.files.writers import write_json, write_tsv
 from mindread.report import brain_figures as figures
 from mindread.report import brain_text as text
-from mindread.report.brain_anatomy import in_standard_space, plot_glass_brain, plot_slices
+from mindread.report.brain_anatomy import in_standard_space, plot_glass_brain, plot_slices, voxels_of
 from mindread.report.brain_checks import checks
+from mindread.report.brain_edges import plot_connectome
 from mindread.report.brain_scatter import plot_gaps
+from mindread.report.brain_surface import plot_surface
 from mindread.report.brain_tables import tables
-from mindread.report.page import Page, Panel
+from mindread.report.brain_viewer import viewer_data
+from mindread.report.page import Page, Panel, Viewer
 from mindread.report.style import styled
 
 _SIMULATED = (
     "These data are simulated. Tissue loss was planted around the left hippocampus of a grey-matter template, "
     "and the first figure shows that truth beside the estimate."
 )
-_DEFAULTS = {"regression": None, "id_column": None, "cv": 10, "permutations": 0, "seed": 0, "kernel": "linear"}
+_DEFAULTS = {
+    "regression": None,
+    "id_column": None,
+    "hemispheres": None,
+    "cv": 10,
+    "permutations": 0,
+    "seed": 0,
+    "kernel": "linear",
+}
 
 
 @styled
@@ -46,6 +57,7 @@ def brain_report(result: BrainResult, command: str | None = None) -> Page:
         methods=text.methods(result),
         command=command or ("mindread demo" if simulated else _command(result)),
         notice=_SIMULATED if simulated else None,
+        viewers=[_viewer(result, modality) for modality in mapped if isinstance(modality.space, Volume)],
     )
 
 
@@ -53,10 +65,14 @@ def write_brain(result: BrainResult, folder: Path, command: str | None = None) -
     """Write the report, the model, and every map and table, into a folder that exists."""
     suffixes = [modality.suffix for modality in result.modalities]
     for modality in result.modalities:
-        ending = f"_{modality.name}" * (suffixes.count(modality.suffix) > 1) + modality.suffix
+        is_alone = suffixes.count(modality.suffix) == 1 and not isinstance(modality.space, Hemispheres)
+        endings = {"": modality.suffix} if is_alone else modality.endings()
         maps = result.maps(modality.name)
-        for name, values in maps.items() if modality.space else [("weights", maps)]:
-            write_map(values, folder / f"{name}{ending}")
+        for side, ending in endings.items():
+            for name, values in maps.items() if modality.space else [("weights", maps)]:
+                write_map(values[side] if side else values, folder / f"{name}{ending}")
+        if isinstance(modality.space, Edges):
+            write_tsv(folder / f"edges{endings['']}", result.edges(modality.name))
     for name, table in (
         ("predictions", result.predictions),
         ("regions", result.regions),
@@ -71,7 +87,7 @@ def write_brain(result: BrainResult, folder: Path, command: str | None = None) -
 
 def write_map(values: Any, path: Path) -> None:
     if isinstance(values, pd.DataFrame):
-        write_tsv(path, values)
+        write_tsv(path, values.reset_index(allow_duplicates=True) if any(values.index.names) else values)
     else:
         values.to_filename(path)
 
@@ -151,39 +167,72 @@ def _null_panel(result: BrainResult) -> Panel:
     return Panel("What chance alone gives", figures.plot_null(result), caption)
 
 
+def _of(result: BrainResult, modality: Modality) -> str:
+    return f": {modality.name}" * (len(result.modalities) > 1 and modality.name != modality.unit)
+
+
+def _viewer(result: BrainResult, modality: Modality) -> Viewer:
+    data = viewer_data(result, modality.name)
+    caption = "Click or drag in a slice, or move a slider. Colours and outlines are as above, and values are rounded."
+    if data["step"] > 1:
+        caption += f" One voxel in {data['step']} is shown along each axis; the map files have all."
+    return Viewer(f"Move through the map{_of(result, modality)}", data, caption)
+
+
+def _marks(result: BrainResult, modality: Modality, marks: str) -> str:
+    values = result.values[result.index(modality.name)]
+    if "pattern_p" not in values:
+        return " Nothing here has been tested."
+    clusters = " Green ones do so for the test of clusters." if "cluster_p" in values else ""
+    return f" Black {marks} mark a corrected p of 0.05 or less.{clusters}"
+
+
 def _map_panels(result: BrainResult, modality: Modality) -> list[Panel]:
-    name, tested = modality.name, bool(result.p_values)
-    of = f": {name}" * (len(result.modalities) > 1 and name != modality.unit)
+    name, space, tested, of = modality.name, modality.space, bool(result.p_values), _of(result, modality)
     reading = f"The pattern shows what differs along with the prediction: positive means higher {higher(result)}."
     if "weights" in result.values[result.index(name)]:
         reading += (
             " The weights show what the model uses, which includes cancelling noise, so they do not locate an effect."
         )
-    if not isinstance(modality.space, Volume):
-        marks = " A star or dot marks a corrected p of 0.05 or less." * tested
-        surface = " Open the map files in a surface viewer to see the anatomy." * bool(modality.space)
-        return [
-            Panel(f"Which {modality.unit} say so{of}", figures.plot_features(result, name), reading + marks + surface),
-            *_region_panels(result, modality, of),
+    title, outlines = f"Which {modality.unit} say so{of}", _marks(result, modality, "outlines")
+    if isinstance(space, Volume):
+        standard = in_standard_space(modality, result.values[result.index(name)]["pattern"])
+        behind = "the MNI template" if standard else "the study's own mask"
+        caption = f"{reading}{outlines} Drawn on {behind}, with the person's left (L) on the left."
+        panels = [Panel(title, plot_slices(result, modality=name), caption)]
+    elif isinstance(space, Edges):
+        order = " Regions are gathered by network." if space.networks else ""
+        panels = [
+            Panel(title, plot_connectome(result, modality=name), reading + _marks(result, modality, "dots") + order)
         ]
-    standard = in_standard_space(modality, result.values[result.index(name)]["pattern"])
-    behind = "the MNI template" if standard else "the study's own mask"
-    marks = " Black outlines enclose a corrected p of 0.05 or less." if tested else " Nothing here has been tested."
-    caption = f"{reading}{marks} Drawn on {behind}, with the person's left (L) on the left."
-    panels = [Panel(f"Which voxels say so{of}", plot_slices(result, modality=name), caption)]
-    if min(modality.space.shape) > 3:
+    elif isinstance(space, Cortex) and (meshes := list(dict.fromkeys(mesh.name for _, mesh in space.meshed()))):
+        caption = f"{reading}{outlines} Drawn on {' and '.join(meshes)}, smoothed to open the sulci."
+        panels = [Panel(title, plot_surface(result, modality=name), caption)]
+    else:
+        marks = " A star or dot marks a corrected p of 0.05 or less." * tested
+        advice = " To see this on a brain, give --mesh." * bool(space)
+        panels = [Panel(title, figures.plot_features(result, name), reading + marks + advice)]
+    voxels = voxels_of(modality)
+    if voxels and voxels[0].space and min(voxels[0].space.lattice) > 3:
         caption = "The strongest value of the pattern along each line of sight" + (
             ", among the significant voxels if there are any." if tested else "."
         )
-        panels.append(Panel(f"The whole brain{of}", plot_glass_brain(result, modality=name), caption))
+        part = "The whole brain" if isinstance(space, Volume) else "Below the cortex"
+        panels.append(Panel(f"{part}{of}", plot_glass_brain(result, modality=name), caption))
     return panels + _region_panels(result, modality, of)
 
 
 def _region_panels(result: BrainResult, modality: Modality, of: str) -> list[Panel]:
-    if result.regions.empty or modality.space is None:
+    regions = result.regions
+    if (
+        regions.empty
+        or modality.space is None
+        or ("modality" in regions and modality.name not in set(regions.modality))
+    ):
         return []
-    caption = "The atlas's regions with the strongest mean pattern."
+    kind = "networks" if isinstance(modality.space, Edges) else "regions"
+    caption = f"The {kind} with the strongest mean pattern."
     if "weight_share" in result.regions:
         caption += " A large region has a large share for its size alone."
-    stars = " A star marks one that holds a significant voxel." * bool(result.p_values)
-    return [Panel(f"Which regions say so{of}", figures.plot_regions(result, modality.name), caption + stars)]
+    stars = " A star marks one that holds a significant point." * bool(result.p_values)
+    return [Panel(f"Which {kind} say so{of}", figures.plot_regions(result, modality.name), caption + stars)]

@@ -1,33 +1,26 @@
 """Maps drawn on the brain: slices and a glass brain. The person's left is always on the left of the page."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import nibabel as nib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from mindread.brain.modality import Modality
 from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
 from mindread.brain.simulate import template
-from mindread.brain.spaces import Volume
-from mindread.files.cells import listed, quoted
+from mindread.brain.spaces import Grayordinates, Volume
+from mindread.files.cells import quoted
+from mindread.report.brain_colours import OUTLINES, TITLES, chosen_maps, colour_bar, colours_for, paint
 from mindread.report.brain_figures import warned
 from mindread.report.outline import draw_outline
-from mindread.report.style import DIVERGING, GREY, INK, SEQUENTIAL, new_figure, styled
+from mindread.report.style import GREY, INK, new_figure, styled
 from mindread.runtime.errors import MindreadError
 
-_TITLES = {"truth": "Planted truth", "pattern": "Pattern", "weights": "Weights", "stability": "Stability"}
-_UNITS = {
-    "truth": "difference\n(image units)",
-    "pattern": "image units per\nSD of prediction",
-    "weights": "latent units per\nimage unit",
-    "stability": "share of folds",
-}
 _SIDES = [("P", "A"), ("L", "R"), ("L", "R")]  # of the page, looking along x, y and z
 
 
@@ -89,32 +82,30 @@ def in_standard_space(modality: Modality, pattern: np.ndarray) -> bool:
     return bool(space.code != 1 and sizes @ inside > 0.7 * sizes.sum() and min(space.shape) > 8)
 
 
-def _choose(result: BrainResult, modality: str | None, names: Sequence[str]) -> tuple[int, Modality, dict]:
+def voxels_of(modality: Modality) -> tuple[Modality, Any] | None:
+    """A volume itself, or the subcortex of CIFTI, with the places of its voxels among the modality's positions."""
+    if isinstance(modality.space, Volume):
+        return modality, np.s_[:]
+    if not (isinstance(modality.space, Grayordinates) and modality.space.deep):
+        return None
+    volume, flat = modality.space.deep
+    places = np.flatnonzero(flat[modality.positions] >= 0)
+    return (
+        (replace(modality, space=volume, positions=flat[modality.positions[places]]), places) if len(places) else None
+    )
+
+
+def _choose(result: BrainResult, modality: str | None) -> tuple[Modality, dict, np.ndarray]:
+    """The voxels, their maps and their mean."""
     at = result.index(modality)
-    chosen, values = result.modalities[at], result.values[at]
-    if not isinstance(chosen.space, Volume):
-        raise MindreadError(f"{quoted(chosen.name)} is not a volume. Draw it with plot_features.")
-    for name in names:
-        if name not in _TITLES or name not in values:
-            raise MindreadError(
-                f"There is no map {quoted(name)} to draw. Choose from {listed(values.keys() & _TITLES)}."
-            )
-    return at, chosen, values
-
-
-def _colours(name: str, values: np.ndarray) -> ScalarMappable:
-    if name == "stability":
-        return ScalarMappable(Normalize(0.5, 1), SEQUENTIAL)
-    sizes = np.abs(values).ravel()
-    limit = float(np.quantile(sizes[:: max(1, sizes.size // 200_000)], 0.999) or sizes.max() or 1)
-    return ScalarMappable(Normalize(-limit, limit), DIVERGING)
-
-
-def _paint(colours: ScalarMappable, plane: np.ndarray) -> np.ndarray:
-    """Small values fade out, so that the anatomy shows through them."""
-    painted = colours.to_rgba(plane)
-    painted[..., 3] = np.clip(2.5 * np.abs(plane) / colours.norm.vmax, 0, 1)
-    return painted
+    if not (found := voxels_of(result.modalities[at])):
+        raise MindreadError(
+            f"{quoted(result.modalities[at].name)} is not a volume. Draw it with plot_surface, plot_connectome or "
+            "plot_features."
+        )
+    (chosen, places), part = found, result.model.parts[at]
+    mean = part.means[0] * part.scales if len(part.scales) else part.means[0]
+    return chosen, {name: values[:, places] for name, values in result.values[at].items()}, mean[places]
 
 
 def _frame(axes: Axes, axis: int, bounds: np.ndarray, marked: bool = True) -> None:
@@ -146,26 +137,16 @@ def _cuts(volume: _Volume, mask: _Volume, axis: int, count: int) -> list[float]:
     return sorted(cuts)
 
 
-def _colour_bar(figure: Figure, colours: ScalarMappable, axes: Any, name: str) -> None:
-    low, high = colours.get_clim()
-    bar = figure.colorbar(colours, ax=axes, shrink=0.8, aspect=12, pad=0.015, ticks=[low, (low + high) / 2, high])
-    bar.ax.set_yticklabels([f"{tick:.2g}".replace("-", "−") for tick in bar.get_ticks()], fontsize=8)
-    bar.set_label(_UNITS[name], fontsize=8)
-    bar.outline.set_visible(False)
-
-
 @styled
 def plot_slices(result: BrainResult, maps: str | Sequence[str] | None = None, modality: str | None = None) -> Figure:
     """A row of slices for each of `maps`, with a column for each class if there are several.
 
     Voxels with a corrected p of 0.05 or less are outlined on the pattern.
     """
-    names = [maps] if isinstance(maps, str) else list(maps or ())
-    at, chosen, values = _choose(result, modality, names)
-    names = names or [name for name in ("truth", "pattern", "weights") if name in values]
+    chosen, values, mean = _choose(result, modality)
+    names = chosen_maps(maps, values, ["truth", "pattern", "weights"])
     mask, standard = _Volume.of(chosen, 1), in_standard_space(chosen, values["pattern"])
     axis = 2 if min(mask.values.shape) > 3 else int(np.argmin(mask.values.shape))
-    mean = result.model.parts[at].means[0]
     flat = result.settings["standardise_within"] is not None
     anatomy = _Volume.upright(*template("t1")) if standard else mask if flat else _Volume.of(chosen, mean - mean.min())
     brightest = float(anatomy.values.max() or 1) * (2 if anatomy is mask else 1)
@@ -182,23 +163,24 @@ def plot_slices(result: BrainResult, maps: str | Sequence[str] | None = None, mo
     figure = new_figure(side * across + 1.3, len(names) * down * (side * height / width + 0.3))
     grid = figure.subplots(len(names) * down, across, squeeze=False).reshape(len(names), -1)
     for name, row in zip(names, grid, strict=True):
-        colours = _colours(name, values[name])
+        colours = colours_for(name, values[name])
         volumes = [_Volume.of(chosen, output) for output in values[name]]
-        flagged = [_Volume.of(chosen, p <= ALPHA) for p in values.get("pattern_p", ()) if name == "pattern"]
+        tests = [test for test in OUTLINES if test in values and name == "pattern"]
+        flagged = {test: [_Volume.of(chosen, p <= ALPHA) for p in values[test]] for test in tests}
         for axes, (output, cut) in zip(row, columns, strict=False):
             behind = anatomy.cut(axis, cut)
             shown = np.ma.masked_where((behind if standard else mask.cut(axis, cut)) == 0, behind)
             anatomy.show(axes, axis, shown, cmap="gray", vmin=-1.2 * brightest, vmax=1.1 * brightest)
-            mask.show(axes, axis, _paint(colours, volumes[output].cut(axis, cut)))
-            if flagged:
-                mask.outline(axes, axis, flagged[output].cut(axis, cut), "black")
+            mask.show(axes, axis, paint(colours, volumes[output].cut(axis, cut)))
+            for test in tests:
+                mask.outline(axes, axis, flagged[test][output].cut(axis, cut), OUTLINES[test])
             _frame(axes, axis, bounds, marked=axes is row[0])
             place = f"{'xyz'[axis]} = {cut:.0f} mm".replace("-", "−")
             axes.set_xlabel(f"{result.outputs[output][:20]}, {place}" if several else place, fontsize=8, labelpad=1)
         for axes in row[len(columns) :]:
             axes.set_axis_off()
-        row[0].set_ylabel(_TITLES[name], fontweight="bold")
-        _colour_bar(figure, colours, row, name)
+        row[0].set_ylabel(TITLES[name], fontweight="bold")
+        colour_bar(figure, colours, row, name)
     return warned(result, figure)
 
 
@@ -208,24 +190,24 @@ def plot_glass_brain(result: BrainResult, name: str = "pattern", modality: str |
 
     If any voxel has a corrected p of 0.05 or less, the pattern is drawn at those voxels alone.
     """
-    _, chosen, values = _choose(result, modality, [name])
-    shown = values[name]
+    chosen, values, _ = _choose(result, modality)
+    shown = values[chosen_maps(name, values, ["pattern"])[0]]
     if name == "pattern" and (flagged := values.get("pattern_p", np.ones(1)) <= ALPHA).any():
         shown = shown * flagged
     volume, mask = _Volume.of(chosen, _strongest(shown, 0)), _Volume.of(chosen, 1)
     standard = in_standard_space(chosen, values["pattern"])
-    bounds, colours = _bounds(mask, standard), _colours(name, shown[shown != 0] if shown.any() else shown)
+    bounds, colours = _bounds(mask, standard), colours_for(name, shown[shown != 0] if shown.any() else shown)
     figure = new_figure(9, 2.9)
     row = figure.subplots(1, 3, width_ratios=np.diff(bounds).ravel()[[1, 0, 0]].tolist(), gridspec_kw={"wspace": 0.1})
     for axis, (axes, view) in enumerate(zip(row, ("from the side", "from behind", "from above"), strict=True)):
-        volume.show(axes, axis, _paint(colours, _strongest(volume.values, axis)))
+        volume.show(axes, axis, paint(colours, _strongest(volume.values, axis)))
         if standard:
             draw_outline(axes, "xyz"[axis], edgecolor=INK, alpha=0.45)
         else:
             mask.outline(axes, axis, mask.values.max(axis=axis), GREY)
         _frame(axes, axis, bounds)
         axes.set_xlabel(view, fontsize=8, labelpad=1)
-    _colour_bar(figure, colours, row, name)
+    colour_bar(figure, colours, row, name)
     return warned(result, figure)
 
 

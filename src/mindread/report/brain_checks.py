@@ -6,7 +6,7 @@ from mindread.brain.digest import with_interval
 from mindread.brain.modality import Modality
 from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
-from mindread.brain.spaces import Volume
+from mindread.brain.spaces import Cortex, Volume
 from mindread.brain.verdict import at_chance, can_test, predicts_nothing
 from mindread.brain.wording import (
     class_counts,
@@ -142,6 +142,30 @@ def _outlier(result: BrainResult) -> list[Check]:
     return [Check("One case is unlike the rest", False, text)]
 
 
+def _mesh(space: Cortex) -> str:
+    meshed, sentences = list(space.meshed()), []
+    if standard := {mesh.name for _, mesh in meshed if mesh not in space.meshes}:
+        sentences.append(
+            f"The files were taken to be on {min(standard)} or a finer mesh of its family, from their number of "
+            "vertices. If they are on another, give it as --mesh. The scores do not depend on it, unless they smooth."
+        )
+    elif meshed:
+        sentences.append(f"Neighbours and positions are from {meshed[0][1].name}.")
+    if len(meshed) < len(space.patches):
+        sentences.append(
+            "Where the files' mesh or side is not known, nothing is drawn on a brain and no cluster is formed. Give "
+            "--mesh, or begin the files' names with lh or rh."
+        )
+    if any(patch.vertices.max() >= len(mesh.points) for patch, mesh in meshed):
+        sentences.append(
+            "The figure and the table of clusters use only the first 10,242 vertices of a hemisphere, which are those "
+            "of fsaverage5. For all, and for the test of clusters, give FreeSurfer's lh.white and rh.white as --mesh."
+        )
+    if not all(mesh.anatomical for _, mesh in meshed):
+        sentences.append("The mesh is inflated or flattened, so it gives no positions.")
+    return " ".join(sentences) or "These grayordinates are all voxels, and need none."
+
+
 def _image_checks(modality: Modality, of: str) -> list[Check]:
     space, used, lost = modality.space, len(modality.positions), modality.n_missing
     if space is None:
@@ -151,6 +175,8 @@ def _image_checks(modality: Modality, of: str) -> list[Check]:
     )
     text += f" Another {lost:,} were left out for being NaN in some people." * bool(lost)
     found = [Check(f"The images{of}", lost < used / 2, text)]
+    if isinstance(space, Cortex):
+        found.append(Check(f"The mesh{of}", None, _mesh(space)))
     if isinstance(space, Volume) and not space.code:
         start, end = ("right", "left") if space.matrix[0, 0] < 0 else ("left", "right")
         text = (

@@ -14,7 +14,7 @@ _ENDS = {"lower": "from", "upper": "to"}
 
 
 def tables(result: BrainResult) -> list[Listing]:
-    parts = (_participants, _added_value, _scores, _predictive_values, _sites, _modalities, _places)
+    parts = (_participants, _added_value, _scores, _predictive_values, _sites, _modalities, _places, _edges)
     return [listing for part in parts for listing in part(result)]
 
 
@@ -130,20 +130,33 @@ def _modalities(result: BrainResult) -> list[Listing]:
 
 
 def _places(result: BrainResult) -> list[Listing]:
-    clusters = "Touching voxels with a corrected p of 0.05 or less, at their peaks in millimetres."
+    clusters = "Touching points with a corrected p of 0.05 or less, at their peaks. Any x, y and z are in millimetres."
     order = "their share of the absolute weights" if "weight_share" in result.regions else "the size of their pattern"
     parts = [("Clusters", result.clusters, clusters), ("Regions", result.regions, f"By {order}.")]
     if at_chance(result):
         caption = f"{clusters} They come from the test of each voxel by itself, and are no finding of the model."
         parts = [("Clusters", result.clusters, caption)]
-    listings = []
+    units, listings = list({m.unit for m in result.modalities if m.space}), []
     for title, table, caption in parts:
         if len(table):
             shown = table.drop(columns=["number", "mean_weight", "mean_stability"], errors="ignore")
+            shown = shown.rename(columns={"n_voxels": units[0] if len(units) == 1 else "size"})
+            if "vertex" in shown:
+                shown["vertex"] = shown.vertex.astype("string")  # a name, with no thousands
             shown = shown.rename(columns=lambda name: name.removeprefix("n_").replace("_", " "))
             listings.append(
                 Listing(title, *_head(shown.round(dict.fromkeys("xyz", 1)), caption, f"{title.lower()}.tsv"))
             )
+    return listings
+
+
+def _edges(result: BrainResult) -> list[Listing]:
+    listings = []
+    for modality in [] if at_chance(result) else result.modalities:
+        if modality.unit == "edges":
+            table = result.edges(modality.name).rename(columns=lambda name: name.replace("_", " "))
+            title = f"Edges: {modality.name}" if len(result.modalities) > 1 else "Edges"
+            listings.append(Listing(title, *_head(table, "By the size of their pattern.", "the file of edges")))
     return listings
 
 

@@ -2,12 +2,13 @@
 
 from importlib.metadata import version
 
+import pandas as pd
 from scipy.special import bdtrc
 
 from mindread.brain.digest import modalities_alone
 from mindread.brain.regions import ALPHA
 from mindread.brain.result import BrainResult
-from mindread.brain.spaces import Volume
+from mindread.brain.spaces import Edges, Volume
 from mindread.brain.verdict import added_finding, at_chance, can_test, headline, own_finding
 from mindread.brain.wording import (
     census,
@@ -101,18 +102,34 @@ def _where(result: BrainResult) -> str:
         return "No single place or feature stands out, allowing for how many were examined."
     allowing = "the confounds and for how many" if result.settings["confounds"] else "how many"
     text = f"Allowing for {allowing} were examined, a link to {result.settings['label']} is found in {found}."
-    if result.kind == "multiclass" or result.clusters.empty:
-        return text
-    peak = result.clusters.loc[result.clusters.n_voxels.idxmax()]
-    place = ", ".join(f"{peak[axis]:z.0f}" for axis in "xyz").replace("-", "−")
-    space = result.modalities[result.index(peak.get("modality"))].space
-    assert isinstance(space, Volume)
-    side = "" if abs(peak.x) < 4 or space.code == 1 else f" on the {'left' if peak.x < 0 else 'right'}"
-    side += " (if the files' sides are as assumed)" if not space.code else ""
-    region = f" ({peak.region})" if "region" in peak else ""
+    own = result.clusters[result.clusters.test == "pattern_p"] if "test" in result.clusters else result.clusters
+    return f"{text} {_largest(result, own)}".strip()
+
+
+def _largest(result: BrainResult, clusters: pd.DataFrame) -> str:
+    """Where the largest of these is, as far as the files say."""
+    if clusters.empty or result.kind == "multiclass":
+        return ""
+    peak = clusters.loc[clusters.n_voxels.idxmax()].dropna()
+    space, words = result.modalities[result.index(peak.get("modality"))].space, []
+    if isinstance(space, Volume):
+        if abs(peak.x) >= 4 and space.code != 1:
+            words.append(f"on the {'left' if peak.x < 0 else 'right'}")
+        if not space.code:
+            words.append("(if the files' sides are as assumed)")
+    if "structure" in peak:
+        words.append(f"in the {peak.structure}")
+    if "x" in peak:
+        words.append("at " + ", ".join(f"{peak[axis]:z.0f}" for axis in "xyz").replace("-", "−") + " mm")
+    elif "vertex" in peak:
+        words.append(f"at vertex {int(peak.vertex)}")
+    if "region_a" in peak:
+        words.append(f"between {peak.region_a} and {peak.region_b}")
+    if "region" in peak:
+        words.append(f"({peak.region})")
     direction = "lower" if peak.pattern < 0 else "higher"
     return (
-        f"{text} The largest cluster peaks{side} at {place} mm{region}, where values are {direction} {higher(result)}."
+        f"The largest cluster peaks {' '.join(words)}, where values are {direction} {higher(result)}." if words else ""
     )
 
 
@@ -136,6 +153,8 @@ def methods(result: BrainResult) -> str:
     if settings["images"]:
         inside = " inside a mask" * bool(settings["mask"])
         sentences.append(f"We used the locations{inside} that were finite in every image and not constant.")
+    if any(isinstance(m.space, Edges) and m.space.from_series for m in result.modalities):
+        sentences.append("An edge was Fisher's z of the correlation between two regions' time series.")
     if settings["standardise_within"]:
         sentences.append(f"Each was z-scored within each {settings['standardise_within']}.")
     if len(result.modalities) > 1:

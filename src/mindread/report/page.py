@@ -1,6 +1,8 @@
-"""The report of an analysis: one HTML page that needs no other file, no network and no script."""
+"""The report of an analysis: one HTML page that needs no other file and no network. Only a viewer has a script."""
 
 import base64
+import hashlib
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +10,7 @@ from functools import cache, cached_property
 from importlib.metadata import version
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 import pandas as pd
@@ -35,6 +37,14 @@ class Highlight(NamedTuple):
 class Panel(NamedTuple):
     title: str
     figure: "Figure"
+    caption: str
+
+
+class Viewer(NamedTuple):
+    """A volume to move through. `data` is what templates/viewer.js reads."""
+
+    title: str
+    data: Mapping[str, Any]
     caption: str
 
 
@@ -68,6 +78,7 @@ class Page:
     methods: str = ""
     command: str | None = None
     notice: str | None = None
+    viewers: Sequence[Viewer] = ()
 
     @cached_property
     def html(self) -> str:
@@ -85,8 +96,9 @@ class Page:
 
     def _repr_html_(self) -> str:
         """In a frame, so that the page's style and the notebook's leave each other alone."""
+        sandbox = 'sandbox="allow-scripts"' if self.viewers else "sandbox"
         return (
-            f'<iframe title="{escape(self.title)}" srcdoc="{escape(self.html)}" sandbox '
+            f'<iframe title="{escape(self.title)}" srcdoc="{escape(self.html)}" {sandbox} '
             'style="width:100%;height:80vh;border:0"></iframe>'
         )
 
@@ -102,6 +114,12 @@ def _template() -> jinja2.Template:
     )
     environment.filters["image"] = lambda figure: "data:image/png;base64," + base64.b64encode(png(figure)).decode()
     environment.filters["cell"] = _cell
+    environment.filters["json"] = json.dumps
+    script = environment.get_template("viewer.js").render()
+    environment.globals |= {
+        "script": script,
+        "digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
     return environment.get_template("page.html")
 
 

@@ -2,15 +2,17 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation, ornt_transform
 from scipy import ndimage
 
-from mindread.brain.spaces.base import Space
+from mindread.brain.spaces.base import FWHM_IN_SDS, Space
 
 _TOLERANCE = 0.02  # of a voxel's side: far above the rounding of a header, far below any misregistration
 _UNITS = {1: ("metres", 1e3), 3: ("microns", 1e-3)}  # by NIfTI's code; 2 is millimetres, and 0 is unstated
@@ -26,17 +28,12 @@ class Volume(Space):
     code: int
 
     @classmethod
-    def of(cls, image: Any) -> tuple["Volume", int]:
-        shape = tuple(map(int, (*image.shape, 1, 1)[:3]))
-        if image.dataobj.dtype.kind not in "biuf" or min(image.shape) < 1:
-            raise ValueError("it does not hold one real number for each voxel")
-        if sum(length > 1 for length in image.shape[3:]) > 1:
-            raise ValueError("it has more than four dimensions, so its volumes have no one order")
+    def of(cls, image: Any, shape: tuple[int, ...]) -> "Volume":
         affine = image.affine
         if affine is None or not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
             raise ValueError("its header does not give the voxels a size")
         affine = _in_millimetres(image, shape)
-        return cls(shape, tuple(map(tuple, affine.tolist())), _code(image)), math.prod(image.shape[3:])
+        return cls(shape, tuple(map(tuple, affine.tolist())), _code(image))
 
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> "Volume":
@@ -92,6 +89,30 @@ class Volume(Space):
     def coordinates(self, positions: np.ndarray) -> np.ndarray:
         """Millimetres, shape (position, 3), of positions in a flat volume."""
         return nib.affines.apply_affine(self.matrix, np.stack(np.unravel_index(positions, self.shape, order="F"), -1))
+
+    def places(self, positions: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(self.coordinates(positions), columns=["x", "y", "z"])
+
+    def links(self, positions: np.ndarray) -> np.ndarray:
+        """Voxels that share a face."""
+        places = np.full(self.size, -1, np.int32)
+        places[positions] = np.arange(len(positions))
+        pairs = []
+        for axis in range(3):
+            along = np.moveaxis(places.reshape(self.shape[::-1]), axis, 0)
+            both = (along[:-1] >= 0) & (along[1:] >= 0)
+            pairs.append([along[:-1][both], along[1:][both]])
+        return np.hstack(pairs)
+
+    def components(self, positions: np.ndarray) -> np.ndarray:
+        """Here a shared corner is enough."""
+        chosen = np.zeros(self.size, bool)
+        chosen[positions] = True
+        return ndimage.label(chosen.reshape(self.shape[::-1]), np.ones((3, 3, 3)))[0].ravel()[positions]
+
+    def blur(self, width: float) -> Callable[[np.ndarray], np.ndarray]:
+        deviations = width / FWHM_IN_SDS / nib.affines.voxel_sizes(self.matrix)[::-1]
+        return lambda values: ndimage.gaussian_filter(values.reshape(self.shape[::-1]), deviations).ravel()
 
     def resample(self, labels: np.ndarray, other: Space) -> np.ndarray | None:
         """By nearest neighbour."""

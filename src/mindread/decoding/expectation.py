@@ -16,7 +16,7 @@ from mindread.validation.layout import first_rows
 from mindread.validation.matching import Likeness
 from mindread.validation.permutations import Exchanges
 
-_TUNED_ON, _FITTED_TO, _AT_ONCE = 400, 2000, 5000  # units
+_TUNED_ON, _ENOUGH, _FITTED_TO, _AT_ONCE = 400, 540, 2000, 5000  # units
 
 
 def among_like_confounds(
@@ -41,7 +41,9 @@ def among_like_confounds(
     targets = class_signs(exchanges.labels, n_classes) if n_classes else [exchanges.labels]
     with one_blas_thread(), warnings.catch_warnings(action="ignore"):  # a rough fit will do
         expected, noise, doubt = zip(*(_smooth(target, means.T, ranks, levels) for target in targets), strict=True)
-    own = np.hstack([ranks, levels]) * max(*doubt, 1 / np.sqrt(len(design))) / np.sqrt(max(len(quantities), 1))
+    # A small sample cannot show an interaction, so the fit leaves it out and is surer of itself than it should be.
+    weight = max(*doubt, 1 / np.sqrt(len(design))) * max(np.sqrt(_ENOUGH / len(design)), 1)
+    own = np.hstack([ranks, levels]) * weight / np.sqrt(max(len(quantities), 1))
     likeness = Likeness(confounds.categories(design), np.hstack([np.transpose(expected) / noise, own]))
     return exchanges.among_alike(likeness, None if n_classes else expected[0])
 

@@ -48,7 +48,7 @@ def out(cohort):
 
 
 def test_classify_writes_its_files_on_the_inputs_grid(out, cohort):
-    maps = [f"{name}.nii.gz" for name in ("weights", "pattern", "stability", "pattern_p")]
+    maps = [f"{name}.nii.gz" for name in ("weights", "pattern", "stability", "pattern_p", "cluster_p")]
     tables = [f"{name}.tsv" for name in ("predictions", "weights", "regions", "clusters")]
     assert {path.name for path in out.glob("[!.]*")} == {"report.html", "summary.json", "model.nc", *maps, *tables}
     source = nib.load(cohort.with_name("sub-1.nii"))

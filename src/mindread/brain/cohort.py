@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ import pandas as pd
 
 from mindread.brain.images import ImageFile, Scan, common_space
 from mindread.brain.people import People
+from mindread.brain.preparation import Prepare
 from mindread.brain.sources import ImageSource
 from mindread.brain.spaces import Space
 from mindread.brain.tiles import Tiles
@@ -196,14 +198,18 @@ class ImageSet:
         return [next(scans) if there else None for there in self.present]
 
     @contextmanager
-    def tiles(self, positions: np.ndarray, threads: int) -> Iterator[Tiles]:
-        tiles = Tiles(
-            self.scans, self.files, self.space, positions, n_rows=self.n_rows, runs=self.runs, threads=threads
-        )
-        try:
+    def tiles(self, positions: np.ndarray, threads: int, prepare: Prepare | None = None) -> Iterator[Tiles]:
+        with self.prepared(positions, threads, [prepare]) as (tiles,):
             yield tiles
-        finally:
-            tiles.close()
+
+    @contextmanager
+    def prepared(self, positions: np.ndarray, threads: int, ways: Sequence[Prepare | None]) -> Iterator[list[Tiles]]:
+        """The images as each of these `ways` changes them, from one reading."""
+        empty = partial(Tiles, self.scans, self.space, positions, n_rows=self.n_rows, runs=self.runs, threads=threads)
+        with ExitStack() as stack:
+            tiles = [stack.enter_context(closing(empty(prepare=way))) for way in ways]
+            tiles[0].fill(self.files, tiles[1:])
+            yield tiles
 
 
 def scans_by_row(people: People, source: ImageSource) -> list[Scan | None]:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mindread.brain import curve, summarise
+from mindread.brain.cluster_inference import Search, cluster_p, run_search
 from mindread.brain.curve import Curve, Points
-from mindread.brain.maps import Coefficients, Products, corrected_p, multiply
+from mindread.brain.maps import Coefficients, corrected_p, multiply
 from mindread.brain.modality import Columns, Images, Modality, Values
 from mindread.brain.model import Model, Part
 from mindread.decoding.covariates import Covariates, confound_maps
@@ -25,7 +26,7 @@ class Training(NamedTuple):
     """One modality as the final model saw it, with whatever was missing filled in."""
 
     values: Values
-    scales: np.ndarray  # (feature,), and empty for images
+    scales: np.ndarray  # as in `Part`
     present: np.ndarray  # (row,): whether it has any value
     anonymous: np.ndarray  # (q, row): the regressor that gives the saved means
     exposing: np.ndarray  # (q, row): the products of what those lack with each row
@@ -50,11 +51,13 @@ def finish(
     modalities: Sequence[Modality],
     values: Sequence[Values],
     kernels: Sequence[np.ndarray | None],
+    rivals: Sequence[Search],
     rng: np.random.Generator,
+    threads: int,
 ) -> tuple[Model, list[dict[str, np.ndarray]], np.ndarray]:
     """Return the model, each modality's maps of shape (output, position), and each row's distance from the others.
 
-    A table's kernel is given as None.
+    A table's kernel is given as None. `rivals` are forms of the images that the model might have chosen instead.
     """
     fits, n_classes = study.fits, len(study.classes)
     assert fits is not None
@@ -99,6 +102,9 @@ def finish(
                 curves=shape.curves[at],
             )
         )
+        if modality.space and len(training.scales):  # maps are in the images' own units
+            made[-1] = replace(made[-1], weights=(made[-1].weights / training.scales).astype("f4"))
+            made[-1].pattern[:] *= training.scales
         farthest = np.maximum(farthest, distances / parts[-1].distances[0])
 
     model = Model(
@@ -115,7 +121,31 @@ def finish(
         class_means=_class_means(study, fits) if n_classes else None,
         error=0.0 if fits.final else _error(shape.curves, fits),
     )
-    return model, _maps(made, ("weights", "pattern", "stability") if fits.final else ("pattern",)), farthest
+    names = ("weights", "pattern", "stability") if fits.final else ("pattern",)
+    maps = [{name: getattr(products, name) for name in names} for products in made]
+    if len(fits.permuted_y):
+        searches = {
+            at: Search(modality.space, modality.positions, trainings[at].values)
+            for at, modality in enumerate(modalities)
+            if modality.space and modality.space.linked(modality.positions).all()
+        }
+        others = [rival._replace(values=_stood_in(rival.values, design)) for rival in rivals]
+        found = [run_search(search, labels, design, threads) for search in (*searches.values(), *others)]
+        # One family: every point of every modality, class and width of smoothing.
+        null = np.max([*(each.null for each in made), *(each.correlations for each in found[len(searches) :])], axis=0)
+        for named, products in zip(maps, made, strict=True):
+            named["pattern_p"] = corrected_p(products.correlation, null)
+        for at, own in zip(searches, found, strict=False):
+            maps[at]["cluster_p"] = cluster_p(own, maps[at]["pattern"], found)
+    return model, maps, farthest
+
+
+def _stood_in(values: Values, design: np.ndarray) -> Values:
+    """With a stand-in for each missing image."""
+    if not isinstance(values, Images) or values.present.all():
+        return values
+    basis = training_basis(design, np.arange(len(design)))
+    return replace(values, stand_ins=(basis[~values.present], stand_ins(basis, values.present)))
 
 
 def _training(fits: Fits, modality: Modality, values: Values, kernel: np.ndarray | None) -> Training:
@@ -131,12 +161,15 @@ def _training(fits: Fits, modality: Modality, values: Values, kernel: np.ndarray
         doubt, known = holes @ doubts, 1 - holes.mean(axis=0)
     assert kernel is not None
     if isinstance(values, Images) and not present.all():
-        terms, mix = basis[~present], stand_ins(basis, present)
-        values, kernel = replace(values, stand_ins=(terms, mix)), np.nan_to_num(kernel)
+        values, kernel = _stood_in(values, design), np.nan_to_num(kernel)
+        assert isinstance(values, Images)
+        assert values.stand_ins is not None
+        terms, mix = values.stand_ins
         kernel[~present] = terms @ (mix @ kernel)
         kernel[:, ~present] = kernel @ mix.T @ terms.T
     cleaned = summarise.cleaned(kernel, design, regressor)
     if isinstance(values, Images):
+        scales = values.scales
         doubts = np.array([cleaned.diagonal()[present].mean() / size])
         doubt, known = ~present * doubts * size, present.mean(keepdims=True)
     anonymous = np.zeros(regressor.shape)  # stand-ins do not count, or they would copy a site's only image
@@ -209,14 +242,6 @@ def _curved(fits: Fits, trainings: Sequence[Training], rng: np.random.Generator)
 def _error(curves: Sequence[Sequence[Curve]], fits: Fits) -> float:
     squares = np.sum([[each.error**2 for each in own] for own in curves], axis=0)
     return float(np.sqrt(max(squares / [p.noise_variance + p.cavity_variance.mean() for p in fits.posteriors])))
-
-
-def _maps(made: Sequence[Products], names: Sequence[str]) -> list[dict[str, np.ndarray]]:
-    maps = [{name: getattr(products, name) for name in names} for products in made]
-    null = np.max([products.null for products in made], axis=0)  # one family: every voxel of every modality and class
-    for named, products in zip(maps, made, strict=True) if len(null) else ():
-        named["pattern_p"] = corrected_p(products.correlation, null)
-    return maps
 
 
 def _from_confounds(fits: Fits, y: np.ndarray) -> np.ndarray:

@@ -17,19 +17,23 @@ class Kernel(NamedTuple):
     """`matrix` is (X − x̄)(X − x̄)ᵀ over the positions in `mask`, which are finite in everyone and not constant.
 
     `n_missing` counts the positions that are lost to the mask by being NaN or infinite in some people, not all.
+    `regions` (region, row, row) has the same over each region's part of the mask.
     """
 
     matrix: np.ndarray
     mask: np.ndarray
     n_missing: int
+    regions: np.ndarray | None = None
 
 
-def gram(tiles: Tiles) -> Kernel:
+def gram(tiles: Tiles, codes: np.ndarray | None = None) -> Kernel:
+    """`codes` give the region of each position of the space, counted from 0."""
     n = tiles.n_rows
-    kernel, losses = np.zeros((n, n)), np.zeros(n)
+    kernels, losses = np.zeros((1 if codes is None else codes.max() + 1, n, n)), np.zeros(n)
     kept, n_missing, n_usual = [np.empty(0, np.int32)], 0, 0
-    for rows, positions, product, missing, usual, lost in tiles.map(partial(_tile_gram, n), "Comparing images"):
-        kernel[np.s_[:] if len(rows) == n else np.ix_(rows, rows)] += product
+    for rows, positions, products, missing, usual, lost in tiles.map(partial(_tile_gram, n, codes), "Comparing images"):
+        for code, product in products.items():
+            kernels[code][np.s_[:] if len(rows) == n else np.ix_(rows, rows)] += product
         losses[rows] += lost
         kept.append(positions)
         n_missing += missing
@@ -41,12 +45,16 @@ def gram(tiles: Tiles) -> Kernel:
             f"None of the {tiles.space.unit} is finite in every image and differs between them. "
             "Check the images and the mask."
         )
-    kernel -= kernel.mean(axis=0)
-    kernel -= kernel.mean(axis=1, keepdims=True)
-    return Kernel(kernel, mask, n_missing)
+    kernels -= kernels.mean(axis=1, keepdims=True)
+    kernels -= kernels.mean(axis=2, keepdims=True)
+    return (
+        Kernel(kernels[0], mask, n_missing) if codes is None else Kernel(kernels.sum(axis=0), mask, n_missing, kernels)
+    )
 
 
-def _tile_gram(n: int, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, int, np.ndarray]:
+def _tile_gram(
+    n: int, codes: np.ndarray | None, tile: Tile
+) -> tuple[np.ndarray, np.ndarray, dict, int, int, np.ndarray]:
     """Beside the product, count what each row's NaNs cost of the usual positions: those that most people have."""
     rows, positions, values = tile
     start = 0.0 if len(rows) < n else np.nan  # rows that are not listed are zero; NaN is ignored by fmax and fmin
@@ -60,7 +68,12 @@ def _tile_gram(n: int, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray, 
     values = values if keep.all() else values.compress(keep, axis=1)
     if len(rows) == n:  # where someone is zero the mean is within √n deviations of zero, and no precision is at stake
         values -= sums[keep] / n
-    return rows, positions[keep], values @ values.T, len(usual), keep.sum() + usual.sum(), holes[:, usual].sum(axis=1)
+    parts = {0: values}
+    if codes is not None:
+        own = codes[positions[keep]]
+        parts = {code: values.compress(own == code, axis=1) for code in np.unique(own).tolist()}
+    products = {code: part @ part.T for code, part in parts.items()}
+    return rows, positions[keep], products, len(usual), keep.sum() + usual.sum(), holes[:, usual].sum(axis=1)
 
 
 def refuse_holes(scans: Sequence[Scan], shares: np.ndarray) -> None:

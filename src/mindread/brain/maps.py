@@ -51,10 +51,8 @@ def multiply(values: Values, positions: np.ndarray, coefficients: Coefficients) 
     """Make the maps at `positions`, which are in ascending order."""
     weights, latent, folds, labels, design, extra = coefficients
     n, n_outputs = weights.shape
-    vectors, lengths, _ = np.linalg.svd(design, full_matrices=False)
-    basis = vectors[:, lengths > 1e-10 * lengths[0]]
-    labels = labels.reshape(n, -1)
-    real, shuffled = np.split(_unit(labels - basis @ (basis.T @ labels)), [n_outputs], axis=1)
+    basis, columns = unit_labels(labels, design)
+    real, shuffled = np.split(columns, [n_outputs], axis=1)
     blocks = [weights, _unit(latent), real, folds.reshape(n, -1), basis, extra]
     edges = np.cumsum([block.shape[1] for block in blocks])[:-1]
     work = partial(_multiply_tile, positions, np.hstack(blocks), edges, shuffled.astype(np.float32))
@@ -69,6 +67,40 @@ def multiply(values: Values, positions: np.ndarray, coefficients: Coefficients) 
     return Products(weights, pattern, stability, correlation, extras, null.reshape(-1, n_outputs).max(axis=1))
 
 
+def unit_labels(labels: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An orthonormal basis of the design, and what it leaves of each set of labels, as columns of unit length."""
+    vectors, lengths, _ = np.linalg.svd(design, full_matrices=False)
+    basis, labels = vectors[:, lengths > 1e-10 * lengths[0]], labels.reshape(len(design), -1)
+    return basis, _unit(labels - basis @ (basis.T @ labels))
+
+
+def correlate(
+    positions: np.ndarray, basis: np.ndarray, labels: np.ndarray, tile: Tile
+) -> tuple[np.ndarray, np.ndarray]:
+    """A tile's places among `positions`, and their correlations (column, place) with `unit_labels`."""
+    places, values, _ = _centred(positions, tile, len(basis))
+    values *= _per_length(values, basis[tile.rows].T @ values)
+    return places, labels[tile.rows].T @ values.astype(np.float32)
+
+
+def _centred(positions: np.ndarray, tile: Tile, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The tile's places among `positions`, its values there, and the mean that was taken off if it has all `n` rows."""
+    places = np.minimum(np.searchsorted(positions, tile.positions), len(positions) - 1)
+    inside = positions[places] == tile.positions
+    places, values = places[inside], tile.values if inside.all() else tile.values.compress(inside, axis=1)
+    mean = values.mean(axis=0) if len(tile.rows) == n else np.zeros(len(places))
+    values -= mean
+    return places, values, mean
+
+
+def _per_length(values: np.ndarray, explained: np.ndarray) -> np.ndarray:
+    """One over the length of what the design leaves of each column."""
+    squares = np.einsum("ij,ij->j", values, values)
+    residual = squares - np.einsum("ij,ij->j", explained, explained)
+    free = residual > 1e-6 * squares  # what the confounds account for entirely correlates with nothing
+    return free / np.sqrt(np.where(free, residual, 1))
+
+
 def _unit(columns: np.ndarray) -> np.ndarray:
     lengths = np.linalg.norm(columns, axis=0)
     return columns / np.where(lengths > 0, lengths, 1)
@@ -78,19 +110,11 @@ def _multiply_tile(
     positions: np.ndarray, coefficients: np.ndarray, edges: np.ndarray, shuffled: np.ndarray, tile: Tile
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     n, rows = len(coefficients), tile.rows
-    places = np.minimum(np.searchsorted(positions, tile.positions), len(positions) - 1)
-    inside = positions[places] == tile.positions
-    places, values = places[inside], tile.values if inside.all() else tile.values.compress(inside, axis=1)
-    everyone = len(rows) == n
-    mean = values.mean(axis=0) if everyone else np.zeros(len(places))
-    values -= mean
+    (places, values, mean), everyone = _centred(positions, tile, n), len(rows) == n
     weights, covariance, with_labels, folds, explained, extra = np.split(coefficients[rows].T @ values, edges)
     extra += np.outer(coefficients[:, edges[-1] :].sum(axis=0), mean)
 
-    squares = np.einsum("ij,ij->j", values, values)
-    residual = squares - np.einsum("ij,ij->j", explained, explained)
-    free = residual > 1e-6 * squares  # what the confounds account for entirely correlates with nothing
-    per_length = free / np.sqrt(np.where(free, residual, 1))
+    per_length = _per_length(values, explained)
     by_fold = folds.reshape(len(folds) // len(weights), *weights.shape)
     stability = (by_fold * weights > 0).mean(axis=0)
     products = [weights, covariance / np.sqrt(n - 1), stability, np.sign(covariance) * with_labels * per_length, extra]

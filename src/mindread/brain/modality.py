@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from mindread.brain.preparation import Preparation
 from mindread.brain.spaces import Space
 from mindread.brain.tiles import Tile, Tiles
 
@@ -19,6 +20,7 @@ class Modality:
     """`source` is what the user gave as `images` or `features`.
 
     Images have a `space`, of which the model uses the `positions` in the mask; `n_missing` were lost to NaN.
+    `choices` are the shares of the folds that chose each width of smoothing, if there were several.
     A table has `features`, and uses them all.
     """
 
@@ -28,6 +30,8 @@ class Modality:
     space: Space | None = None
     features: tuple[str, ...] = ()
     n_missing: int = 0
+    preparation: Preparation = field(default_factory=Preparation)
+    choices: tuple[float, ...] = ()
 
     @property
     def unit(self) -> str:
@@ -78,11 +82,19 @@ class Columns:
 
 @dataclass(frozen=True)
 class Images:
-    """The images of the rows that are `present`. With `stand_ins` (A, B), the others' are A·B·X, and else 0."""
+    """The images of the rows that are `present`. With `stand_ins` (A, B), the others' are A·B·X, and else 0.
+
+    With `scales`, the values at `positions` are divided by them.
+    """
 
     tiles: Tiles | None  # None if no row has an image
     present: np.ndarray
     stand_ins: tuple[np.ndarray, np.ndarray] | None = None
+    positions: np.ndarray | None = None
+    scales: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def scaled(self, positions: np.ndarray, scales: np.ndarray) -> "Images":
+        return replace(self, positions=positions, scales=scales) if len(scales) else self
 
     @property
     def fingerprints(self) -> list[bytes]:
@@ -92,9 +104,13 @@ class Images:
     def map(self, function: Callable[[Tile], T], label: str) -> Iterator[T]:
         if self.tiles is None:
             return iter(())
-        return self.tiles.map(function if self.present.all() else lambda tile: function(self._spread(tile)), label)
+        return self.tiles.map(lambda tile: function(self._spread(tile)), label)
 
     def _spread(self, tile: Tile) -> Tile:
+        if self.positions is not None:
+            tile.values[:] /= self.scales.take(np.searchsorted(self.positions, tile.positions), mode="clip")
+        if self.present.all():
+            return tile
         rows = np.flatnonzero(self.present)[tile.rows]
         if self.stand_ins is None:
             return tile._replace(rows=rows)

@@ -45,7 +45,7 @@ class Part:
     steps: np.ndarray  # (direction,)
     rest_variances: np.ndarray  # (output,): the latent variance from a unit of squared length outside the directions
     distances: np.ndarray  # the training rows' median distance from their mean, and the least that is far
-    scales: np.ndarray  # (feature,), and empty for images
+    scales: np.ndarray  # (position,), and empty for images unless their regions were weighed
     signal_variances: np.ndarray | None = None  # (output,)
     doubts: np.ndarray | None = None  # (feature,) or, for images, (1,): the squared length that a missing value hides
     curves: Sequence[Curve] = ()

@@ -133,8 +133,8 @@ class NewCohort:
         elif any(cohort.scans_by_row(self.people, self.sources[at])):
             runs = Runs(column, self.chosen) if column else None
             images = cohort.find_images(self.people, self.sources[at], runs, modality.space)
-            with images.tiles(modality.positions, threads) as tiles:
-                yield Images(tiles, images.present)
+            with images.tiles(modality.positions, threads, modality.preparation.on(modality.space)) as tiles:
+                yield Images(tiles, images.present).scaled(modality.positions, self.result.model.parts[at].scales)
         else:
             yield Images(None, np.zeros(len(self.people), bool))
 

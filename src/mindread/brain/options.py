@@ -21,6 +21,7 @@ Several: TypeAlias = str | Path | Sequence[str | Path] | None
 Image: TypeAlias = "str | Path | FileBasedImage"
 Names: TypeAlias = str | Sequence[str] | None
 Column: TypeAlias = str | None
+_MOST_WIDTHS = 8
 
 
 def several(value: Any) -> list[Any]:
@@ -59,6 +60,19 @@ def _kernel(name: object) -> str:
     if str(name).lower() not in ("linear", "rbf"):
         raise MindreadError(f"--kernel is {name!r}. Give linear or rbf.")
     return str(name).lower()
+
+
+def _widths(given: Any) -> list[float]:
+    parts = [part for item in several(given) for part in (split(item) if isinstance(item, str) else [item])]
+    try:
+        widths = sorted({float(part) for part in parts})
+    except (TypeError, ValueError):
+        widths = [-1]
+    if len(widths) > _MOST_WIDTHS or not all(0 <= width <= 50 for width in widths):
+        raise MindreadError(
+            f"--smoothing is {given!r}. Give up to {_MOST_WIDTHS} widths from 0 to 50 mm, such as 0,6,12."
+        )
+    return widths
 
 
 def _folds(cv: Any) -> Any:
@@ -122,6 +136,19 @@ class _Shared(Record):
         default=None,
         flag=list[str],
     )
+    by_region: Option[bool, bool] = Option(
+        "", "Give each region of the atlas a kernel, and weigh them inside each fold.", bool, default=False, flag=bool
+    )
+    smoothing: Option[float | Sequence[float] | None, list[float]] = Option(
+        "MM",
+        "Smooth the images to this FWHM. Of several, such as 0,6,12, each fold chooses one.",
+        _widths,
+        default=None,
+        flag=list[str],
+    )
+    tangent: Option[bool, bool] = Option(
+        "", "Take connectomes into the tangent space, which each fold learns.", bool, default=False, flag=bool
+    )
     confounds: Option[Names, list[str]] = Option(
         "COLS", "Remove these inside each fold, and score them alone.", lambda given: _names(given) or [], default=None
     )
@@ -164,9 +191,12 @@ class _Shared(Record):
         has_images = bool(several(self.images))
         if not (has_images or self.features):
             raise MindreadError("There is nothing to predict from. Give --images, --features or both.")
-        for name in ("mask", "atlas", "mesh", "standardise_within"):
+        for name in ("mask", "atlas", "mesh", "by_region", "smoothing", "tangent", "standardise_within"):
             if getattr(self, name) and not has_images:
                 raise MindreadError(f"--{name.replace('_', '-')} applies to images. Give --images, or leave it out.")
+        for name in ("mask", "by_region", "standardise_within") if self.tangent else ():
+            if getattr(self, name):
+                raise MindreadError(f"--tangent mixes all edges, so it cannot go with --{name.replace('_', '-')}.")
 
     @property
     def design_columns(self) -> list[str]:

@@ -16,15 +16,16 @@ def tabulate(
     modalities: Sequence[Modality],
     maps: Sequence[Mapping[str, np.ndarray]],
     atlases: Sequence[Atlas | None],
+    shares: Sequence[pd.DataFrame | None],
     outputs: Sequence[str],
 ) -> list[pd.DataFrame]:
     """The tables by region and by cluster, with columns for the modality and the class when there are several."""
     regions, clusters = {}, {}
-    for modality, values, atlas in zip(modalities, maps, atlases, strict=True):
+    for modality, values, atlas, own in zip(modalities, maps, atlases, shares, strict=True):
         for at, output in enumerate(outputs):
             one = {name: value[at] for name, value in values.items()}
             if atlas:
-                regions[modality.name, output] = _by_region(modality, one, atlas)
+                regions[modality.name, output] = _by_region(modality, one, atlas, own)
             if "pattern_p" in one and modality.space and modality.space.linked(modality.positions).any():
                 clusters[modality.name, output] = _by_cluster(modality.space, modality.positions, one, atlas)
     levels = [name for name, several in (("modality", modalities), ("class", outputs)) if len(several) > 1]
@@ -36,12 +37,16 @@ def tabulate(
     ]
 
 
-def _by_region(modality: Modality, maps: Mapping[str, np.ndarray], atlas: Atlas) -> pd.DataFrame:
+def _by_region(
+    modality: Modality, maps: Mapping[str, np.ndarray], atlas: Atlas, shares: pd.DataFrame | None
+) -> pd.DataFrame:
     """A row for each region in the mask, from maps of shape (position,), the heaviest or strongest first."""
     numbers = atlas.numbers[modality.positions]
     frame = pd.DataFrame({name: values.astype(float) for name, values in maps.items()})
     regions = frame.assign(flagged=frame.get("pattern_p", 1) <= ALPHA).groupby(numbers)
     table = pd.DataFrame({"n_voxels": regions.size()})
+    if shares is not None:
+        table = table.join(shares)
     if "weights" in maps:
         table["weight_share"] = frame.weights.abs().groupby(numbers).sum() / (frame.weights.abs().sum() or 1)
     for name in ("weights", "pattern", "stability"):
@@ -51,9 +56,8 @@ def _by_region(modality: Modality, maps: Mapping[str, np.ndarray], atlas: Atlas)
         table = table.assign(min_p=regions.pattern_p.min().round(7), n_significant=regions.flagged.sum())
     table = table.rename_axis("number").reset_index()
     table.insert(1, "region", list(map(atlas.name, table.number)))
-    return table.sort_values(
-        "weight_share" if "weights" in maps else "mean_pattern", key=abs, ascending=False, ignore_index=True
-    )
+    order = next(name for name in ("share", "weight_share", "mean_pattern") if name in table)
+    return table.sort_values(order, key=abs, ascending=False, ignore_index=True)
 
 
 def _by_cluster(

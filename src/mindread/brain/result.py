@@ -101,7 +101,7 @@ class BrainResult(Outcome):
         study = self.study
         modalities = [
             {"name": m.name, "source": m.source, "n_used": len(m.positions), "n_missing": m.n_missing}
-            | {"share": study.modality_shares[m.name]}
+            | {"share": study.modality_shares[m.name], "smoothing": m.preparation.smoothing, "choices": m.choices}
             for m in self.modalities
         ]
         return {

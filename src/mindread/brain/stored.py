@@ -13,6 +13,7 @@ from mindread.brain.curve import Curve
 from mindread.brain.modality import Modality
 from mindread.brain.model import Model, Part
 from mindread.brain.outcome import Identified, Outcome
+from mindread.brain.preparation import Preparation
 from mindread.brain.spaces import Cortex, Space, restore_space
 from mindread.brain.spaces.mesh import Mesh
 from mindread.decoding.baseline import Baseline, Noise
@@ -56,7 +57,7 @@ _MODEL = {
 }
 _BASELINE = {"centre": ("term",), "weights": ("term",), "covariance": ("term", "other_term")}
 _NOISE = {"factors": ("term",), "between": ()}
-_MAPS = ("weights", "pattern", "stability", "pattern_p", "truth")
+_MAPS = ("weights", "pattern", "stability", "pattern_p", "cluster_p", "share", "truth")
 
 
 def save(result: Outcome, path: str | Path) -> None:
@@ -74,6 +75,8 @@ def save(result: Outcome, path: str | Path) -> None:
         )
         for name, dims in _CURVE.items() if part.curves else ():
             group[name] = ("output", *dims), np.array([getattr(curve, name) for curve in part.curves])
+        if modality.preparation.whitening is not None:
+            group["tangent_whitening"] = ("region", "other_region"), modality.preparation.whitening
         meshes = dict(enumerate(modality.space.meshes)) if isinstance(modality.space, Cortex) else {}
         meshes_described = [mesh and [mesh.name, mesh.structure, mesh.anatomical] for mesh in meshes.values()]
         for patch, mesh in meshes.items():
@@ -82,7 +85,8 @@ def save(result: Outcome, path: str | Path) -> None:
         for variable in group.variables.values():
             variable.encoding = {"zlib": True, "complevel": 1, "shuffle": True} if variable.size > 1000 else {}
         tree[f"modality_{at}"] = group
-        described = {name: getattr(modality, name) for name in ("name", "source", "features", "n_missing")}
+        described = {name: getattr(modality, name) for name in ("name", "source", "features", "n_missing", "choices")}
+        described["preparation"] = {"smoothing": modality.preparation.smoothing, "fisher": modality.preparation.fisher}
         modalities.append(
             described | {"grid": modality.space.saved() if modality.space else None, "meshes": meshes_described}
         )
@@ -148,11 +152,15 @@ def restore(stored: Stored) -> Outcome:
         group = _arrays(tree, f"modality_{at}")
         space = _space(described.pop("grid"), described.pop("meshes", []), group)
         rest = {"space": space, "features": tuple(described["features"]), "positions": group["positions"]}
+        rest["preparation"] = Preparation(**described.get("preparation", {}), whitening=group.get("tangent_whitening"))
+        rest["choices"] = tuple(described.get("choices", ()))
         modalities.append(Modality(**described | rest))
         curves = [Curve(*each) for each in zip(*(group.get(name, ()) for name in _CURVE), strict=True)]
         parts.append(Part(**{name: group[name] for name in _PART if name in group}, curves=curves))
         if curves:
             del group["weights"]  # only the linear term, which is no map of the model
+        elif space and len(group["scales"]):  # the map is in the images' units, and the model is of scaled ones
+            parts[-1] = replace(parts[-1], weights=group["weights"] * group["scales"])
         maps.append({name: group[name] for name in _MAPS if name in group})
     model = _arrays(tree, "model")
     distances, participants = model.pop("distances"), settings.get("participants")

@@ -9,11 +9,12 @@ from threadpoolctl import threadpool_limits
 
 from mindread.brain import cohort
 from mindread.brain.anatomy import read_anatomies
+from mindread.brain.candidates import Candidates, check_options
 from mindread.brain.design import Design, read_design
 from mindread.brain.final import finish
 from mindread.brain.identity import likeness_of_features, likeness_of_images
-from mindread.brain.kernel import gram, refuse_copies
-from mindread.brain.modality import Columns, Images, Modality, Values
+from mindread.brain.kernel import refuse_copies
+from mindread.brain.modality import Columns, Modality, Values
 from mindread.brain.options import Classification, Options, Regression, settings
 from mindread.brain.outcome import Cohort, Identified
 from mindread.brain.pairs import grouped
@@ -25,7 +26,6 @@ from mindread.brain.spaces import Hemispheres, Space
 from mindread.brain.training import checksums, table_checksum
 from mindread.decoding.cross_validation import cross_validate
 from mindread.decoding.likeness import SameRows, find_copies
-from mindread.decoding.modalities import Gram
 from mindread.decoding.study import Study
 from mindread.files.codes import Codes
 from mindread.runtime.parallel import generator, worker_count
@@ -59,16 +59,18 @@ def _run(options: Options) -> BrainResult:
     inputs: dict[str, Any] = {}
     values: list[Values] = []
     likenesses = []
+    anatomies = [anatomy._replace(space=space) for anatomy, space in zip(anatomies, spaces, strict=True)]
+    check_options(anatomies, len(design.y), options)
     with ExitStack() as stack:
-        for name, source, images, anatomy, space in zip(
-            names, design.sources, design.images, anatomies, spaces, strict=False
-        ):
-            tiles = stack.enter_context(images.tiles(anatomy.mask, worker_count(n_jobs)))
-            kernel, positions, n_missing = gram(tiles)
-            modalities.append(Modality(name, source.text, positions, space, n_missing=n_missing))
-            inputs[name] = Gram(_spread(kernel, images.present, np.nan))
-            values.append(Images(tiles, images.present))
-            likenesses.append(likeness_of_images(_spread(kernel, images.present, 0)))
+        forms = [
+            Candidates(*each, options, stack, worker_count(n_jobs))
+            for each in zip(design.images, anatomies, strict=True)
+        ]
+        for name, source, form in zip(names, design.sources, forms, strict=False):
+            modalities.append(Modality(name, source.text, form.anatomy.mask, form.anatomy.space))
+            inputs[name] = form.gram
+            values.append(form.values)
+            likenesses.append(likeness_of_images(form.plain))
         for name, text, frame in zip(names[len(inputs) :], options.features, design.features, strict=True):
             modalities.append(Modality(name, text, np.arange(frame.shape[1]), features=tuple(frame.columns)))
             inputs[name] = frame
@@ -77,12 +79,22 @@ def _run(options: Options) -> BrainResult:
         _refuse_copies(design, values)
         design = design.heeding(likenesses)
         study = _validate(inputs, design, options)
-        kernels = [inputs[modality.name].matrix if modality.space else None for modality in modalities]
+        assert study.fits is not None
+        settled = [
+            form.settle(each, study.fits.learned[each.name]) for form, each in zip(forms, modalities, strict=False)
+        ]
+        modalities[: len(forms)], values[: len(forms)] = [s.modality for s in settled], [s.values for s in settled]
+        kernels = [*(each.kernel for each in settled), *(None for _ in design.features)]
+        rivals = [rival for each in settled for rival in each.rivals]
         rng = generator(options.seed, "model")
         with threadpool_limits(worker_count(n_jobs) if study.n_samples > 1000 else 1):  # small products lose by threads
-            model, maps, distances = finish(study, modalities, values, kernels, rng)
+            model, maps, distances = finish(study, modalities, values, kernels, rivals, rng, worker_count(n_jobs))
 
-    assert study.fits is not None
+    shares = [*(each.shares for each in settled), *(None for _ in design.features)]
+    for modality, named, atlas, table in zip(modalities, maps, atlases, shares, strict=True):
+        if atlas and table is not None:
+            own = table.share.loc[atlas.numbers[modality.positions]].to_numpy(np.float32)
+            named["share"] = np.tile(own, (len(named["pattern"]), 1))
     people, identity = design.people, design.identity
     kept = {
         "images": [source.text for source in design.arguments],
@@ -109,17 +121,8 @@ def _run(options: Options) -> BrainResult:
         checksums=checksums(values),
         source=Cohort(options.table, options.images, options.join),
     )
-    result.regions, result.clusters = tabulate(modalities, maps, atlases, result.outputs)
+    result.regions, result.clusters = tabulate(modalities, maps, atlases, shares, result.outputs)
     return result
-
-
-def _spread(kernel: np.ndarray, present: np.ndarray, elsewhere: float) -> np.ndarray:
-    """The kernel of the rows that are `present`, among all the rows."""
-    if present.all():
-        return kernel
-    whole = np.full((len(present),) * 2, elsewhere, float)
-    whole[np.ix_(present, present)] = kernel
-    return whole
 
 
 def _incomplete(modalities: list[Modality], values: list[Values]) -> dict[str, np.ndarray]:

@@ -11,6 +11,7 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,6 +19,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mindread.brain.images import ImageFile, Scan
+from mindread.brain.preparation import Prepare
 from mindread.brain.spaces import Space
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.progress import track
@@ -43,7 +45,7 @@ class _Stored(NamedTuple):
 
 
 class Tiles:
-    """The values of `scans` at `positions` of the grid.
+    """The values of `scans` at `positions` of the space, once `fill` has read them and `prepare` has changed each.
 
     With `runs`, a code for each scan, each voxel is standardised within each run. Tiles then give only the first
     `n_rows` scans: the others are there to complete their runs.
@@ -52,17 +54,17 @@ class Tiles:
     def __init__(
         self,
         scans: Sequence[Scan],
-        files: Mapping[Path, ImageFile],
         space: Space,
         positions: np.ndarray,
         *,
         n_rows: int,
         runs: np.ndarray | None,
         threads: int,
+        prepare: Prepare | None = None,
     ) -> None:
         self.scans, self.space, self.n_rows, self.n_positions = scans, space, n_rows, len(positions)
         self.fingerprints = [b""] * len(scans)
-        self._threads = threads
+        self._threads, self._prepare = threads, prepare
         self._runs = None if runs is None else [np.flatnonzero(runs == run) for run in np.unique(runs)]
         self._layout = _layout(space, positions)
         n_tiles, width = self._layout.shape
@@ -74,15 +76,20 @@ class Tiles:
         self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (it lives until `close`)
         self._tile_bytes = 8 * len(scans) * (3 * width + 2 * len(scans))
 
+    def fill(self, files: Mapping[Path, ImageFile], others: Sequence["Tiles"] = ()) -> None:
+        """Read each file once, for these tiles and for any `others` of the same scans."""
         wanted: dict[Path, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for row, scan in enumerate(scans):
+        for row, scan in enumerate(self.scans):
             wanted[scan.path][scan.volume or 0].append(row)
-        nbytes = 24 * space.size
-        try:
-            list(self._threaded(lambda path: self._take(files[path], wanted[path]), wanted, nbytes, "Reading images"))
-        except BaseException:
-            self.close()
-            raise
+
+        def take(path: Path) -> None:
+            file = files[path]
+            for volume, values in enumerate(file.read()):
+                for row in wanted[path].get(volume, ()):
+                    for tiles in (self, *others):
+                        tiles._keep(row, file, file.space.reorder(values, self.space))
+
+        list(self._threaded(take, wanted, 24 * self.space.size, "Reading images"))
 
     def close(self) -> None:
         self._spool.close()
@@ -92,11 +99,6 @@ class Tiles:
         used = np.flatnonzero((self._slots >= 0).any(axis=1)).tolist()
         return self._threaded(lambda index: function(self._tile(index)), used, self._tile_bytes, label)
 
-    def _take(self, file: ImageFile, rows_of: dict[int, list[int]]) -> None:
-        for volume, values in enumerate(file.read()):
-            for row in rows_of.get(volume, ()):
-                self._keep(row, file, file.space.reorder(values, self.space))
-
     def _keep(self, row: int, file: ImageFile, values: np.ndarray) -> None:
         filled = values != 0
         content = values[filled]
@@ -105,6 +107,9 @@ class Tiles:
         digest = hashlib.sha256(np.packbits(filled).data)
         digest.update(content.astype(np.float32) * np.float32(file.slope) + np.float32(file.intercept))
         self.fingerprints[row] = digest.digest()
+        if self._prepare:
+            values = self._prepare(file.scaled(values))
+            file, filled = replace(file, slope=1, intercept=0), values != 0
 
         present = np.full(len(self._layout) + 1, file.intercept != 0)
         present[self._tile_of[filled]] = True

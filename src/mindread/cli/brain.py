@@ -13,6 +13,8 @@ from mindread.cli.options import Out, Overwrite, Scheduler, analysis, command_li
 
 
 def _flag(field: Option) -> Any:
+    if field.flag is bool:
+        return typer.Option(f"--{field.name.replace('_', '-')}", help=field.help)
     text = f"{field.help} Can repeat." if field.flag == list[str] else field.help
     return option(field.metavar, text, min=field.least)
 

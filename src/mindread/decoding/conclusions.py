@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mindread.decoding.baseline import Baseline, Noise, gap_line, gaps
-from mindread.decoding.fits import Duals, Fits
+from mindread.decoding.fits import Duals, Fits, lessons
 from mindread.decoding.modalities import Gram, Modality
 from mindread.decoding.procedures import BOTH, CONFOUNDS, OWN, Answers
 from mindread.decoding.scheme import describe
@@ -146,4 +146,5 @@ def _fits(
         gap_line=line,
         hidden=final["hidden"],
         incomplete=any(isinstance(step, Impute) for step in own.steps),
+        learned={name: lessons(j, final, validated.fold_duals) for j, name in enumerate(modalities)},
     )

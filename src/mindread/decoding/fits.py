@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,6 +51,23 @@ class Duals:
         return cls(alpha, latent, by_modality, scales)
 
 
+class Lesson(NamedTuple):
+    """One thing that a `Learned` kernel learned."""
+
+    final: np.ndarray
+    folds: np.ndarray  # with a first axis for the fold
+
+
+def lessons(place: int, final: Arrays, folds: Sequence[Arrays]) -> dict[str, Lesson]:
+    """Those of one modality, from results of `learned_arrays`."""
+    keys = {name: f"{name}_{place}" for name in ("choice", "weights", "shares", "whitening")}
+    return {
+        name: Lesson(final[key][0], np.concatenate([part[key] for part in folds]))
+        for name, key in keys.items()
+        if key in final
+    }
+
+
 @dataclass(frozen=True)
 class Fits:
     """The model of all rows and of each fold, and the labels of each permutation."""
@@ -68,6 +86,7 @@ class Fits:
     gap_line: np.ndarray | None  # of a regression, for `baseline.gaps`
     hidden: np.ndarray  # (output,) to add to a new row's latent variance, for what missingness said in training
     incomplete: bool  # some values were filled in, as by `steps.impute.filled` and `stand_ins`
+    learned: dict[str, dict[str, Lesson]]  # by modality
 
     @property
     def regressor(self) -> np.ndarray:

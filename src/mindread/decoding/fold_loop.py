@@ -66,9 +66,9 @@ def fit_fold(procedure: Procedure, y: np.ndarray, train: np.ndarray, test: np.nd
     stop_if_interrupted()
     design = procedure.confounds.as_trained_on(procedure.design, train)
     basis = training_basis(design if procedure.modalities else design[:, :1], train)
-    kernels = _kernels(procedure, design, basis, np.concatenate([train, test]), len(train))
-    basis = basis[train]
     targets = class_signs(y[train], procedure.n_classes) if procedure.n_classes else [y[train]]
+    kernels = _kernels(procedure, design, basis, np.concatenate([train, test]), list(targets))
+    basis = basis[train]
     posteriors = [fit(kernels.train, target, probit=procedure.n_classes > 0) for target in targets]
     calibration = [UNCALIBRATED] * len(targets)
     if procedure.recalibrate:
@@ -87,8 +87,11 @@ def fit_fold(procedure: Procedure, y: np.ndarray, train: np.ndarray, test: np.nd
     return FoldFit(train, basis, kernels, posteriors, np.array(calibration), noise, design[test], hidden)
 
 
-def _kernels(procedure: Procedure, design: np.ndarray, basis: np.ndarray, rows: np.ndarray, m: int) -> FoldKernels:
-    blocks = [prepare(modality, procedure.steps, rows, m, basis[rows]) for modality in procedure.modalities]
+def _kernels(
+    procedure: Procedure, design: np.ndarray, basis: np.ndarray, rows: np.ndarray, targets: list[np.ndarray]
+) -> FoldKernels:
+    m = len(targets[0])
+    blocks = [prepare(modality, procedure.steps, rows, m, basis[rows], targets) for modality in procedure.modalities]
     covariates = procedure.covariates.blocks(design, rows, m)
     kernels = [procedure.kernel] * len(blocks) + [Linear] * len(covariates)
     return fold_kernels(blocks + covariates, kernels, procedure.on_weights)

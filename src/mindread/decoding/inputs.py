@@ -125,7 +125,7 @@ def _modality(name: str, value: Any, n_rows: int, precomputed: bool, codes: Code
         raise MindreadError(f"{name} has no value in any row. Leave it out.")
     if is_gram:
         check_symmetric(name, np.nan_to_num(array) if np.isnan(array.diagonal()).any() else array)
-    return Gram(array) if is_gram else array
+    return replace(value, matrix=array) if isinstance(value, Gram) else Gram(array) if is_gram else array
 
 
 def read_labels(y: Any, positive: Any, missing: Codes | None) -> tuple[np.ndarray, list[Any]]:

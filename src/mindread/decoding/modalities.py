@@ -25,6 +25,23 @@ class Gram:
     matrix: np.ndarray
 
 
+class Training(NamedTuple):
+    """What a `Learned` kernel may know of a fold."""
+
+    rows: np.ndarray
+    targets: np.ndarray  # (row, output)
+    basis: np.ndarray  # (row, q): the mean and the confounds
+
+
+@dataclass(frozen=True)
+class Learned(Gram):
+    """Inner products that each fold makes anew. `matrix` is a plain form of them, which shows who is like whom."""
+
+    def learn(self, training: Training) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The inner products of all rows, and whatever was learned to make them."""
+        raise NotImplementedError
+
+
 Modality = Gram | np.ndarray
 
 
@@ -52,9 +69,19 @@ def check_kernel_size(n_rows: int) -> None:
         )
 
 
-def prepare(modality: Modality, steps: Sequence[Step], rows: np.ndarray, m: int, basis: np.ndarray) -> Block:
-    """Take `rows`, of which the first `m` are for training, through the steps."""
-    if isinstance(modality, Gram):
+def prepare(
+    modality: Modality,
+    steps: Sequence[Step],
+    rows: np.ndarray,
+    m: int,
+    basis: np.ndarray,
+    targets: Sequence[np.ndarray] = (),
+) -> Block:
+    """Take `rows`, of which the first `m` are for training and have `targets`, through the steps."""
+    if isinstance(modality, Learned):
+        matrix, learned = modality.learn(Training(rows[:m], np.transpose(targets), basis[:m]))
+        block = Block(_gather(matrix, rows, rows[:m]), matrix[rows, rows], m, basis, learned=learned)
+    elif isinstance(modality, Gram):
         block = Block(_gather(modality.matrix, rows, rows[:m]), modality.matrix[rows, rows], m, basis)
     else:
         block = Block(_shifted(modality, rows), None, m, basis)

@@ -94,8 +94,8 @@ def _validate_unit(plan: Plan, unit: tuple[str, range] | None, _: np.random.Gene
 
     def noting_duals() -> Iterator[FoldFit]:
         for fold in fit_folds(procedure, plan.y, Folds(plan.folds.train[part], plan.folds.test[part])):
-            if name == OWN and not procedure.kernel.curved:
-                duals.append(dual_arrays(fold, procedure))
+            if name == OWN:
+                duals.append(learned_arrays(fold) if procedure.kernel.curved else dual_arrays(fold, procedure))
             yield fold
 
     return predict(procedure, noting_duals()) | _join(duals)

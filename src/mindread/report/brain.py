@@ -96,11 +96,14 @@ def _command(result: BrainResult) -> str:
     """The command that does what a call from Python did."""
     words = ["mindread", "classify" if result.classes else "regress", "TABLE"]
     for name, value in result.settings.items():
-        if value is None or (name in _DEFAULTS and _DEFAULTS[name] in (None, value)):
+        if value is None or value is False or (name in _DEFAULTS and _DEFAULTS[name] in (None, value)):
             continue
         flag = "--target" if name == "label" and not result.classes else f"--{name.replace('_', '-')}"
         if name in ("confounds", "categorical") and (value or name == "categorical"):
             value = ",".join(value)
+        if value is True:
+            words.append(flag)
+            continue
         words += [word for item in (value if isinstance(value, list) else [value]) for word in (flag, str(item))]
     return shlex.join([*words, "--out", "DIR"])
 
@@ -232,7 +235,12 @@ def _region_panels(result: BrainResult, modality: Modality, of: str) -> list[Pan
         return []
     kind = "networks" if isinstance(modality.space, Edges) else "regions"
     caption = f"The {kind} with the strongest mean pattern."
-    if "weight_share" in result.regions:
+    if "share" in regions:
+        caption = (
+            f"The {kind} with the largest shares of the kernel. Where none stands out, a share only reflects size and "
+            "variance. Regions that carry the same signal split their share, so a small one does not rule a region out."
+        )
+    elif "weight_share" in regions:
         caption += " A large region has a large share for its size alone."
     stars = " A star marks one that holds a significant point." * bool(result.p_values)
     return [Panel(f"Which {kind} say so{of}", figures.plot_regions(result, modality.name), caption + stars)]

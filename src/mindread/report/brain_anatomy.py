@@ -144,7 +144,7 @@ def plot_slices(result: BrainResult, maps: str | Sequence[str] | None = None, mo
     Voxels with a corrected p of 0.05 or less are outlined on the pattern.
     """
     chosen, values, mean = _choose(result, modality)
-    names = chosen_maps(maps, values, ["truth", "pattern", "weights"])
+    names = chosen_maps(maps, values, ["truth", "pattern", "weights", "share"])
     mask, standard = _Volume.of(chosen, 1), in_standard_space(chosen, values["pattern"])
     axis = 2 if min(mask.values.shape) > 3 else int(np.argmin(mask.values.shape))
     flat = result.settings["standardise_within"] is not None
@@ -192,7 +192,8 @@ def plot_glass_brain(result: BrainResult, name: str = "pattern", modality: str |
     """
     chosen, values, _ = _choose(result, modality)
     shown = values[chosen_maps(name, values, ["pattern"])[0]]
-    if name == "pattern" and (flagged := values.get("pattern_p", np.ones(1)) <= ALPHA).any():
+    flagged = np.any([values[test] <= ALPHA for test in OUTLINES if test in values], axis=0)
+    if name == "pattern" and flagged.any():
         shown = shown * flagged
     volume, mask = _Volume.of(chosen, _strongest(shown, 0)), _Volume.of(chosen, 1)
     standard = in_standard_space(chosen, values["pattern"])

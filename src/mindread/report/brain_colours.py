@@ -12,12 +12,19 @@ from mindread.files.cells import listed, quoted
 from mindread.report.style import DIVERGING, SEQUENTIAL
 from mindread.runtime.errors import MindreadError
 
-TITLES = {"truth": "Planted truth", "pattern": "Pattern", "weights": "Weights", "stability": "Stability"}
+TITLES = {
+    "truth": "Planted truth",
+    "pattern": "Pattern",
+    "weights": "Weights",
+    "stability": "Stability",
+    "share": "Region's share",
+}
 _UNITS = {
     "truth": "difference\n(image units)",
     "pattern": "image units per\nSD of prediction",
     "weights": "latent units per\nimage unit",
     "stability": "share of folds",
+    "share": "share of the\nkernel",
 }
 OUTLINES = {"cluster_p": "#009E73", "pattern_p": "black"}  # the later is drawn on top
 
@@ -36,6 +43,8 @@ def chosen_maps(given: str | Sequence[str] | None, values: Mapping[str, Any], us
 def colours_for(name: str, values: np.ndarray) -> ScalarMappable:
     if name == "stability":
         return ScalarMappable(Normalize(0.5, 1), SEQUENTIAL)
+    if name == "share":
+        return ScalarMappable(Normalize(0, float(values.max())), "Oranges")
     sizes = np.abs(values).ravel()
     limit = float(np.quantile(sizes[:: max(1, sizes.size // 200_000)], 0.999) or sizes.max() or 1)
     return ScalarMappable(Normalize(-limit, limit), DIVERGING)

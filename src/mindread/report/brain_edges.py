@@ -29,7 +29,7 @@ def plot_connectome(
     if not isinstance(space, Edges):
         raise MindreadError(f"{quoted(chosen.name)} is not a connectome. Draw it with plot_slices or plot_features.")
     several = len(result.outputs) > 1
-    names = chosen_maps(maps, values, ["pattern"] if several else ["pattern", "weights"])
+    names = chosen_maps(maps, values, ["pattern"] if several else ["pattern", "weights", "share"])
     order = np.argsort(pd.factorize(np.array(space.networks or [""] * space.n_regions))[0], kind="stable")
 
     def matrix(some: np.ndarray, outside: float) -> np.ndarray:

@@ -184,22 +184,44 @@ def plot_features(result: BrainResult, modality: str | None = None, most: int = 
 
 @styled
 def plot_regions(result: BrainResult, modality: str | None = None, most: int = 20) -> Figure:
-    """The mean pattern and the share of the weights in the `most` regions with the strongest pattern."""
+    """The mean pattern and the share of the weights in the `most` regions with the strongest pattern.
+
+    After `by_region`, the regions are those with the largest shares of the kernel, which are drawn with their SDs.
+    """
     regions, name = result.regions, result.modalities[result.index(modality)].name
     regions = regions[regions.modality == name] if "modality" in regions else regions
     if regions.empty:
         raise MindreadError(f"There are no regions of {name}. Run the study with an atlas.")
     regions = pd.DataFrame({"class": result.outputs[0], "min_p": 1} | dict(regions.items()))
-    order = regions.mean_pattern.abs().groupby(regions.number).max().nlargest(most).index
+    order = (
+        regions["share" if "share" in regions else "mean_pattern"]
+        .abs()
+        .groupby(regions.number)
+        .max()
+        .nlargest(most)
+        .index
+    )
 
     def wide(column: str) -> np.ndarray:
         return regions.pivot(index="class", columns="number", values=column).loc[result.outputs, order].to_numpy()
 
     shown = {"pattern": wide("mean_pattern")}
-    if "weight_share" in regions:
+    if "share" in regions:
+        shown["share"] = 100 * wide("share")[:1]
+    elif "weight_share" in regions:
         shown["weights"] = 100 * wide("weight_share")
-    labels = {"pattern": "mean pattern (image units)", "weights": "share of the weights (%)"}
-    return _bars(result, _short(wide("region")[0], 52), shown, labels, wide("min_p") <= ALPHA)
+    labels = {
+        "pattern": "mean pattern (image units)",
+        "weights": "share of the weights (%)",
+        "share": "share of the kernel (%), and its SD over folds",
+    }
+    figure = _bars(result, _short(wide("region")[0], 52), shown, labels, wide("min_p") <= ALPHA)
+    if "share" in regions:
+        figure.axes[1].errorbar(
+            shown["share"][0], range(len(order)), xerr=100 * wide("share_sd")[0], fmt="none", color=INK, linewidth=1
+        )
+        figure.axes[1].set_xlim(left=0)
+    return figure
 
 
 def _bars(

@@ -107,7 +107,7 @@ def plot_surface(result: BrainResult, maps: str | Sequence[str] | None = None, m
     if not views:
         raise MindreadError(f"{quoted(chosen.name)} has no mesh to draw on. Run the study with --mesh.")
     several = len(result.outputs) > 1
-    names = chosen_maps(maps, values, ["pattern"] if several else ["pattern", "weights"])
+    names = chosen_maps(maps, values, ["pattern"] if several else ["pattern", "weights", "share"])
 
     def everywhere(some: np.ndarray) -> np.ndarray:
         whole = np.zeros(space.size)

@@ -132,14 +132,18 @@ def _modalities(result: BrainResult) -> list[Listing]:
 def _places(result: BrainResult) -> list[Listing]:
     clusters = "Touching points with a corrected p of 0.05 or less, at their peaks. Any x, y and z are in millimetres."
     order = "their share of the absolute weights" if "weight_share" in result.regions else "the size of their pattern"
+    if "share" in result.regions:
+        order = "their share of the kernel. Its stability is the share of folds that gave the region extra weight"
+    if "test" in result.clusters:
+        clusters += " Those of cluster_p show that there is an effect somewhere in the cluster, and not at each point."
     parts = [("Clusters", result.clusters, clusters), ("Regions", result.regions, f"By {order}.")]
     if at_chance(result):
-        caption = f"{clusters} They come from the test of each voxel by itself, and are no finding of the model."
+        caption = f"{clusters} They come from the tests of the map itself, and are no finding of the model."
         parts = [("Clusters", result.clusters, caption)]
     units, listings = list({m.unit for m in result.modalities if m.space}), []
     for title, table, caption in parts:
         if len(table):
-            shown = table.drop(columns=["number", "mean_weight", "mean_stability"], errors="ignore")
+            shown = table.drop(columns=["number", "mean_weight", "mean_stability", "mean_rank"], errors="ignore")
             shown = shown.rename(columns={"n_voxels": units[0] if len(units) == 1 else "size"})
             if "vertex" in shown:
                 shown["vertex"] = shown.vertex.astype("string")  # a name, with no thousands

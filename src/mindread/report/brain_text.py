@@ -55,7 +55,22 @@ def _highlight(result: BrainResult, score: str, name: str) -> Highlight:
 
 def answer(result: BrainResult) -> list[str]:
     alone = " ".join(f"{sentence}." for sentence in modalities_alone(result))
-    return [*headline(result), *filter(None, [alone, harmed_sites(result), _where(result)])]
+    return [*headline(result), *filter(None, [alone, harmed_sites(result), _where(result), _learned(result)])]
+
+
+def _learned(result: BrainResult) -> str:
+    """What the folds made of the regions and the widths of smoothing."""
+    sentences = []
+    if "share" in result.regions and not at_chance(result):
+        top = result.regions.loc[result.regions.share.idxmax()]
+        lead = f"The region with the largest share of the kernel is {top.region} ({top.share:.0%})"
+        sentences.append(f"{lead}, and {top.share_stability:.0%} of the folds gave it extra weight.")
+    for modality in result.modalities:
+        if modality.choices:
+            width, of = modality.preparation.smoothing, f" of {modality.name}" if len(result.modalities) > 1 else ""
+            share = modality.choices[result.settings["smoothing"].index(width)]
+            sentences.append(f"The maps{of} are smoothed by {width:g} mm, which {share:.0%} of the folds also chose.")
+    return " ".join(sentences)
 
 
 def harmed_sites(result: BrainResult) -> str:
@@ -99,7 +114,11 @@ def _where(result: BrainResult) -> str:
     if not can_test(result):
         return ""
     if not found:
-        return "No single place or feature stands out, allowing for how many were examined."
+        text = "No single place or feature stands out, allowing for how many were examined."
+        if result.clusters.empty:
+            return text
+        wider = "The test of clusters does find a link, which is spread wider."
+        return f"{text} {wider} {_largest(result, result.clusters)}".strip()
     allowing = "the confounds and for how many" if result.settings["confounds"] else "how many"
     text = f"Allowing for {allowing} were examined, a link to {result.settings['label']} is found in {found}."
     own = result.clusters[result.clusters.test == "pattern_p"] if "test" in result.clusters else result.clusters
@@ -155,6 +174,19 @@ def methods(result: BrainResult) -> str:
         sentences.append(f"We used the locations{inside} that were finite in every image and not constant.")
     if any(isinstance(m.space, Edges) and m.space.from_series for m in result.modalities):
         sentences.append("An edge was Fisher's z of the correlation between two regions' time series.")
+    if widths := [f"{width:g}" for width in settings.get("smoothing", [])]:
+        chosen = ", of which each fold chose one by the evidence of its training rows" if widths[1:] else ""
+        sentences.append(f"Images were smoothed with a full width at half maximum of {and_list(widths)} mm{chosen}.")
+    if settings.get("tangent"):
+        sentences.append(
+            "Correlation matrices were shrunk by a tenth towards the identity, and taken into the tangent space at the "
+            "log-Euclidean mean of each fold's training rows."
+        )
+    if settings.get("by_region"):
+        sentences.append(
+            "Each region had its own kernel. Inside each fold, these were weighted by their expected effects, under a "
+            "prior that few regions or none stand out."
+        )
     if settings["standardise_within"]:
         sentences.append(f"Each was z-scored within each {settings['standardise_within']}.")
     if len(result.modalities) > 1:
@@ -172,5 +204,10 @@ def methods(result: BrainResult) -> str:
             "Each location's correlation with the labels, in the direction of its pattern, was compared with the "
             "largest absolute correlation anywhere under each permutation, which controls the family-wise error "
             "(Nichols and Holmes, 2002)."
+        )
+    if any("cluster_p" in values for values in result.values):
+        sentences.append(
+            "Its t statistic was tested in the same way after threshold-free cluster enhancement (Smith and Nichols, "
+            "2009; H = 2, and E = 0.5 or, on surfaces, 1)."
         )
     return " ".join(sentences)

@@ -1,6 +1,6 @@
 """Surfaces, connectomes, regions, smoothing and clusters, each against what it should achieve.
 
-python -m benchmarks.spaces [regions cost smoothing tfce nulls faint cifti connectivity stroke] [--studies N]
+python -m benchmarks.spaces [regions cost smoothing tfce nulls faint cifti connectivity stroke territories]
 
 Times are CPU seconds on one thread. The real data are read from MINDREAD_SHARED.
 """
@@ -222,12 +222,34 @@ def stroke(_: int) -> None:
         print(
             {name: round(result.scores[name], 3) for name in ("auc", "log_loss")}, result.intervals["auc"], flush=True
         )
-    print(result.regions[["region", "share", "share_sd", "share_stability"]].head(6))
+    print(result.regions[["region", "share", "share_sd", "share_stability"]].head(6).to_string())
+
+
+def territories(studies: int) -> None:
+    """200 real lesion maps at 5 mm. The label is drawn from the damage to one territory, for each of several."""
+    coarse, folder = np.s_[::5, ::5, ::5], shared("stroke")
+    lesions = np.array([np.asarray(nib.load(path).dataobj)[coarse] for path in sorted(folder.glob("lesions/*"))[:260]])
+    lesions = np.unique(lesions[lesions.any(axis=(1, 2, 3))], axis=0)[-200:]
+    atlas = np.rint(nib.load(folder / "ArterialAtlas136.nii.gz").get_fdata()[coarse]).astype(np.int16)
+    damaged = {number: lesions[:, atlas == number].sum(axis=1) for number in np.unique(atlas)[1:]}
+    causes = {
+        "amount": lambda damage, rng: np.sqrt(damage / damage.var() ** 0.5) + rng.normal(0, 0.5, 200) > 0.6,
+        "any damage": lambda damage, rng: rng.random(200) < np.where(damage > 0, 0.9, 0.2),
+    }
+    options = QUICK | {"atlas": nib.Nifti1Image(atlas, AFFINE)}
+    for case, cause in causes.items():
+        rows = []
+        for number in sorted(damaged, key=lambda number: -np.count_nonzero(damaged[number]))[:studies]:
+            y = cause(damaged[number], np.random.default_rng(number)) * 1
+            results = [classify(lesions, y, by_region=each, **options) for each in (False, True)]
+            rows.append([*(each.scores["auc"] for each in results), results[1].regions.number[0] == number])
+        print("{}: AUC {:.3f} whole, {:.3f} by region; first {:.0%}".format(case, *np.mean(rows, 0)))
 
 
 def main() -> None:
     parts = {
-        each.__name__: each for each in (regions, cost, smoothing, tfce, nulls, faint, cifti, connectivity, stroke)
+        each.__name__: each
+        for each in (regions, cost, smoothing, tfce, nulls, faint, cifti, connectivity, stroke, territories)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -109,3 +109,12 @@ def test_a_stack_takes_its_names_from_a_list(tmp_path):
     (tmp_path / "short.txt").write_text("\n".join(NAMES[1:]))
     with pytest.raises(mr.MindreadError, match="11 regions"):
         classify(tmp_path, "all.mat", atlas=tmp_path / "short.txt")
+
+
+def test_a_mask_of_edges_and_a_kernel_for_each_pair_of_networks(tmp_path):
+    np.save(tmp_path / "all.npy", Z)
+    np.savetxt(tmp_path / "mask.txt", (np.add.outer(range(12), range(12)) < 9) * (1 - np.eye(12)), "%d")
+    (tmp_path / "names.txt").write_text("\n".join(NAMES))
+    result = classify(tmp_path, "all.npy", mask=tmp_path / "mask.txt", atlas=tmp_path / "names.txt", by_region=True)
+    assert len(result.edges()) == (UPPER[0] + UPPER[1] < 9).sum()
+    assert result.regions.region[0] == "Visual with Motor"

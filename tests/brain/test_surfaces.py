@@ -206,3 +206,48 @@ def test_the_viewer_moves_through_a_volume(tmp_path, open_page):
     place, value = page.locator("output").inner_text().replace("−", "-").split(" mm: ")
     assert place == "-15, -13, -2"
     assert float(value) == pytest.approx(pattern[15, 4, 2], abs=0.06)
+
+
+def as_text(values, path):
+    matrix = np.resize(values, (10, 10))
+    np.savetxt(path, matrix + matrix.T, delimiter=",")
+
+
+def as_cifti(values, path):
+    models = nib.cifti2.BrainModelAxis.from_surface(np.arange(len(values)), 32492, LEFT)
+    image = nib.Cifti2Image(values[None], (nib.cifti2.ScalarAxis([""]), models))
+    image.nifti_header.set_intent("ConnDenseScalar")
+    nib.save(image, path)
+
+
+@pytest.mark.parametrize(
+    ("writer", "name"),
+    [(mgh, "lh.a.mgh"), (curv, "lh.a"), (on_the_array, "a.gii"), (as_cifti, "a.dscalar.nii"), (as_text, "a.csv")],
+)
+def test_untidy_files_are_refused_by_name(tmp_path, writer, name):
+    images, path = write(tmp_path, writer, name), tmp_path / "sub-7" / name
+    whole = path.read_bytes()
+    faults = {
+        "cannot be read": lambda: path.write_bytes(whole[: len(whole) * 2 // 3]),
+        "is empty": lambda: writer(np.zeros(COUNT, "f4"), path),
+        "same image": lambda: writer(DATA["lh"][2], path),
+        "another grid": lambda: (
+            np.savetxt(path, 1 - np.eye(8)) if writer is as_text else writer(DATA["lh"][7, 9:], path)
+        ),
+    }
+    for words, spoil in faults.items():
+        spoil()
+        with pytest.raises(mr.MindreadError, match=rf"sub-7.*{words}"):
+            classify(tmp_path, images)
+
+
+def test_a_fine_fsaverage_is_drawn_on_its_first_vertices(tmp_path):
+    values = np.random.default_rng(0).normal(3, 0.2, (N, 40962)).astype("f4")
+    values[1::2, :COUNT][:, PATCH] -= 3
+    mgh(values.T, tmp_path / "lh.stack.mgh", (6827, 1, 6, N))
+    result = classify(tmp_path, "lh.stack.mgh", permutations=19)
+    assert PATCH[result.clusters.vertex[0]]
+    assert "cluster_p" not in result.maps()
+    assert any("first 10,242 vertices" in check.text for check in mr.brain_report(result).checks)
+    with pytest.raises(mr.MindreadError, match="--mesh"):
+        classify(tmp_path, "lh.stack.mgh", smoothing=5)

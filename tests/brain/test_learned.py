@@ -17,6 +17,7 @@ from mindread.cli.main import app
 from mindread.decoding.modalities import Training
 from mindread.decoding.tangent import Tangent
 from mindread.decoding.weighing import Choice, Regions
+from mindread.report.brain_text import answer
 
 OPTIONS = {"images": "image", "label": "group", "positive": "patient", "cv": 3, "repeats": 1, "n_jobs": 1}
 ATLAS = (1 + np.indices(SHAPE)[0] // 4 + 5 * (np.indices(SHAPE)[1] // 3)).astype(np.int16)
@@ -28,6 +29,7 @@ def test_the_region_with_the_effect_leads_and_the_saved_model_is_the_fitted_one(
     path, atlas = write(tmp_path, data, table), nib.Nifti1Image(ATLAS, AFFINE)
     result, plain = (mr.classify(path, atlas=atlas, by_region=each, **OPTIONS) for each in (True, False))
     assert (result.regions.number[0], result.regions.share_stability[0]) == (9, 1)
+    assert "region 9 has the largest share" in answer(result)[-1]
     assert result.regions.share.sum() == pytest.approx(1)
     assert result.scores["auc"] > plain.scores["auc"] + 0.05
     assert result.maps()["share"].get_fdata()[ATLAS == 9] == pytest.approx(result.regions.share[0])

@@ -1,5 +1,7 @@
 """Surfaces as labs save them. A patch is planted at a known place on the left of a small fsaverage."""
 
+from importlib.util import find_spec
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -190,8 +192,37 @@ def test_cifti_is_matched_by_structure_and_vertex(tmp_path):
     assert read_mask(mask, file.space).tolist() == list(range(10))
     places = file.space.places(np.array([100, 400, 507]))
     assert list(places.structure) == ["left cortex", "right cortex", "left thalamus"]
-    assert places.x[0] < 0 < places.x[1]
     assert list(places.iloc[2, :3]) == [1, 1, 1]
+
+
+def test_a_cifti_series_of_scaled_integers_is_read_as_nibabel_reads_it(tmp_path):
+    axes = nib.cifti2.SeriesAxis(0, 1, N), nib.cifti2.BrainModelAxis.from_surface(np.arange(COUNT), 32492, LEFT)
+    nib.Cifti2Image(DATA["lh"], axes).to_filename(path := tmp_path / "a.dtseries.nii", dtype=np.int16)
+    file = open_image(path)
+    assert file.stream
+    np.testing.assert_allclose(list(map(file.scaled, file.read())), nib.load(path).get_fdata(), rtol=1e-6)
+
+
+def fs_lr_study(folder):
+    return classify(folder, write(folder, as_cifti, "a.dscalar.nii"), permutations=19)
+
+
+def test_cifti_is_drawn_on_fs_lr(tmp_path):
+    if find_spec("brainspace") is None:
+        pytest.skip("The extra fslr is not installed")
+    result = fs_lr_study(tmp_path)
+    assert (result.clusters.x < 0).all()
+    assert result.clusters.n_voxels[result.clusters.test == "pattern_p"].sum() == PATCH.sum()
+    assert [axes.get_xlabel() for axes in mr.plot_surface(result).axes[:2]] == ["left lateral", "left medial"]
+
+
+def test_without_fs_lr_the_report_says_how_to_get_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("mindread.brain.spaces.mesh.find_spec", lambda name: None)
+    monkeypatch.setattr("mindread.brain.spaces.cortex.standard_mesh", standard_mesh.__wrapped__)
+    result = fs_lr_study(tmp_path)
+    assert result.clusters.empty
+    assert "cluster_p" not in result.maps()
+    assert any("mindread[fslr]" in panel.caption for panel in mr.brain_report(result).figures)
 
 
 def test_the_viewer_moves_through_a_volume(tmp_path, open_page):

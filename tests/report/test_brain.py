@@ -32,7 +32,7 @@ def table():
     columns = {f"real{j}": own + rng.normal(size=240) for j in range(3)}
     columns |= {f"noise{j}": site + rng.normal(size=240) for j in range(3)}
     people = {"participant_id": [f"p{j}" for j in range(240)], "site": np.array(list("abc"))[site], "age": age}
-    group = np.where(age + rng.normal(0, 3, 240) > 45, "old", "young")
+    group = np.where(age + 3 * own + rng.normal(0, 3, 240) > 45, "old", "young")
     return pd.DataFrame(people | columns | {"group": group, "coin": rng.choice(["heads", "tails"], 240)})
 
 

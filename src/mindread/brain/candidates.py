@@ -46,10 +46,7 @@ def check_options(anatomies: list[Anatomy], n_rows: int, options: Options) -> No
         _check_size(3 * n_rows * space.n_regions**2, "--tangent")
     for anatomy in anatomies:
         if options.smoothing and (len(connectomes) == len(anatomies) or not isinstance(anatomy.space, Edges)):
-            try:
-                anatomy.space.blur(max(options.smoothing))
-            except ValueError as error:
-                raise MindreadError(f"--smoothing cannot be applied to {anatomy.space}: {error}.") from None
+            Preparation(max(options.smoothing)).on(anatomy.space)
         if options.by_region:
             if anatomy.atlas is None:
                 raise MindreadError("--by-region needs an --atlas. That of a connectome must give its networks.")

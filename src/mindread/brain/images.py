@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -41,14 +41,22 @@ class Scan:
 
 @dataclass(frozen=True)
 class Stream:
-    """Volumes that are stored one after another from `offset`, and are followed by fewer than `slack` bytes."""
+    """Volumes that are stored one after another from `offset`, and are followed by fewer than `slack` bytes.
+
+    Those of CIFTI are `interleaved`: it has all of one position's values together.
+    """
 
     source: Path
     offset: int
     dtype: np.dtype
     slack: int | None
+    interleaved: bool = False
 
     def read(self, size: int, n_volumes: int) -> Iterator[np.ndarray]:
+        if self.interleaved:
+            (whole,) = replace(self, interleaved=False).read(size * n_volumes, 1)
+            yield from whole.reshape(size, n_volumes).T
+            return
         # Going round nibabel's reader gains zlib-ng, which inflates far faster, and spares a copy in floats.
         packed = self.source.suffix.lower() in (".gz", ".mgz")
         with gzip_ng.open(self.source) if packed else nib.openers.ImageOpener(str(self.source)) as stream:
@@ -171,7 +179,7 @@ def open_image(path: Path, given: Any = None) -> ImageFile:
             raise MindreadError(f"There is no image {path}.")
         stamps = {path: _stamp(path)} if given is None else {}
         if given is None and (dense := peek(path)):
-            return _one_cifti_map(path, *dense, stamps)
+            return _dense_cifti(path, *dense, stamps)
         image = _load(path, given)
         if isinstance(image, Contents):
             return ImageFile(path, image.space, len(image.maps), stamps, image=given)
@@ -197,14 +205,12 @@ def open_image(path: Path, given: Any = None) -> ImageFile:
         return ImageFile(path, space, n_volumes, stamps, stream, float(proxy.slope), float(proxy.inter), given)
 
 
-def _one_cifti_map(path: Path, space: Space, header: Any, stamps: Mapping[Path, Stamp]) -> ImageFile:
-    stream, (slope, intercept) = (
-        Stream(path, header.get_data_offset(), header.get_data_dtype(), None),
-        header.get_slope_inter(),
-    )
-    if stream.offset + space.size * stream.dtype.itemsize > path.stat().st_size:
+def _dense_cifti(path: Path, space: Space, header: Any, stamps: Mapping[Path, Stamp]) -> ImageFile:
+    stream = Stream(path, header.get_data_offset(), header.get_data_dtype(), None, interleaved=True)
+    (slope, intercept), n_maps = header.get_slope_inter(), int(header["dim"][5])
+    if stream.offset + n_maps * space.size * stream.dtype.itemsize > path.stat().st_size:
         raise EOFError("it is cut short")
-    return ImageFile(path, space, 1, stamps, stream, slope or 1, intercept or 0)
+    return ImageFile(path, space, n_maps, stamps, stream, slope or 1, intercept or 0)
 
 
 def _stream(image: Any, source: Path, volume_bytes: int) -> Stream:

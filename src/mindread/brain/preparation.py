@@ -8,6 +8,7 @@ import numpy as np
 
 from mindread.brain.spaces import Edges, Space
 from mindread.decoding.tangent import in_tangent_space, shrunk
+from mindread.runtime.errors import MindreadError
 
 Prepare: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
@@ -23,7 +24,10 @@ class Preparation:
     def on(self, space: Space) -> Prepare | None:
         """A function of one flat image, or None if there is nothing to do."""
         if self.smoothing:
-            return _around_holes(space.blur(self.smoothing))
+            try:
+                return _around_holes(space.blur(self.smoothing))
+            except ValueError as error:
+                raise MindreadError(f"--smoothing cannot be applied to {space}: {error}.") from None
         if (whitening := self.whitening) is None:
             return None
         assert isinstance(space, Edges)

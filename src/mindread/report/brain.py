@@ -213,7 +213,7 @@ def _map_panels(result: BrainResult, modality: Modality) -> list[Panel]:
         panels = [Panel(title, plot_surface(result, modality=name), caption)]
     else:
         marks = " A star or dot marks a corrected p of 0.05 or less." * tested
-        advice = " To see this on a brain, give --mesh." * bool(space)
+        advice = f" There is no mesh to draw it on. {space.remedy}." if isinstance(space, Cortex) else ""
         panels = [Panel(title, figures.plot_features(result, name), reading + marks + advice)]
     voxels = voxels_of(modality)
     if voxels and voxels[0].space and min(voxels[0].space.lattice) > 3:

@@ -146,16 +146,13 @@ def _mesh(space: Cortex) -> str:
     meshed, sentences = list(space.meshed()), []
     if standard := {mesh.name for _, mesh in meshed if mesh not in space.meshes}:
         sentences.append(
-            f"The files were taken to be on {min(standard)} or a finer mesh of its family, from their number of "
-            "vertices. If they are on another, give it as --mesh. The scores do not depend on it, unless they smooth."
+            f"The files were taken to be on {min(standard).rstrip('345')}, from their number of "
+            "vertices. If they are on another, give it as --mesh. Only smoothing makes the scores depend on it."
         )
     elif meshed:
         sentences.append(f"Neighbours and positions are from {meshed[0][1].name}.")
-    if len(meshed) < len(space.patches):
-        sentences.append(
-            "Where the files' mesh or side is not known, nothing is drawn on a brain and no cluster is formed. Give "
-            "--mesh, or begin the files' names with lh or rh."
-        )
+    if not space.is_meshed:
+        sentences.append(f"A mesh or a side is not known, so no cluster is formed or tested. {space.remedy}.")
     if any(patch.vertices.max() >= len(mesh.points) for patch, mesh in meshed):
         sentences.append(
             "The figure and the table of clusters use only the first 10,242 vertices of a hemisphere, which are those "

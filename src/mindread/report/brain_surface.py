@@ -105,7 +105,7 @@ def plot_surface(result: BrainResult, maps: str | Sequence[str] | None = None, m
         raise MindreadError(f"{quoted(chosen.name)} is not a surface. Draw it with plot_slices or plot_features.")
     views = [view for meshed in space.meshed() for view in _views(*meshed)]
     if not views:
-        raise MindreadError(f"{quoted(chosen.name)} has no mesh to draw on. Run the study with --mesh.")
+        raise MindreadError(f"{quoted(chosen.name)} has no mesh to draw on. {space.remedy}.")
     several = len(result.outputs) > 1
     names = chosen_maps(maps, values, ["pattern"] if several else ["pattern", "weights", "share"])
 

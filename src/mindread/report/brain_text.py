@@ -25,6 +25,7 @@ from mindread.brain.wording import (
 from mindread.files.cells import and_list
 from mindread.report.page import Highlight
 
+_NOTABLE = 0.1  # the least share of a region that is named
 _HIGHLIGHTS = {
     "binary": ["balanced_accuracy", "sensitivity", "specificity"],
     "multiclass": ["auc", "bits"],
@@ -62,9 +63,13 @@ def _learned(result: BrainResult) -> str:
     """What the folds made of the regions and the widths of smoothing."""
     sentences = []
     if "share" in result.regions and not at_chance(result):
-        top = result.regions.loc[result.regions.share.idxmax()]
-        lead = f"The region with the largest share of the kernel is {top.region} ({top.share:.0%})"
-        sentences.append(f"{lead}, and {top.share_stability:.0%} of the folds gave it extra weight.")
+        raised = result.regions[(result.regions.share_stability > 0.5) & (result.regions.share > _NOTABLE)]
+        if raised.empty:
+            sentences.append("No region stands out from the rest, so their shares mostly reflect size and variance.")
+        else:
+            top = raised.loc[raised.share.idxmax()]
+            lead = f"Of the regions that were given extra weight, {top.region} has the largest share of the kernel"
+            sentences.append(f"{lead} ({top.share:.0%}). It was given that in {top.share_stability:.0%} of the folds.")
     for modality in result.modalities:
         if modality.choices:
             width, of = modality.preparation.smoothing, f" of {modality.name}" if len(result.modalities) > 1 else ""

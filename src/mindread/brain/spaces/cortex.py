@@ -54,6 +54,17 @@ class Cortex(Space):
             if mesh := own or standard_mesh(patch.template, patch.structure, patch.n_vertices):
                 yield patch._replace(structure=patch.structure or mesh.structure), mesh
 
+    @property
+    def is_meshed(self) -> bool:
+        return len(list(self.meshed())) == len(self.patches)
+
+    @property
+    def remedy(self) -> str:
+        """For the lack of a mesh."""
+        if not self.is_meshed and any(p.template == "fs_LR" and p.structure in SIDES for p in self.patches):
+            return "Give each hemisphere's --mesh, or get fs_LR's with pip install \"mindread[fslr]\""
+        return "Give each hemisphere's --mesh, such as lh.white, and not an inflated one"
+
     def _own_meshes(self) -> list[Mesh | None]:
         return list(self.meshes) or [None] * len(self.patches)
 
@@ -101,9 +112,10 @@ class Cortex(Space):
         return points
 
     def linked(self, positions: np.ndarray) -> np.ndarray:
-        known = np.zeros(self.size, bool)
+        """None are unless every patch has a mesh, or clusters would be reported from a part of the brain alone."""
+        known = np.full(self.size, self.is_meshed)
         for patch, mesh in self.meshed():
-            known[patch.span] = patch.vertices < len(mesh.points)
+            known[patch.span] &= patch.vertices < len(mesh.points)
         return known[positions]
 
     def links(self, positions: np.ndarray) -> np.ndarray:
@@ -123,7 +135,7 @@ class Cortex(Space):
         """
         points, graph = self.points(), self.graph(np.arange(self.size)).astype(np.float32)
         if np.isnan(points).any():
-            raise ValueError("no mesh gives the distances between all of its vertices. Give a --mesh, not inflated")
+            raise ValueError(f"no mesh gives the distances between all of its vertices. {self.remedy}")
         a, b = graph.nonzero()
         degrees = np.maximum(graph.sum(axis=1), 1)
         squares = np.bincount(a, np.square(points[a] - points[b]).sum(axis=1), self.size) / degrees

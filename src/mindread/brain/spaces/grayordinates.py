@@ -16,7 +16,7 @@ from mindread.brain.spaces.mesh import template_for
 from mindread.brain.spaces.volume import Volume
 
 _HEADER = 540  # bytes, in NIfTI-2
-_DENSE = (3002, 3006, 3007)  # the intents of series, scalars and labels
+_INTENTS = range(3000, 3100)
 _parsed: dict[bytes, "Grayordinates"] = {}  # the last list that was met, by its text
 
 
@@ -106,9 +106,6 @@ class Grayordinates(Cortex):
         words = [" ".join([name[-1], *name[:-1]] if name[-1] in ("left", "right") else name) for name in names]
         return super().places(positions).assign(structure=words)
 
-    def linked(self, positions: np.ndarray) -> np.ndarray:
-        return super().linked(positions) | self.models.volume_mask[positions]
-
     def links(self, positions: np.ndarray) -> np.ndarray:
         """Voxels are linked only within a structure."""
         if not self.deep:
@@ -126,24 +123,26 @@ class Grayordinates(Cortex):
 
 
 def peek(path: Path) -> tuple[Grayordinates, Any] | None:
-    """The space and the NIfTI header of a CIFTI file of one dense map. None for any other file.
+    """The space and the NIfTI header of a dense CIFTI file. None for any other file.
 
     Nearly all of nibabel's time goes on parsing the list of grayordinates, which is the same text in everyone's file.
     """
-    if path.suffix != ".nii":
+    if not path.name.endswith((".dscalar.nii", ".dtseries.nii")):
         return None
     with path.open("rb") as file:
         start = file.read(_HEADER)
         if not nib.Nifti2Header.may_contain_header(start):
             return None
         header = nib.Nifti2Header(start, check=False)
-        if header["intent_code"] not in _DENSE or header["dim"][0] != 6 or header["dim"][5] != 1:
+        if int(header["intent_code"]) not in _INTENTS or header["dim"][0] != 6 or header["dim"][5] < 1:
             return None
         xml = file.read(min(header.get_data_offset(), path.stat().st_size) - _HEADER)
     listing = b"".join(part for part in xml.split(b"<MatrixIndicesMap")[1:] if b"TYPE_BRAIN_MODELS" in part)
+    if not listing:
+        return None
     space = _parsed.get(listing)
     if space is None:
         space = Grayordinates.of(nib.load(path))[0]
         _parsed.clear()
         _parsed[listing] = space
-    return (space, header) if listing and header["dim"][6] == space.size else None
+    return (space, header) if header["dim"][6] == space.size else None

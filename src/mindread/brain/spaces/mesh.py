@@ -120,11 +120,13 @@ def count_reaching(last_vertex: int) -> int:
 
 @cache
 def standard_mesh(template: str, structure: str, n_vertices: int) -> Mesh | None:
-    """Past fsaverage5, this has only the first of the vertices."""
+    """Past fsaverage5, this has only the first of the vertices. fs_LR is there only if BrainSpace is installed."""
     if not template or structure not in SIDES:
         return None
     side = SIDES[structure]
     if template == "fs_LR":
+        if find_spec("brainspace") is None:
+            return None
         path = _folder("brainspace") / "datasets" / "surfaces" / f"conte69_32k_{side[0]}h.gii"
         return replace(read_mesh(path), name="fs_LR (Conte69)", structure=structure)
     folder = _folder("nilearn") / "datasets" / "data" / "fsaverage5"

@@ -156,6 +156,8 @@ def is_overlay(shape: tuple[int, ...], is_mgh: bool) -> bool:
 
 def read_freesurfer(path: Path) -> Contents | None:
     """An annotation, a label, or a curv file such as lh.thickness. None if it is something else."""
+    if path.suffix in (".nii", ".gz"):
+        return None
     if path.suffix == ".label":
         nodes = tuple(np.unique(nib.freesurfer.read_label(path)).tolist())
         space = Surface("GIFTI", (len(nodes),), ((side_in(path.name), 0),), nodes)

@@ -96,6 +96,7 @@ DESIGNS = {
     "correct: from the priors, 40 people with 40 trials, apart": (from_the_priors, (40, 40, "none"), 20),
     "correct: from the priors, 12 people with 60 trials, pooled": (from_the_priors, (60, 12), 20),
     "correct: a sharp observer, 300 trials": (stated, (300,), 60),
+    "correct: a sharp observer, 2,000 trials": (stated, (2000,), 12),
     "correct: 40 sharp observers with 40 trials, apart": (stated, (40, 40), 9),
     "correct: a still boundary, 300 trials": (moving, (300, 0), 80),
     "a boundary steps by two thresholds, 200 trials": (moving, (200, 2), 100),

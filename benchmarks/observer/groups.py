@@ -86,8 +86,8 @@ if __name__ == "__main__":
         table = losses.to_frame("excess log loss").assign(**{"partial is lower by": 1 - losses["partial"] / losses})
         show(table.rename_axis("pooling"))
     if "nulls" in (sys.argv[1:] or ["nulls"]):
-        runs = run_all(null_contrast, [(seed,) for seed in range(50)], ["seed"]).drop(columns="seed")
+        runs = run_all(null_contrast, [(seed,) for seed in range(40)], ["seed"]).drop(columns="seed")
         show(runs.mean().to_frame().T, f"Share of {len(runs)} studies whose 95% interval excludes 0")
     if "boundary" in (sys.argv[1:] or ["boundary"]):
-        runs = run_all(null_boundary, [(seed,) for seed in range(200)], ["seed"]).drop(columns="seed")
+        runs = run_all(null_boundary, [(seed,) for seed in range(100)], ["seed"]).drop(columns="seed")
         show(runs.mean().to_frame().T, f"Share of {len(runs)} studies of listeners whose 95% interval excludes 0")

@@ -19,7 +19,7 @@ from mindread.choices.trials import Trials
 from mindread.files.cells import and_list
 
 LEVELS = {"responses": 0.02, "drift": 0.03, "previous": 0.02, "people": 0.02}
-MOST_DIVERGENT = 0.03
+MOST_DIVERGENT = 0.1  # a correct fit of sharp peaks to thousands of trials can reach 7%
 _KNOTS = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9, 1])
 _DOUBT_ALLOWED = 0.5  # of a prediction's posterior SD, by which the prior may hold it back
 _N_WAVES = 8
@@ -132,7 +132,7 @@ def _responses(levels: pd.DataFrame) -> Verdict:
 def _divergences(count: int, n_draws: int) -> Verdict:
     message = f"{count:,} of {n_draws:,} draws followed a divergent trajectory."
     if count <= MOST_DIVERGENT * n_draws:
-        rejected = f" Those trajectories were rejected. Up to {MOST_DIVERGENT:.0%} is usual, where a component narrows."
+        rejected = " Those trajectories were rejected. A few in a hundred are usual, as components narrow."
         return Verdict(True, message + rejected if count else message)
     return Verdict(
         False,

@@ -30,6 +30,12 @@ def prior_draws(setup: Setup, n: int = N_DRAWS) -> np.ndarray:
     return setup.draw_from_prior(generator(0, "prior"), n)
 
 
+def n_averaged(fit: Fit, participant: Any, most: int) -> int:
+    """How many draws a figure takes: fewer of each person, if it shows the average of many who were fitted apart."""
+    n_people = len(fit.participants) if fit.is_apart and participant is None else 1
+    return int(np.clip(10 * most // n_people, 100, most))
+
+
 def tested(fit: Fit, participant: Any = None) -> np.ndarray:
     """Every stimulus (stimulus, feature) that was shown to this person, or to anyone."""
     features, person = fit.setup.space.features, fit.locate(participant, None)[0]

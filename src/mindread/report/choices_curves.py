@@ -62,12 +62,15 @@ def plot_preference(fit: Fit, *, participant: Any = None) -> Figure:
     space, conditions, n = fit.setup.space, fit.conditions_of(participant), len(fit.setup.space.features)
     figure, positions = new_figure(9, 3.4 if n == 1 else 2.9 * -(-n // 3)), along(space, 101)[1]
     axes = [figure.add_subplot(-(-n // 3), min(n, 3), at + 1) for at in range(n)]
+    n_draws = views.n_averaged(fit, participant, 400)
     for colour, condition in zip(condition_colours(len(conditions)), conditions, strict=True):
         peak = fit.peaks(measure.name, participant=participant, condition=condition)["median"].to_numpy()[:n]
         for i, ax in enumerate(axes):
             points = np.tile(peak if len(peak) else np.median(positions, axis=0), (len(positions), 1))
             points[:, i] = positions[:, i]
-            draws = fit.average(lambda x, at=points: measure.log_odds(fit.setup, x, at), participant, condition, 400)  # type: ignore[misc]
+            draws = fit.average(
+                lambda x, at=points: measure.log_odds(fit.setup, x, at), participant, condition, n_draws
+            )  # type: ignore[misc]
             band(ax, points[:, i], draws, colour, condition)
             ax.set(ylim=(-8, 0.3), ylabel="" if i % 3 else "log odds against the best")
             feature_axis(ax, space, i)

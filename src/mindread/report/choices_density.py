@@ -119,9 +119,7 @@ def _draw_feature(ax: Axes, fit: Fit, mixture: int, i: int, participant: Any, tr
     curve, positions = partial(curves, mixture=mixture, i=i, blur=is_blurred(setup)), along(space, _N_STEPS)[1][:, i]
     n_draws, alpha = 2000 if len(space.features) == 1 else 500, 0.2 if fit.quantities.has_honest_bands else 0
     band(ax, positions, curve(setup, views.prior_draws(setup, 2 * n_draws)), GREY, "prior", alpha=0.13, linestyle=":")
-    if fit.is_apart and participant is None:
-        n_draws = max(40, min(n_draws, 10 * n_draws // len(fit.participants)))
-    top = 0.0
+    n_draws, top = views.n_averaged(fit, participant, n_draws), 0.0
     for colour, condition in zip(condition_colours(len(conditions)), conditions, strict=True):
         draws = fit.average(partial(curve, setup), participant, condition, n_draws)
         top = max(top, band(ax, positions, draws, colour, condition or "posterior", alpha))

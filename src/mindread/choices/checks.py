@@ -81,7 +81,7 @@ def checks(fit: Draws, left_out: Sequence[LeftOut], convergence: Verdict) -> pd.
             'Check their keys and their data, and see whether the result holds without them or with pooling "none".'
         )
         verdicts["people"] = _verdict(
-            fit, "people", _people, answers, "Nobody's responses depart from their own fit", remedy
+            fit, "people", _people, answers, "Nobody was found whose responses depart from their own fit", remedy
         )
     table = pd.DataFrame(list(verdicts.values()), pd.Index(list(verdicts), name="check"))
     return table.astype({"passed": "boolean"})

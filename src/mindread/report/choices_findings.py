@@ -109,7 +109,8 @@ def _compared(fit: Fit, row: pd.Series, tables: dict[str, pd.DataFrame], allowin
     shown = list(tables) if len(tables) <= _MOST_CONDITIONS else [row["minus"], row["condition"]]
     rows = {it: tables[it].loc[name] for it in shown}
     rows = {it: own for it, own in rows.items() if own["set_by"] != "doubtful" and not np.isnan(own["median"])}
-    values = [f"{_numbers(own, _unit(fit, name))[0]} in “{it}”" for it, own in rows.items()]
+    width = max((width_of(own["lower"], own["upper"]) for own in rows.values()), default=0)
+    values = [f"{number(own['median'], width)}{_unit(fit, name)} in “{it}”" for it, own in rows.items()]
     words = fit.quantities[name].words
     if fit.quantities[name].kind in _PLACES and len(features := fit.setup.space.features) == 1:
         words += f" in {features[0]}"

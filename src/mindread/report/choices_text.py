@@ -114,7 +114,10 @@ def methods(fit: Fit) -> str:
 
 def _margin(row: pd.Series) -> str:
     side = "higher" if row["excess"] >= 0 else "lower"
-    return f"{abs(row['excess']):.3f} ± {row['excess_standard_error']:.3f} nats a trial {side} than the observer's"
+    excess, error = (
+        number(abs(row[it]), 4 * row["excess_standard_error"]) for it in ("excess", "excess_standard_error")
+    )
+    return f"{excess} ± {error} nats a trial {side} than the observer's"
 
 
 def _prior(prior: object) -> str:

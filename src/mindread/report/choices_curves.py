@@ -1,5 +1,6 @@
 """Figures of the log odds that a task determines, along each feature."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,9 +69,7 @@ def plot_preference(fit: Fit, *, participant: Any = None) -> Figure:
         for i, ax in enumerate(axes):
             points = np.tile(peak if len(peak) else np.median(positions, axis=0), (len(positions), 1))
             points[:, i] = positions[:, i]
-            draws = fit.average(
-                lambda x, at=points: measure.log_odds(fit.setup, x, at), participant, condition, n_draws
-            )  # type: ignore[misc]
+            draws = fit.average(partial(measure.log_odds, fit.setup, points=points), participant, condition, n_draws)
             band(ax, points[:, i], draws, colour, condition)
             ax.set(ylim=(-8, 0.3), ylabel="" if i % 3 else "log odds against the best")
             feature_axis(ax, space, i)

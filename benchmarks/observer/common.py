@@ -15,10 +15,10 @@ FISH = [(0.3, 8.35)]
 QUICK = {"min_ess": 100, "max_steps": 40_000}
 
 
-def _data(name):
+def _data(name, file="trials.csv*"):
     if not os.environ.get("MINDREAD_SHARED"):
         raise SystemExit("Set MINDREAD_SHARED to the folder that holds data/.")
-    return next((Path(os.environ["MINDREAD_SHARED"]) / "data" / name).glob("trials.csv*"))
+    return next((Path(os.environ["MINDREAD_SHARED"]) / "data" / name).glob(file))
 
 
 def heading(where="visual_noise_level=1", **more):
@@ -47,6 +47,27 @@ def colour_chains():
     return mr.read_trials(
         _data("colour-chains"), "preference", stimuli, "chose", ["left", "right"], participant="participant"
     )
+
+
+def reproduction(where, **more):
+    """Intervals reproduced. Responses under 0.2 s, which are slips of the finger, stay in for the lapses to explain."""
+    options = {"participant": "participant", "where": where, "features": ["interval_s"], **more}
+    return mr.read_trials(_data("timing", "reproduction.csv.gz"), "estimation", ["interval_s"], "response_s", **options)
+
+
+def which_is_longer(**more):
+    options = {"participant": "participant", "features": ["interval_s"], **more}
+    table, stimuli = _data("timing", "which_is_longer.csv"), ["first_s", "second_s"]
+    return mr.read_trials(table, "comparison", stimuli, "longer", ["first", "second"], **options)
+
+
+def presented_intervals():
+    return pd.read_csv(_data("timing", "true_priors.csv"), dtype={"experiment": str})
+
+
+def reported_orientation():
+    table = _data("circular", "orientation.csv")
+    return mr.read_trials(table, "estimation", ["orientation"], "reported", participant="participant")
 
 
 REAL = {"heading": heading, "orientation": orientation, "voice-onset": voice_onset, "gait": gait}

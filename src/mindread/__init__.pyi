@@ -42,6 +42,9 @@ from .report.choices_curves import plot_decision_curve as plot_decision_curve
 from .report.choices_curves import plot_preference as plot_preference
 from .report.choices_density import plot_density as plot_density
 from .report.choices_density import plot_prior as plot_prior
+from .report.choices_estimates import plot_encoding as plot_encoding
+from .report.choices_estimates import plot_estimates as plot_estimates
+from .report.choices_estimates import plot_psychometric as plot_psychometric
 from .report.choices_figures import plot_comparison as plot_comparison
 from .report.choices_figures import plot_parameters as plot_parameters
 from .report.choices_figures import plot_plan as plot_plan

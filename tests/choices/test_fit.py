@@ -8,7 +8,7 @@ from scipy.stats import beta, norm
 import mindread as mr
 from benchmarks.observer import hard, paper
 from benchmarks.observer.common import FISH, excess_loss, misplaced, peaked, points_over
-from mindread.observer.tasks import TASK_NAMES
+from mindread.observer.tasks import CHOICE_NAMES
 from mindread.sampling.diagnostics import diagnose
 
 POINTS = points_over(FISH, 100)
@@ -24,7 +24,7 @@ def fit():
     return mr.fit(mr.simulate(TWO_PEAKS, "preference", 500), bounds=FISH)
 
 
-@pytest.mark.parametrize("task", TASK_NAMES)
+@pytest.mark.parametrize("task", CHOICE_NAMES)
 def test_two_peaks_converge_in_every_task_and_seeds_agree(task):
     other = mr.Mixture([2, 7], 0.8)
     names = {"categorisation": ("1", "2"), "preference-inferred-q": ("P", "Q")}.get(task, ("P",))

@@ -6,13 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from observer_reference import by_joint_normal, by_quadrature, response_probabilities
 
-from mindread.observer.design import ABREAST, Batch, arrange, workspace
+from mindread.observer.batch import Batch
+from mindread.observer.design import ABREAST, arrange, workspace
 from mindread.observer.layout import Layout
 from mindread.observer.likelihood import log_likelihood
-from mindread.observer.tasks import TASK_NAMES, Task, resolve_task
+from mindread.observer.tasks import CHOICE_NAMES, Task, resolve_task
 from mindread.runtime import lanes
 
-TASKS = [resolve_task(name) for name in TASK_NAMES] + [
+TASKS = [resolve_task(name) for name in CHOICE_NAMES] + [
     resolve_task("preference", 4),
     resolve_task("categorisation", 1, ["a", "b", "c"]),
     resolve_task("odd-one-out", 4),
@@ -41,7 +42,7 @@ class Case:
         mixtures = {name: number for number, name in enumerate(self.task.distributions)}
         design, (rows,) = arrange(self.layout, [Batch(self.task, self.stimuli, self.response, mixtures)])
         dx, probabilities = np.empty_like(self.x), lanes.empty(*design.counts.shape[:2])
-        work = workspace(design, self.layout.n_features)
+        work = workspace(design, self.layout)
         value = log_likelihood(design, work, design.tiles[0], self.x, dx, probabilities)
         return value, dx, probabilities.swapaxes(1, 2).reshape(-1, self.task.n_responses)[rows]
 
@@ -98,7 +99,7 @@ def test_people_abreast_get_what_each_gets_alone(task, n_features, n_people, lev
     design, (rows,) = arrange(layout, [Batch(task, stimuli, response, mixtures, unit=unit)], (0, n_people), ABREAST)
     x = np.resize([person.x for person in people], (ABREAST, layout.size)).T.copy()
     dx, probabilities = np.empty_like(x), lanes.empty(*design.counts.shape[:2])
-    value = log_likelihood(design, workspace(design, n_features), design.tiles[0], x.ravel(), dx.ravel(), probabilities)
+    value = log_likelihood(design, workspace(design, layout), design.tiles[0], x.ravel(), dx.ravel(), probabilities)
 
     values, gradients, expected = zip(*(person.compiled() for person in people), strict=True)
     assert value == pytest.approx(sum(values), rel=1e-5)

@@ -22,16 +22,48 @@ STUDIES = {
     "responses/softmax": [{"task": "odd-one-out"}],
     "responses/choice": [{"task": "match-to-sample"}],
     "responses/lapse": [{"task": "membership"}],
+    "beliefs/circle": [
+        {"task": "discrimination", "circular": ["x"]},
+        {"task": "odd-one-out", "n_features": 3, "circular": ["x1", "x3"]},
+    ],
+    "beliefs/profile": [{"task": "estimation", "circular": ["x"]}],
+    "percepts/noise": [{"task": "estimation", "levels": 1}],
+    "percepts/packets": [{"task": "estimation", "participants": 2}],
+    "percepts/estimate": [{"task": "estimation", "rule": "median"}],
+    "percepts/belief": [{"task": "estimation", "rule": "softmax", "encoding": "free"}],
+    "percepts/encoding": [
+        {"task": "estimation", "encoding": "efficient"},
+        {"task": "estimation", "encoding": "free", "circular": ["x"]},
+        {"task": "comparison", "encoding": "efficient", "levels": 2},
+    ],
+    "responses/estimation": [{"task": "estimation", "rule": "softmax"}],
+    "responses/guess": [{"task": "estimation"}],
+    "responses/comparison": [{"task": "comparison"}, {"task": "comparison", "levels": 2}],
+    "responses/evidence": [
+        {"task": "odd-one-out", "levels": 2, "circular": ["x"]},
+        {"task": "preference", "levels": 2},
+    ],
+    "responses/noisy_sorting": [{"task": "categorisation", "percept": "noisy"}],
+    "responses/noisy_choice": [{"task": "discrimination", "percept": "noisy", "levels": 2}],
     "effects": [{"task": "preference", "participants": 3}],
 }
 
 
-def study(task, n_features=1, n_stimuli=None, participants=None):
+def study(task, n_features=1, n_stimuli=None, participants=None, levels=0, **options):
     bounds, rng = [(0, 1)] * n_features, np.random.default_rng(0)
     trials = mr.random_trials(task, 70, bounds, n_stimuli=n_stimuli, participants=participants)
     trials = replace(trials, response=rng.integers(trials.task.n_responses, size=len(trials)))
+    if task == "estimation":
+        trials = replace(trials, response=trials.stimuli[:, 0, 0] + rng.normal(0, 0.1, len(trials)))
+    if levels:
+        trials = replace(trials, noise_level=rng.integers(levels, size=trials.stimuli.shape[:2]).astype(str))
     priors = {"components": 3, "weights": "dirichlet(3)", "width": "lognormal(0.12, 0.5)", "attention": "beta(9, 3)"}
-    return study_target(Setup.of([trials], bounds, (), priors), Roster.of([trials]), [trials], "partial")
+    return study_target(
+        Setup.of([trials], bounds, (), priors | {"noise": "lognormal(0.08, 0.3)"}, **options),
+        Roster.of([trials]),
+        [trials],
+        "partial",
+    )
 
 
 @pytest.mark.parametrize("options", [pytest.param(it, id=part) for part, each in STUDIES.items() for it in each])
@@ -45,9 +77,9 @@ def test_the_reverse_step_matches_finite_differences(options):
     found, expected = [], []
     for pool in np.unique(target.pools[target.variance > 0]):
         step = 2e-2 * np.sqrt(target.variance) * (target.pools == pool) * rng.choice([-1, 1], len(theta))
-        ahead, behind = (log_density(model, theta + sign * step, 1.0, theta[:0])[1] for sign in (1, -1))
+        values = [log_density(model, theta + at * step, 1.0, theta[:0])[1] for at in (-1, -0.5, 0.5, 1)]
         found.append((gradient - prior_gradient) @ step)
-        expected.append((ahead - behind) / 2)
+        expected.append(np.dot(values, [1, -8, 8, -1]) / 6)
     assert np.abs(expected).max() > 1e-2
     np.testing.assert_allclose(found, expected, rtol=0.02, atol=1e-4)
 

@@ -96,4 +96,4 @@ def test_a_change_to_how_code_is_compiled_outdates_the_cache(answer, tmp_path):
 def test_the_cache_is_outdated_by_any_compiled_source_of_the_layer():
     folder = Path(mixture.__file__).parents[1]
     assert jit._layer(Path(mixture.__file__)) == folder
-    assert Path(mixture.__file__) in jit._compiled_sources(folder)
+    assert {Path(mixture.__file__), folder / "panels.py"} <= set(jit._compiled_sources(folder))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import ndtr
 
 from mindread.runtime import lanes
 from mindread.runtime.jit import kernel
@@ -43,6 +44,21 @@ def by_seat(seats, count, x, numbers, out, collected, scaled):
     put(out, 1, spread(seats, numbers, 3))
     collect(seats, collected, 3, get(x, 0))
     add_scaled(seats, count, scaled, 1, 2.0, numbers, 3)
+
+
+@kernel
+def normal_and_wrap(z, out):
+    x = lanes.load(z, 3)
+    put(out, 0, lanes.normal_below(x, lanes.normal_density(x)))
+    put(out, 1, lanes.wrap(x))
+    lanes.store(out[2], 0, lanes.sqrt(x * x))
+    return lanes.largest(x)
+
+
+def test_the_normal_distribution_wrapping_and_unaligned_vectors():
+    z, out = np.linspace(-7.1, 6, WIDTH + 3, dtype=np.float32), lanes.empty(3)
+    assert normal_and_wrap(z, out) == 6
+    np.testing.assert_allclose(out, [ndtr(z[3:]), z[3:] - z[3:].round(), np.abs(z[3:])], atol=1e-6)
 
 
 def test_arrays_start_at_zero_on_a_cache_line():

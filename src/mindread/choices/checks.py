@@ -12,11 +12,13 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from mindread.choices.draws import Draws
+from mindread.choices.estimates import bias_and_spread
 from mindread.choices.left_out import LeftOut
 from mindread.choices.residuals import Scores, Series, apart_from, fixed_terms, p_values, principal_axes
 from mindread.choices.setup import stimuli_in
 from mindread.choices.trials import Trials
 from mindread.files.cells import and_list
+from mindread.observer.responses.estimation import BELOW
 
 LEVELS = {"responses": 0.02, "drift": 0.03, "previous": 0.02, "people": 0.02}
 MOST_DIVERGENT = 0.1  # a correct fit of sharp peaks to thousands of trials can reach 7%
@@ -92,10 +94,14 @@ def calibration(fit: Draws, left_out: Sequence[LeftOut]) -> pd.DataFrame:
 
     A trial is shared between the two nearest levels. With hard bins, leaving a response out would move its prediction
     across an edge, and the bins would sort trials by their responses. With two responses the first is counted, and
-    with more, each of them.
+    with more, each of them. Of estimates, those below each of a few predicted quantiles are counted.
     """
     setup, tables = fit.setup, []
     for number, label in enumerate(setup.task_labels):
+        if setup.tasks[number].is_estimation:
+            own = [it for trials, it in zip(fit.trials, left_out, strict=True) if trials.task.is_estimation]
+            tables += _quantile_levels(label, np.concatenate([it.probabilities for it in own]), setup.rounding)
+            continue
         parts = []
         for trials, predicted in zip(fit.trials, left_out, strict=True):
             if setup.task_number(trials.task) == number:
@@ -116,10 +122,33 @@ def calibration(fit: Draws, left_out: Sequence[LeftOut]) -> pd.DataFrame:
     return table.assign(**ends, p=(2 * len(table) * ndtr((allowed - gap) / error)).clip(upper=1))
 
 
+def _quantile_levels(task: str, predictions: np.ndarray, rounding: float) -> list[dict]:
+    """A response that was rounded stands for a range of quantiles, and the check allows for half of that."""
+    n, width = len(predictions), np.mean(rounding / bias_and_spread(predictions)[1])
+    return [
+        {
+            "task": task,
+            "n": n,
+            "predicted": level,
+            "observed": (predictions[:, BELOW] <= level).mean(),
+            "error": np.sqrt(level * (1 - level) / n),
+            "allowed": 0.005 + 0.25 / n + 0.2 * width * np.exp(-(ndtri(level) ** 2) / 2),
+        }
+        for level in (0.02, *_KNOTS[1:-1], 0.98)
+    ]
+
+
 def _responses(levels: pd.DataFrame) -> Verdict:
     worst = levels.loc[levels["p"].idxmin()]
     if worst["p"] >= LEVELS["responses"]:
         return Verdict(True, "At every level of left-out prediction, responses are about as frequent as predicted.")
+    if worst["task"] == "estimation":
+        return Verdict(
+            False,
+            f"{worst['observed']:.1%} of the estimates lie below their predicted {worst['predicted']:.0%} quantile "
+            f"({_p(worst['p'])}). The observer misses something of their shape. Try log_scale, another rule or "
+            "another encoding.",
+        )
     where = f"In {worst['task']}, responses" if levels["task"].nunique() > 1 else "Responses"
     return Verdict(
         False,
@@ -151,15 +180,22 @@ def _answers(fit: Draws, trials: Trials, left_out: LeftOut) -> Iterator[Answers]
     is_sorted = (steps == 0).all(axis=1).sum() > 0.75 * len(steps) or (
         stimuli.shape[1] == 1 and max((steps >= 0).sum(), (steps <= 0).sum()) > 0.97 * len(steps)
     )
+    if space.circular:
+        angles = 2 * np.pi * stimuli[:, (is_circular := np.tile(space.is_circular, trials.task.n_stimuli))]
+        stimuli = np.hstack([stimuli[:, ~is_circular], np.cos(angles) / 4, np.sin(angles) / 4])
     axes, is_in_order = principal_axes(stimuli), not is_sorted and np.diff(edges).max() >= _FEWEST_TRIALS
     for at in range(1 if trials.task.n_responses == 2 else trials.task.n_responses):
-        p = left_out.probabilities[:, at]
-        variance = p * (1 - p)
-        weight = variance / (variance + 0.04)  # near certainty, the other response is a lapse
-        columns = (trials.response == at).astype(float), p, variance, weight, axes  # type: ignore[union-attr]
+        if trials.task.is_estimation:  # as normal scores about ½, with lapses held to 3 SDs
+            scores, ones = ndtri(left_out.probabilities[:, BELOW].clip(0.001, 0.999)), np.ones(len(trials))
+            name, columns = "a higher estimate", (scores + 0.5, ones / 2, ones, ones, axes)
+        else:
+            p = left_out.probabilities[:, at]
+            variance = p * (1 - p)
+            weight = variance / (variance + 0.04)  # near certainty, the other response is a lapse
+            name, columns = trials.responses[at], ((trials.outcome == at).astype(float), p, variance, weight, axes)
         each = [order[start:stop] for start, stop in pairwise(edges)]
         series = [Series(int(person[rows[0]]), *(column[rows] for column in columns)) for rows in each]
-        yield Answers(trials.responses[at], series, trials.task.n_stimuli, bool(is_in_order))
+        yield Answers(name, series, trials.task.n_stimuli, bool(is_in_order))
 
 
 def _verdict(

@@ -80,7 +80,7 @@ def _check_held_out(held_out: Any) -> None:
 
 
 def _loss(fit: Fit, held_out: Trials | None) -> np.ndarray:
-    return left_out_loss(fit) if held_out is None else -held_out.log_probability(fit.predict(held_out))
+    return left_out_loss(fit) if held_out is None else fit.log_loss(held_out)
 
 
 def _flat(fit: Fit, n_jobs: int | None) -> Fit:
@@ -106,7 +106,9 @@ def _difference(first: list[Trials], second: list[Trials]) -> str | None:
 
 def _as_given(trials: Trials) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The responses by name, and each feature's values in a trial, whichever side they were on."""
-    responses = np.array([key(name) for name in trials.responses])[trials.response]
+    responses = np.asarray(trials.response)
+    if not trials.task.is_estimation:
+        responses = np.array([key(name) for name in trials.responses])[responses]
     if "winner" in trials.reading:  # whose sides were drawn by a coin
         responses = np.full(len(trials), "winner")
     return responses, dict(zip(trials.features, np.moveaxis(np.sort(trials.stimuli, axis=1), 2, 0), strict=True))

@@ -142,12 +142,17 @@ class Draws:
         return trials if is_named else replace(trials, task=fitted.task, responses=fitted.responses)
 
     def predictive_draws(
-        self, trials: Trials, reduce: Callable[..., Any] = lambda draws, rows: draws, n_draws: int | None = None
+        self,
+        trials: Trials,
+        reduce: Callable[..., Any] = lambda draws, rows: draws,
+        n_draws: int | None = None,
+        binned: bool = False,
     ) -> Iterator[tuple[np.ndarray, Any]]:
         """In parts: some trials' rows, and `reduce` of their probabilities (draw, trial, response) and rows."""
+        predict = self.setup.shares if binned else self.setup.probabilities
 
         def work(part: tuple[list[Member], np.ndarray]) -> Any:
-            return reduce(self.setup.probabilities(self.mixed(part[0], n_draws), trials[part[1]]), part[1])
+            return reduce(predict(self.mixed(part[0], n_draws), trials[part[1]]), part[1])
 
         parts = [
             (members, rows[start : start + _TRIALS_AT_ONCE])

@@ -39,6 +39,10 @@ def fit(
     priors: Any = None,
     pooling: str = "partial",
     log_scale: str | Sequence[str] = (),
+    circular: str | Sequence[str] = (),
+    percept: str | None = None,
+    rule: str = "mean",
+    encoding: str = "even",
     min_ess: int = MIN_ESS,
     max_steps: int = MAX_STEPS,
     seed: int = 0,
@@ -48,17 +52,24 @@ def fit(
 
     Args:
         trials: One task's trials, or a list of several tasks' that share their distributions and noise.
-        bounds: (low, high) for each feature. The default is the range of everyone's stimuli.
+        bounds: (low, high) for each feature. The default is the range of everyone's stimuli and, in
+            estimation, of the middle 98% of the responses.
         priors: A `Priors`, or "fish" or "cube" for the paper's. The default follows from the bounds.
         pooling: With several participants, "partial" lets each depart from a population by a learned amount,
             "complete" gives them one distribution, and "none" fits them apart.
         log_scale: Features to model by their logarithm. Densities are still per unit of the feature.
+        circular: Features, such as an orientation, whose bounds are one period.
+        percept: "exact", as in the paper, or "noisy", which averages each choice over what might have been perceived.
+            The default is "exact", but estimation and comparison are always noisy.
+        rule: How a belief becomes an estimate: its "mean", its "median", or a draw from its "softmax".
+        encoding: How precision is spread over the feature: "even", "efficient" (as P is) or "free" (inferred).
         min_ess: Sample until everything monitored has this bulk and tail effective sample size, and R-hat ≤ 1.01.
         max_steps: Give up, with a warning, when a chain has taken this many gradient steps.
         seed: The same seed gives the same draws, whatever `n_jobs`.
         n_jobs: Cores to use. The default is all.
     """
-    result = fit_quietly(trials, bounds, priors, log_scale, pooling, min_ess, max_steps, seed, n_jobs)
+    options: dict[str, Any] = {"circular": circular, "percept": percept, "rule": rule, "encoding": encoding}
+    result = fit_quietly(trials, bounds, priors, log_scale, pooling, min_ess, max_steps, seed, n_jobs, **options)
     if not result.converged:
         warnings.warn(result.convergence, MindreadWarning, stacklevel=2)
     return result
@@ -74,6 +85,7 @@ def fit_quietly(
     max_steps: int = MAX_STEPS,
     seed: int = 0,
     n_jobs: int | None = None,
+    **options: Any,
 ) -> Fit:
     """`fit` for callers that look at `converged` themselves."""
     sets = _checked(trials)
@@ -81,7 +93,7 @@ def fit_quietly(
         raise MindreadError(f'pooling is "{pooling}". Choose one of: {", ".join(POOLINGS)}.')
     min_ess, max_steps = check_count("min_ess", min_ess), check_count("max_steps", max_steps)
     seed = check_count("seed", seed, 0)
-    setup, roster = Setup.of(sets, bounds, log_scale, priors), Roster.of(sets)
+    setup, roster = Setup.of(sets, bounds, log_scale, priors, **options), Roster.of(sets)
     if (size := len(roster.units[0]) * len(setup.prior_table) * max(2000, 5 * min_ess)) > MAX_STORED_VALUES:
         raise MindreadError(
             f"The draws would be {size:,} numbers, and the limit is {MAX_STORED_VALUES:,}. "
@@ -93,14 +105,14 @@ def fit_quietly(
     jobs = {name: (*part, n_jobs) for name, part in parts.items()}
     job = _Job(setup, pooling, min_ess, max_steps)
     runs = parallel_map(_run, job, jobs, seed=seed, n_jobs=n_jobs, label="Participants")
-    settings = {"pooling": pooling, "seed": seed, "min_ess": min_ess, "max_steps": max_steps}
+    settings = {"pooling": pooling, "seed": seed, "min_ess": min_ess, "max_steps": max_steps} | setup.options
     return Fit(setup, sets, _groups(setup, roster, runs), settings, n_jobs)
 
 
 def study_target(setup: Setup, roster: Roster, sets: Sequence[Trials], pooling: str) -> StudyTarget:
     structure = setup.structure(*roster.units, pooling)
     batches = [batch for trials in sets for _, batch in setup.batches(trials, roster.unit_of(trials))]
-    design, _ = arrange(setup.layout, batches, structure.hierarchy.condition_units.tolist())
+    design, _ = arrange(setup.layout, batches, structure.hierarchy.condition_units.tolist(), merge=True)
     return StudyTarget(setup.layout, design, structure)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mindread.choices.draws import Draws
+from mindread.choices.estimates import n_columns
 from mindread.choices.trials import Trials
 
 
@@ -17,8 +18,7 @@ class LeftOut(NamedTuple):
 
 def leave_one_out(fit: Draws, trials: Trials) -> LeftOut:
     """S draws are weighted by 1/likelihood, with weights capped at √S times their mean (Ionides 2008)."""
-    assert trials.response is not None
-    responses = trials.response
+    responses = trials.outcome
 
     def reweighted(draws: np.ndarray, rows: np.ndarray) -> np.ndarray:
         weights = 1 / draws[:, np.arange(len(rows)), responses[rows]].astype(float)
@@ -27,7 +27,7 @@ def leave_one_out(fit: Draws, trials: Trials) -> LeftOut:
         mean = np.column_stack([np.einsum("dt,dt->t", weights, it) for it in np.moveaxis(draws, 2, 0)])
         return np.array([mean, draws[:: len(draws) // 200 + 1].std(axis=0)])
 
-    result = np.empty((2, len(trials), trials.task.n_responses))
+    result = np.empty((2, len(trials), n_columns(trials.task)))
     for rows, part in fit.predictive_draws(trials, reweighted):
         result[:, rows] = part
     return LeftOut(*result)

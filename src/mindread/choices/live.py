@@ -1,6 +1,7 @@
 """One person's posterior, kept up to date between the trials of a running experiment."""
 
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,10 @@ class Live:
         bounds: Any = None,
         priors: Any = None,
         log_scale: Any = (),
+        circular: Any = (),
+        percept: str | None = None,
+        rule: str = "mean",
+        encoding: str = "even",
         seed: int = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -38,9 +43,13 @@ class Live:
             candidates.task, candidates.stimuli[:0], np.zeros(0, int), candidates.responses, candidates.features
         )
         """Those observed so far."""
-        self._setup = Setup.of([candidates], bounds, log_scale, priors)
+        self._setup = Setup.of(
+            [candidates], bounds, log_scale, priors, circular=circular, percept=percept, rule=rule, encoding=encoding
+        )
         # A rehearsal, so that nothing compiles or loads while the participant waits.
-        target = self._target(self._extended(candidates[:1], 0))
+        target = self._target(
+            self._extended(candidates[:1], candidates.stimuli.flat[0] if candidates.task.is_estimation else 0)
+        )
         rehearsal = Particles(target, seed, n_jobs)
         rehearsal.update(target, np.ones(len(rehearsal.positions)))
         self._particles = Particles(target, seed, n_jobs)
@@ -48,22 +57,27 @@ class Live:
 
     def suggest(self, candidates: Trials | None = None, n: int = 1) -> np.ndarray:
         """The positions of the n most informative of these candidates, or of those given at the start."""
-        return choose(self._probabilities(self.candidates if candidates is None else candidates), n)
+        return choose(
+            self._setup.shares(self._particles.positions, self.candidates if candidates is None else candidates), n
+        )
 
     def observe(self, trial: Trials, response: Any) -> None:
-        """Take in the response, one of the trials' `responses`, to one trial, such as `candidates[position]`."""
+        """Take in one of the trials' `responses`, or an estimate, for one trial, such as `candidates[position]`."""
         if len(trial) != 1 or trial.task != self.trials.task:
             raise MindreadError(
                 f"observe takes one {self.trials.task.name} trial at a time, such as candidates[position]."
             )
-        given = Labels(self.trials.responses).position(response, "response")
-        trials = self._extended(trial, given)
-        self._particles.update(self._target(trials), self._probabilities(trial)[:, 0, given])
+        if not trial.task.is_estimation:
+            response = Labels(self.trials.responses).position(response, "response")
+        elif isinstance(response, bool) or not isinstance(response, Real) or not np.isfinite(float(response)):
+            raise MindreadError(f"In estimation the response is a number, not {response!r}.")
+        trials = self._extended(trial, response)
+        self._particles.update(self._target(trials), self._probabilities(trials[-1:])[:, 0, trials.outcome[-1]])
         self.trials = trials
 
     def predict(self, trials: Trials) -> np.ndarray:
-        """The probability (trial, response) of each response."""
-        return self._probabilities(trials).mean(axis=0, dtype=float)
+        """The probability (trial, response) of each response, or the expected estimate (trial, 1)."""
+        return self._setup.predicted(trials.task, self._probabilities(trials).mean(axis=0, dtype=float))
 
     def density(self, points: Any, of: Any = None) -> np.ndarray:
         """Draws (draw, point) of a distribution's density, as `Fit.density` scales it."""
@@ -72,10 +86,12 @@ class Live:
     def _probabilities(self, trials: Trials) -> np.ndarray:
         return self._setup.probabilities(self._particles.positions, trials)
 
-    def _extended(self, trial: Trials, response: int) -> Trials:
+    def _extended(self, trial: Trials, response: float) -> Trials:
         past, levels = self.trials, None
         if trial.noise_level is not None and any(self._setup.noise_levels):
-            levels = np.append([] if past.noise_level is None else past.noise_level, trial.noise_level)
+            levels = (
+                trial.noise_level if past.noise_level is None else np.concatenate([past.noise_level, trial.noise_level])
+            )
         stimuli = np.concatenate([past.stimuli, stimuli_in(past.features, trial)])
         return replace(
             past, stimuli=stimuli, response=np.append(np.asarray(past.response), response), noise_level=levels

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from mindread.choices.setup import Setup
-from mindread.observer.parameters import SIMPLEX
+from mindread.observer.parameters import ENCODING_WEIGHTS, N_WAVES, SIMPLEX
 
 _MATRIX = ("feature", "other_feature")
 _OF_MIXTURES = {
@@ -33,7 +33,9 @@ def describe(setup: Setup, x: np.ndarray, dimensions: Sequence[str]) -> xr.Datas
         here, values = {name: array[part] for name, array in arrays.items()}, x[part].astype(float)
         for block, task, at in layout.slots:
             found = block.read(values[..., at]) * block.unit(space.range)
-            if block.axis:
+            if task is None:
+                here[block.name][...] = found
+            elif block.axis:
                 here[block.name][..., task, : found.shape[-1]] = found
             else:
                 here[block.name][..., task] = found
@@ -61,7 +63,7 @@ def coordinates(
         arrays[name] = np.expand_dims(values, [1 + at for at, axis in enumerate(axes) if axis in implicit])
     x, squares = np.zeros((len(kept), layout.size)), np.outer(space.range, space.range)
     for block, task, positions in layout.slots:
-        values = arrays[block.name][:, task] / block.unit(space.range)
+        values = (arrays[block.name] if task is None else arrays[block.name][:, task]) / block.unit(space.range)
         if block.transform is SIMPLEX:
             values = np.append(values, 1 - values, axis=-1) if block.axis in implicit else values
             values = np.clip(values[:, : len(positions) + 1], 1e-16, 1)
@@ -77,12 +79,16 @@ def coordinates(
 
 
 def _dimensions(setup: Setup) -> dict[str, tuple[str, ...]]:
-    blocks = {block.name: ("task", block.axis) if block.axis else ("task",) for block, _, _ in setup.layout.slots}
+    blocks = {}
+    for block, task, _ in setup.layout.slots:
+        own = (block.axis,) if block.axis else ()
+        blocks[block.name] = own if task is None else ("task", *own)
     return blocks | _OF_MIXTURES
 
 
 def _coords(setup: Setup) -> dict[str, list]:
-    return {
+    waves = {ENCODING_WEIGHTS.axis: list(range(1, N_WAVES + 1))} if setup.perception.encoding == "free" else {}
+    return waves | {
         "task": list(setup.task_labels),
         "hypothesis": list(range(1, max(setup.layout.responses) + 1)),
         "noise_level": list(setup.noise_levels),
@@ -94,7 +100,7 @@ def _coords(setup: Setup) -> dict[str, list]:
 
 
 def _implicit(setup: Setup) -> list[str]:
-    unsaid = {"task": len(setup.tasks) == 1, "hypothesis": max(setup.layout.responses) == 2}
+    unsaid = {"task": len(setup.tasks) == 1, "hypothesis": max(setup.layout.responses) <= 2}
     return [name for name, holds in (unsaid | {"noise_level": not any(setup.noise_levels)}).items() if holds]
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from mindread.choices.estimates import errors
 from mindread.choices.fitting import fit_quietly
 from mindread.choices.result import Fit
 from mindread.choices.simulation import Observer, simulate, trials_for
@@ -49,7 +50,8 @@ def plan(
 
     `density_error` is the share of a person's distribution that the estimate misplaces (total variation, 0 to 1),
     `population_error` the same for the population's average, and `choice_error` the mean error in the probability of
-    a response to a new trial.
+    a response to a new trial or, in estimation, in the expected response, as a share of the range. Comparisons at one
+    noise level say nothing of the distribution, so their first two errors are NaN.
     """
     people, trials = (
         [check_count(name, count) for count in np.ravel(counts).tolist() or [counts]]
@@ -84,7 +86,7 @@ def _study(plan: _Plan, size: tuple[int, int, int], rng: np.random.Generator) ->
         for at, person in enumerate(people)
     ]
     trials = replace(trials, response=np.concatenate(answers))  # type: ignore[arg-type]
-    fit = fit_quietly(trials, space.bounds, plan.priors, space.log_scale, min_ess=100)
+    fit = fit_quietly(trials, space.bounds, plan.priors, space.log_scale, min_ess=100, **truths[0].options)
 
     points = space.to_user(spread_points(128 if len(space.features) == 1 else 2048, len(space.features)) - 0.5)
     volumes = np.exp(-space.log_jacobian(points)) / len(points)
@@ -101,7 +103,10 @@ def _study(plan: _Plan, size: tuple[int, int, int], rng: np.random.Generator) ->
 
     def choice_error(at: int) -> np.ndarray:
         own = tests[at * _TEST_TRIALS : (at + 1) * _TEST_TRIALS]
-        return np.abs(fit.predict(own) - people[at].predict(own)).sum(axis=1) / 2
+        found, true = fit.predict(own), people[at].predict(own)
+        if own.task.is_estimation:
+            return np.abs(errors(space, true[:, 0], found[:, 0]))
+        return np.abs(found - true).sum(axis=1) / 2
 
     found = {
         "density_error": np.mean([misplaced(estimate(at), truth(person)) for at, person in enumerate(people)]),
@@ -109,4 +114,6 @@ def _study(plan: _Plan, size: tuple[int, int, int], rng: np.random.Generator) ->
         "choice_error": np.mean([choice_error(at) for at in range(n_people)]),
         "converged": fit.converged,
     }
+    if fit.setup.is_blind:
+        found |= {"density_error": np.nan, "population_error": np.nan}
     return {name: np.asarray(value) for name, value in found.items()}

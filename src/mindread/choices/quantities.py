@@ -11,7 +11,9 @@ from mindread.choices.measures.base import LIKELY, Measure, Quantity
 from mindread.choices.measures.boundaries import Crossings, Planes, sorting_task
 from mindread.choices.measures.parameters import Parameters, undetermined
 from mindread.choices.measures.peaks import Peaks, task_showing
+from mindread.choices.measures.thresholds import Thresholds
 from mindread.choices.setup import Setup
+from mindread.observer.tasks import COMPARISON
 from mindread.runtime.parallel import generator, thread_map
 
 _N_PRIOR_DRAWS = 1000
@@ -24,10 +26,12 @@ class Quantities:
     def __init__(self, fit: Draws) -> None:
         self.fit, setup = fit, fit.setup
         finder = Crossings if len(setup.space.features) == 1 else Planes
-        self.boundaries = [] if sorting_task(setup) is None else [finder(fit, level) for level in setup.noise_levels]
+        has_boundaries = sorting_task(setup) is not None and not (finder is Planes and setup.space.circular)
+        self.boundaries = [finder(fit, level) for level in setup.noise_levels] if has_boundaries else []
+        self.thresholds = [Thresholds(fit)] if COMPARISON in setup.layout.kinds else []
         tasks = {name: task_showing(setup, name) for name in setup.distributions}
         self.peaks = {name: Peaks(fit, name, task) for name, task in tasks.items() if task is not None}
-        self.measures: list[Measure] = [*self.boundaries, *self.peaks.values(), Parameters(setup)]
+        self.measures: list[Measure] = [*self.boundaries, *self.thresholds, *self.peaks.values(), Parameters(setup)]
         self.listed: list[Quantity] = [quantity for measure in self.measures for quantity in measure.quantities]
         self.names = pd.Index([quantity.name for quantity in self.listed], name="quantity")
         self.reasons = undetermined(setup)
@@ -86,7 +90,7 @@ class Quantities:
 
         def values(member: Member) -> np.ndarray:
             found = each[member]
-            if fit.condition_of(member) != fit.condition_of(members[0]):
+            if fit.condition_of(member) != fit.condition_of(members[0]) or fit.setup.space.circular:
                 found = found - whole_turns(quantiles(found, [0.5])[0] - first, periods)
             return np.resize(found, (_N_BOOTSTRAPS, len(periods))) if fit.is_apart and participant is None else found
 

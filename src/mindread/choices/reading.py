@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mindread.choices.reading_noise import noise_columns, noise_entries, noise_labels
 from mindread.choices.reading_one_back import Order, pair_with_previous
 from mindread.choices.reading_responses import (
     NONE,
@@ -27,7 +28,7 @@ from mindread.files.join import Join, Joined, read_to_join, source_name
 from mindread.files.reader import Source, read_table
 from mindread.files.table import FILE_NAME, Table
 from mindread.files.where import Where, parse_where
-from mindread.observer.tasks import Task, resolve_task
+from mindread.observer.tasks import CHOICE, Task, resolve_task
 from mindread.runtime.checkpoints import fingerprint
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator
@@ -47,7 +48,7 @@ def read_trials(
     condition: str | None = None,
     block: str | None = None,
     trial: str | None = None,
-    noise_by: str | None = None,
+    noise_by: str | Sequence[str] | None = None,
     where: Where = None,
     winner: Columns | None = None,
     loser: Columns | None = None,
@@ -70,9 +71,11 @@ def read_trials(
     response, responses
         The column of responses, and its values in the order of the task's hypotheses. Leave `response` out to read
         trials that have not been run, for `predict` or `suggest`. In go/no-go, list the lack of a key press as
-        "none". Leave `responses` out if the column repeats the chosen stimulus.
+        "none". Leave `responses` out if the column repeats the chosen stimulus, and in estimation, whose responses
+        are numbers. In comparison, the first response says that the first stimulus is the larger.
     participant, condition, noise_by
-        Columns of labels. With several files and no `participant`, each file is a person.
+        Columns of labels. With several files and no `participant`, each file is a person. `noise_by` may also list a
+        column, or the name of a level, for each stimulus.
     block, trial
         For one-back: pairs stay inside a block, and neighbouring rows with one `trial` value are one trial.
     where
@@ -95,7 +98,7 @@ def read_trials(
         Codes for missing values, such as `[-999]`. Also "size=99" for one column, and "not 999" for a real value.
     """
     response, total = _columns(response=response, total=total)
-    participant, condition, noise_by = _columns(participant=participant, condition=condition, noise_by=noise_by)
+    participant, condition = _columns(participant=participant, condition=condition)
     block, trial = _columns(block=block, trial=trial)
     maps, counted, conditions = key_maps(keys), listify("counts", counts), parse_where(where)
     labels = response_labels(responses) or next(iter(maps.values()), ())
@@ -111,6 +114,12 @@ def read_trials(
         raise MindreadError(f"{'counts' if counted else 'keys'} must give one for each response: {listed(labels)}.")
     entries = [listify("winner", winner), listify("loser", loser)] if ranked else stimulus_entries(stimuli)
     declared, one_back = _resolve(task, len(entries), labels, ranked)
+    shared_noise, own_noise = noise_entries(noise_by, declared.n_stimuli)
+    (noise_by,) = _columns(noise_by=shared_noise)
+    if declared.kind != CHOICE and (n_features := len(entries[0])) > 1:
+        raise MindreadError(
+            f"{declared.name.capitalize()} takes one feature, not {n_features}. Give each stimulus one column."
+        )
     if one_back and counted:
         raise MindreadError('Counts have no order. For counts of pairs, use the task "discrimination".')
 
@@ -126,21 +135,26 @@ def read_trials(
     rows = selected = _joined(whole, participant, sources, joinable).where(list(map(str, conditions)))
     for column in whole.codes.columns():
         rows.having(column)
-    present = columns.present(whole)
+    present, noise_from = columns.present(whole), noise_columns(rows, own_noise)
+    joinable += noise_from
 
     codes = np.zeros(len(whole), int)
     if response is not None:
         is_trial = present[rows.table.row].all(axis=1)
         codes = response_codes(whole, response, labels)
-        if maps:
+        if declared.is_estimation:
+            codes[codes == UNKNOWN] = 0
+        elif maps:
             codes[rows.table.row] = mapped_codes(rows, response, maps, is_trial)
         elif not labels:
             codes[rows.table.row] = chosen_codes(rows.table, response, declared, columns.entries, is_trial)
     rows = _answered(rows, present, codes, str(response), labels, maps)
     grouping = {"participant": participant, "condition": condition, "noise_by": noise_by}
-    for column in _named(*grouping.values()):
+    for column in _named(*grouping.values(), *noise_from):
         rows = rows.keep(~rows.having(column).missing(column), f"no {rows.having(column).find(column)}")
     chosen = None if response is None else codes[rows.table.row]
+    if declared.is_estimation and response is not None:
+        chosen = rows.table.measurements(response)
     if counted:
         rows, chosen = _repeated(rows, counted, total)
     values = columns.values(rows.table)
@@ -154,15 +168,20 @@ def read_trials(
         raise MindreadError(f"{whole.name} has no usable trial. Left out: {reasons}. Check the columns that you named.")
     columns.refuse_codes(values, rows.table, whole)
 
+    if ranked and own_noise:
+        raise MindreadError("With winner and loser, noise_by takes one column. Otherwise list the stimuli by side.")
     if ranked:
         # Any order that followed from the stimuli or the choice would be read as a bias to one side.
         chosen = generator(0, "winner", fingerprint(values)).integers(2, size=len(values))
         values = np.where(chosen[:, None, None] == 1, values[:, ::-1], values)
     people, levels, noise = (None if name is None else rows.labels(name) for name in grouping.values())
+    if own_noise:
+        noise = noise_labels(rows, own_noise)
     reading = {
         "task": task if isinstance(task, str) else declared.as_json(),
         **({"winner": entries[0], "loser": entries[1]} if ranked else {"stimuli": entries}),
         **{"response": response, "responses": list(labels), **grouping, "block": block, "trial": trial},
+        **({"noise_by": own_noise} if own_noise else {}),
         "where": list(map(str, conditions)),
         "features": list(columns.features),
         "stimulus_table": columns.records(),
@@ -201,7 +220,7 @@ def read_like(table: Source, reading: Mapping[str, Any], where: Where = None) ->
     options["join"] = [each for each in joins if not (_is_records(each) and all(map(whole.has, each[0])))]
     has = _joined(whole, participant, options["join"], []).has
     for name in ("response", "participant", "condition", "block", "trial", "noise_by"):
-        if name in options and not has(options[name]):
+        if isinstance(options.get(name), str) and not has(options[name]):
             del options[name]
     if "response" in options and (response_codes(whole, options["response"], []) == NONE).all():
         del options["response"]
@@ -282,15 +301,17 @@ def _resolve(task: Any, n_entries: int, labels: tuple[str, ...], ranked: bool) -
     needs_pairing = is_one_back and n_entries == 1  # a declared task may come in pairs, as `Trials.to_frame` writes it
     if is_one_back and not needs_pairing and isinstance(task, str):
         raise MindreadError('Task "one-back" takes 1 stimulus a row. For pairs in one row, use "discrimination".')
-    if len(labels) == 1:
+    if len(labels) == 1 and str(task).strip().lower() != "estimation":
         raise MindreadError(f'{listed(labels)} is the only response. If the other is no key press, list it as "none".')
     declared = resolve_task(task, 2 if needs_pairing else n_entries, labels)
-    if ranked and (declared.shares_sources or declared.n_responses != 2):
+    if ranked and (declared.shares_sources or declared.n_responses != 2 or declared.kind != CHOICE):
         raise MindreadError(f'Winner and loser columns suit the task "preference", not {quoted(declared.name)}.')
     return declared, needs_pairing
 
 
 def _default_labels(task: Task) -> tuple[str, ...]:
+    if task.kind != CHOICE:
+        return () if task.is_estimation else ("first", "second")
     if task.name in ("discrimination", "one-back"):
         return "same", "different"
     return tuple(str(number + 1) for number in range(task.n_responses))

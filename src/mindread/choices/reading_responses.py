@@ -23,7 +23,7 @@ _TIME_OUT = re.compile(r"time[d]?[ _-]?out|no[ _-]?(response|answer)|too[ _-]?(s
 _WITHHELD = re.compile(r"none|nothing|null|nan?|n/a|no[ _-]?(go|key|press|response)|withh[eo]ld")
 _KEY_LIST = re.compile(r"""\[\s*u?(['"])(.*?)\1(\s*,\s*u?\1\2\1)*\s*\]""")  # PsychoPy's ['f'], and ['f', 'f']
 _EPRIME_KEY = re.compile(r"\{([A-Z]\w+)\}")  # {SPACE}
-_AMONG_STIMULI = {"preference": 0, "preference-inferred-q": 0, "odd-one-out": 0, "match-to-sample": 1}
+_AMONG_STIMULI = {"preference": 0, "preference-inferred-q": 0, "odd-one-out": 0, "match-to-sample": 1, "comparison": 0}
 """The tasks whose responses are stimuli, and the first stimulus that can be chosen."""
 
 

@@ -14,12 +14,14 @@ import xarray as xr
 from mindread.choices import checks, contrasts, stored, suggestion, summaries
 from mindread.choices.digits import as_text
 from mindread.choices.draws import Draws
+from mindread.choices.estimates import n_columns
 from mindread.choices.left_out import LeftOut, leave_one_out
 from mindread.choices.measures.boundaries import decision_curve
 from mindread.choices.quantities import Quantities
 from mindread.choices.trials import Trials
 from mindread.files.store import write_result
 from mindread.observer.priors import Priors
+from mindread.runtime.errors import MindreadError
 from mindread.sampling.sampler import MAX_RHAT
 
 KIND = "choices"
@@ -120,14 +122,29 @@ class Fit(Draws):
     def predict(self, trials: Trials) -> np.ndarray:
         """The probability (trial, response) of each response, for the trials' own participants and conditions.
 
+        In estimation it is the expected response (trial, 1), which on a circle is the mean direction.
         Someone who was not fitted is a new member of the population. In a task that was not fitted, π is even and β
         and κ are typical of their priors.
         """
         trials = self.adopt(trials)
-        result = np.empty((len(trials), trials.task.n_responses))
+        return self.setup.predicted(trials.task, self._averaged(trials))
+
+    def log_loss(self, trials: Trials) -> np.ndarray:
+        """−log of the probability (trial,) of each response given. For an estimate, of its density per unit.
+
+        These are nats under the posterior predictive. For fitted trials that flatters the fit; `compare` leaves them
+        out.
+        """
+        trials = self.adopt(trials)
+        if trials.response is None:
+            raise MindreadError("log_loss needs trials with responses. Name the response column.")
+        return -trials.log_probability(self._averaged(trials))
+
+    def _averaged(self, trials: Trials) -> np.ndarray:
+        result = np.empty((len(trials), n_columns(trials.task)))
         for rows, probabilities in self.predictive_draws(trials, lambda draws, _: draws.mean(axis=0, dtype=float)):
             result[rows] = probabilities
-        return result / result.sum(axis=1, keepdims=True)
+        return result if trials.task.is_estimation else result / result.sum(axis=1, keepdims=True)
 
     def suggest(self, candidates: Trials, n: int = 1) -> np.ndarray:
         """The positions of the n candidates that together tell most about the distribution, best first."""

@@ -7,7 +7,9 @@ import numpy as np
 
 from mindread.choices.trials import Trials
 from mindread.files.cells import key, listed, quoted
+from mindread.observer.perception import Perception
 from mindread.observer.space import Space
+from mindread.observer.tasks import CHOICE, COMPARISON, Task
 from mindread.runtime.errors import MindreadError
 
 MOST_OUTSIDE = 0.1
@@ -37,6 +39,43 @@ def check_bounds(space: Space, stimuli: Sequence[np.ndarray]) -> None:
                     f"{high:g}: they run from {values.min():g} to {values.max():g}. Check the units, widen the bounds, "
                     "or leave those trials out with --where."
                 )
+
+
+def check_estimates(trials: Trials, space: Space) -> None:
+    """Estimates in other units than their stimuli would be fitted as an enormous bias."""
+    assert trials.response is not None
+    if not np.isfinite(trials.response).all():
+        raise MindreadError("In estimation every response must be a finite number.")
+    low, high, middle = trials.stimuli.min(), trials.stimuli.max(), np.median(trials.response)
+    if space.log_scale and (lowest := trials.response.min()) <= 0:
+        raise MindreadError(f"An estimate is {lowest:g}, which has no log. Leave such rows out with --where.")
+    reach = max(2 * (high - low), abs(high), abs(low))
+    is_shrunk = len(trials) >= 20 and 0 < np.ptp(trials.response) < (high - low) / 40
+    if not space.circular and (is_shrunk or not low - reach <= middle <= high + reach):
+        raise MindreadError(
+            f"The stimuli run from {low:g} to {high:g}, but the estimates from {trials.response.min():g} to "
+            f"{trials.response.max():g}. Give both in the same units."
+        )
+
+
+def check_tasks(tasks: Sequence[Task], space: Space, perception: Perception) -> None:
+    """Refuse what the model has no likelihood for."""
+    for task in tasks:
+        if len(space.features) > 1 and (task.kind != CHOICE or perception.percept == "noisy"):
+            what = 'percept="noisy"' if task.kind == CHOICE else task.name.capitalize()
+            raise MindreadError(f"{what} takes one feature, not {len(space.features)}: {', '.join(space.features)}.")
+        if task.kind == COMPARISON and perception.rule == "softmax":
+            raise MindreadError('Comparison takes rule "mean" or "median". "softmax" is for estimation.')
+        if task.kind == CHOICE and perception.encoding != "even":
+            raise MindreadError(f'encoding "{perception.encoding}" is for estimation and comparison, not {task.name}.')
+
+
+def check_options(tasks: Sequence[Task], perception: Perception) -> None:
+    """Refuse an option that would change nothing."""
+    if perception.percept == "exact" and all(task.kind != CHOICE for task in tasks):
+        raise MindreadError(f"In {tasks[0].name} the percept is always noisy. Leave percept out.")
+    if perception.rule != "mean" and all(task.kind == CHOICE for task in tasks):
+        raise MindreadError(f'rule "{perception.rule}" is for estimation and comparison, not {tasks[0].name}.')
 
 
 def check_keys(sets: Sequence[Trials], stimuli: Sequence[np.ndarray]) -> None:

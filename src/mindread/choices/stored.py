@@ -9,7 +9,7 @@ from mindread.choices.draws import Draws
 from mindread.choices.setup import Setup
 from mindread.choices.trials import PER_TRIAL, Trials
 from mindread.observer.priors import Priors
-from mindread.observer.tasks import Task
+from mindread.observer.tasks import CHOICE, Task
 
 _RESULTS = ("posterior", "population", "new_participant", "diagnostics", "sample_stats")
 _LOG_LIKELIHOOD_VALUES = 10_000_000  # beyond this its draws are thinned, to no fewer than 100
@@ -35,7 +35,7 @@ def settings_of(fit: Draws) -> dict[str, Any]:
         "log_scale": space.log_scale,
         "priors": fit.setup.priors.settings(),
         "trials": [
-            {"task": trials.task.name, "hypotheses": trials.task.hypotheses}
+            {"task": trials.task.name, "hypotheses": trials.task.hypotheses, "kind": trials.task.kind}
             | {name: getattr(trials, name) for name in ("responses", "features", "left_out", "reading")}
             for trials in fit.trials
         ],
@@ -50,11 +50,19 @@ def from_tree(tree: xr.DataTree, settings: dict[str, Any]) -> tuple[Setup, list[
         }
         columns = {name: it.astype(object) if it.dtype.kind == "U" else it for name, it in columns.items()}
         names: dict[str, Any] = {name: tuple(about[name]) for name in ("responses", "features")}
-        task = Task(about["task"], about["hypotheses"])
+        task = Task(about["task"], about["hypotheses"], about.get("kind", CHOICE))
         sets.append(Trials(task, **columns, **names, left_out=about["left_out"], reading=about["reading"]))
-    setup = Setup.of(sets, settings["bounds"], settings["log_scale"], Priors.of(settings["priors"]), checked=False)
+    options = {name: settings[name] for name in ("circular", "percept", "rule", "encoding") if name in settings}
+    setup = Setup.of(
+        sets, settings["bounds"], settings["log_scale"], Priors.of(settings["priors"]), checked=False, **options
+    )
     groups = {name: tree[name].to_dataset() for name in _RESULTS if name in tree.children}
-    return setup, sets, groups, {name: settings[name] for name in ("pooling", "seed", "min_ess", "max_steps")}
+    return (
+        setup,
+        sets,
+        groups,
+        {name: settings[name] for name in ("pooling", "seed", "min_ess", "max_steps")} | setup.options,
+    )
 
 
 def _log_likelihood(fit: Draws) -> xr.Dataset:

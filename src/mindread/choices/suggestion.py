@@ -17,11 +17,12 @@ def suggest(fit: Draws, candidates: Trials, n: int) -> np.ndarray:
     listed, size = np.arange(len(candidates)), max(_SHORTLIST, 2 * n)
     if len(candidates) > size:
         doubt = np.empty(len(candidates))
-        for rows, draws in fit.predictive_draws(candidates, n_draws=100):
+        for rows, draws in fit.predictive_draws(candidates, n_draws=100, binned=True):
             doubt[rows] = (draws.var(axis=0) / draws.mean(axis=0)).sum(axis=1)
         listed = np.union1d(np.argsort(doubt)[-size // 2 :], np.linspace(0, len(doubt) - 1, size // 2).astype(int))
-    probabilities = np.empty((min(fit.n_draws, _N_DRAWS), len(listed), candidates.task.n_responses), np.float32)
-    for rows, draws in fit.predictive_draws(candidates[listed], n_draws=_N_DRAWS):
+    parts = list(fit.predictive_draws(candidates[listed], n_draws=_N_DRAWS, binned=True))
+    probabilities = np.empty((len(parts[0][1]), len(listed), parts[0][1].shape[2]), np.float32)
+    for rows, draws in parts:
         probabilities[:, rows] = draws
     return listed[choose(probabilities, n)]
 

@@ -7,10 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from mindread.choices.estimates import bias_and_spread
 from mindread.choices.measures.boundaries import sorting_task
 from mindread.choices.result import Fit
 from mindread.choices.setup import Setup, stimuli_in
+from mindread.choices.trials import Trials
+from mindread.observer.parameters import ENCODING_WEIGHTS
+from mindread.observer.percepts.encoding import waves
+from mindread.observer.tasks import ESTIMATION, resolve_task
 from mindread.observer.truncation import spread_points
+from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator, thread_map
 
 N_DRAWS = 500
@@ -49,7 +55,7 @@ def sorted_trials(fit: Fit, participant: Any, condition: Any, level: str | None)
     for trials, left_out in zip(fit.trials, fit.left_out_predictions, strict=True):
         if setup.task_number(trials.task) == sorting_task(setup):
             (people, conditions), order = fit.roster.locate(trials), setup.response_order(trials.task)
-            levels = setup.noise_levels.positions(trials.noise_level, len(trials), "noise level")
+            levels = setup.levels_of(trials)[:, 0]
             is_kept = np.ones(len(trials), bool)
             for column, wanted in ((people, person), (conditions, met), (levels, setup.noise_levels.find(level))):
                 if wanted is not None:
@@ -137,3 +143,38 @@ def density_table(fit: Fit) -> pd.DataFrame:
 
     parts = thread_map(rows, [(*each, mixture) for each in who for mixture in range(len(priors))], fit.n_jobs)
     return pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())})
+
+
+def left_out_of(fit: Fit, kind: str, participant: Any, condition: Any) -> tuple[np.ndarray, ...]:
+    """Of this kind of task: the stimuli (trial, stimulus), responses, noise levels and left-out predictions."""
+    (person, met), parts = fit.locate(participant, condition), []
+    for trials, left_out in zip(fit.trials, fit.left_out_predictions, strict=True):
+        if trials.task.kind == kind:
+            people, conditions = fit.roster.locate(trials)
+            is_kept = ((people == person) | (person is None)) & ((conditions == met) | (met is None))
+            columns = (
+                trials.stimuli[:, :, 0],
+                np.asarray(trials.response),
+                fit.setup.levels_of(trials),
+                left_out.probabilities,
+            )
+            parts.append([column[is_kept] for column in columns])
+    if not parts:
+        raise MindreadError(f"This fit has no {kind} trials.")
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def estimate_curves(fit: Fit, points: np.ndarray, participant: Any, condition: Any, level: str) -> np.ndarray:
+    """(2, draw, point) the bias and the spread of attentive estimates of these stimuli, in the model's units."""
+    setup, levels = fit.setup, np.full(len(points), level, object)
+    trials = Trials(resolve_task(ESTIMATION), points[:, None, None], None, (), setup.space.features, noise_level=levels)
+    draws = fit.average(
+        lambda x: np.hstack(bias_and_spread(setup.probabilities(x, trials))), participant, condition, 400
+    )
+    return np.array(np.split(draws, 2, axis=1))
+
+
+def encoding_gain(setup: Setup, x: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """(observer, step) F′ of a free encoding, at even steps over the bounds. Its mean is 1."""
+    gain = np.exp(setup.layout.read(x, ENCODING_WEIGHTS, None) @ waves(steps, bool(setup.space.circular)))
+    return gain / np.trapezoid(gain, steps)[:, None]

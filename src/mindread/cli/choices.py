@@ -24,13 +24,26 @@ from mindread.runtime.errors import MindreadError, MindreadWarning
 
 _TASKS = (
     "discrimination, one-back, preference, preference-inferred-q, membership, "
-    "categorisation, odd-one-out or match-to-sample"
+    "categorisation, odd-one-out, match-to-sample, estimation or comparison"
 )
 Bounds = Annotated[
     list[str] | None, option("LOW,HIGH", "A feature's range. Repeat for each.  [default: the stimuli's]")
 ]
 PriorsName = Annotated[str | None, option("NAME|FILE", "fish, cube or a TOML file.  [default: from the bounds]")]
-_FIT_OPTIONS = ("bounds", "priors", "pooling", "log_scale", "min_ess", "max_steps", "seed", "n_jobs")
+_FIT_OPTIONS = (
+    "bounds",
+    "priors",
+    "pooling",
+    "log_scale",
+    "circular",
+    "percept",
+    "rule",
+    "encoding",
+    "min_ess",
+    "max_steps",
+    "seed",
+    "n_jobs",
+)
 
 
 def fit(
@@ -51,7 +64,9 @@ def fit(
     total: Annotated[str | None, option("COL", "With --counts, in place of the last: the number of trials.")] = None,
     participant: Annotated[str | None, option("COL", "The column of IDs.")] = None,
     condition: Annotated[str | None, option("COL", "Conditions to contrast.")] = None,
-    noise_by: Annotated[str | None, option("COL", "Give each level of this its own noise.")] = None,
+    noise_by: Annotated[
+        str | None, option("COL", "Give each level its own noise. A,B: a column or name a stimulus.")
+    ] = None,
     block: Annotated[str | None, option("COL", "For one-back: pair stimuli only within these.")] = None,
     trial: Annotated[
         str | None, option("COL", "For one-back: neighbouring rows that agree here are one trial.")
@@ -65,6 +80,10 @@ def fit(
     features: Annotated[str | None, option("NAMES", "Names for the features, or that table's columns.")] = None,
     bounds: Bounds = None,
     log_scale: Annotated[str | None, option("NAMES", "Features to model by their logarithm.")] = None,
+    circular: Annotated[str | None, option("NAMES", "Features whose bounds are one period.")] = None,
+    percept: Annotated[str | None, option("HOW", "In choices: exact or noisy.  [default: exact]")] = None,
+    rule: Annotated[str | None, option("HOW", "Of estimates: mean, median or softmax.  [default: mean]")] = None,
+    encoding: Annotated[str | None, option("HOW", "Of the feature: even, efficient or free.  [default: even]")] = None,
     priors: PriorsName = None,
     pooling: Annotated[
         str | None, option("HOW", "Of participants: none, partial or complete.  [default: partial]")
@@ -144,15 +163,12 @@ def predict_choices(result: Any, table: str, out: Path, overwrite: bool, where: 
         trials, rows = read_like(table, reading | given, where)
         trials = result.adopt(trials)
         probabilities = result.predict(trials)
-        columns = dict(zip(trials.responses, probabilities.T, strict=True))
+        names = ["expected_response"] if trials.task.is_estimation else [f"probability_{it}" for it in trials.responses]
+        columns = dict(zip(names, probabilities.T, strict=True))
         if "winner" in trials.reading:
-            columns = {"winner": np.exp(trials.log_probability(probabilities))}
-        write_tsv(file, rows.assign(**{f"probability_{name}": column for name, column in columns.items()}))
-    score = (
-        ""
-        if trials.response is None
-        else f" Log loss: {-trials.log_probability(probabilities).mean():.4f} nats a trial."
-    )
+            columns = {"probability_winner": np.exp(trials.log_probability(probabilities))}
+        write_tsv(file, rows.assign(**columns))
+    score = "" if trials.response is None else f" Log loss: {result.log_loss(trials).mean():.4f} nats a trial."
     print(f"Predicted {trials!r}.{score}\nPredictions: {out}")
     if not result.converged:
         warnings.warn(result.convergence, MindreadWarning, stacklevel=1)
@@ -163,7 +179,12 @@ def _fit_arguments(given: dict[str, Any]) -> dict[str, Any]:
     from mindread.choices.study_file import read_study
 
     table = given["table"]
-    convert: dict[str, Callable[[Any], Any]] = {"bounds": _bounds, "priors": _priors, "log_scale": split}
+    convert: dict[str, Callable[[Any], Any]] = {
+        "bounds": _bounds,
+        "priors": _priors,
+        "log_scale": split,
+        "circular": split,
+    }
     options = {name: convert.get(name, lambda it: it)(given[name]) for name in _FIT_OPTIONS if name in given}
     reading = {name: given[name] for name in given.keys() - {*_FIT_OPTIONS, "table", "out", "scheduler", "overwrite"}}
     if table.lower().endswith(".toml"):
@@ -178,7 +199,7 @@ def _fit_arguments(given: dict[str, Any]) -> dict[str, Any]:
 def _reading(given: dict[str, Any]) -> dict[str, Any]:
     """Flags as the options of `read_trials`."""
     options = {
-        name: split(value) if name in ("responses", "winner", "loser", "features", "counts") else value
+        name: split(value) if name in ("responses", "winner", "loser", "features", "counts", "noise_by") else value
         for name, value in given.items()
     }
     if "stimulus" in options:

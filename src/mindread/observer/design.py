@@ -5,7 +5,8 @@ the stimuli and c runs over their n − 1 Helmert contrasts. So a hypothesis's l
 each the value of a *surface* (a smoothed mixture, or the noise itself) at a linear combination of the stimuli.
 
 Identical trials are pooled into one row of counts, and rows are cut into *blocks* that fit the processor's cache.
-A *tile* is the observers who are evaluated together: one, or several abreast if each has few rows.
+A *tile* is the observers who are evaluated together: one, or several abreast if each has few rows. Trials whose
+response rule is not of this form go to the tile's `panels`.
 """
 
 from collections import defaultdict
@@ -15,43 +16,30 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mindread.observer.batch import Batch
+from mindread.observer.beliefs import circle
 from mindread.observer.beliefs.mixture import N_TABLES, quadratic_features
 from mindread.observer.layout import Layout
-from mindread.observer.tasks import Task
+from mindread.observer.panel_design import KERNELS, PanelBuilder, kernel_for, scratch_for
+from mindread.observer.panels import Panels, Scratch, record
+from mindread.observer.responses.estimation import N_PREDICTIONS
+from mindread.observer.tasks import ESTIMATION
 from mindread.runtime import lanes
-from mindread.runtime.lanes import WIDTH
+from mindread.runtime.lanes import WIDTH, in_lanes
+from mindread.runtime.linking import address_of
 from mindread.runtime.seats import Seats
 
 BLOCK_ROWS = 512
 ABREAST = 16
 
 
-def _record(integers: str, **others: type) -> np.dtype:
-    return np.dtype([(name, np.int32) for name in integers.split()] + list(others.items()), align=True)
-
-
 # Pairs such as (link, link_stop) are ranges in the design's table of that name.
-TILE = _record("unit n_units block block_stop")
-BLOCK = _record(
-    "noise behaviour n_responses constant row n_vectors surface surface_stop link link_stop copy copy_stop copies_to"
+TILE = record("unit n_units block block_stop panel panel_stop")
+BLOCK = record(
+    "behaviour n_responses constant row n_vectors surface surface_stop link link_stop copy copy_stop copies_to"
 )
-SURFACE = _record("mixture points values n_vectors", factor=np.float32)
-LINK = _record("hypothesis values")
-
-
-class Batch(NamedTuple):
-    """Trials that share a task and a noise level."""
-
-    task: Task
-    stimuli: np.ndarray
-    """(trial, stimulus, feature), in the layout's units."""
-    response: np.ndarray | None
-    mixtures: dict[str, int]
-    """The layout's number for each of the task's distributions. Any other is uniform, with density 1."""
-    task_number: int = 0
-    noise_level: int = 0
-    unit: np.ndarray | int = 0
-    """The number of each trial's observer."""
+SURFACE = record("mixture noise points values n_vectors is_wrapped", factor=np.float32)
+LINK = record("hypothesis values")
 
 
 class Design(NamedTuple):
@@ -67,6 +55,7 @@ class Design(NamedTuple):
     """Where points repeat, the position among the block's values from which each row takes its own."""
     features: np.ndarray
     counts: np.ndarray
+    panels: Panels
 
 
 class Workspace(NamedTuple):
@@ -82,37 +71,53 @@ class Workspace(NamedTuple):
     shares: np.ndarray
     bias: np.ndarray
     rows: np.ndarray
+    circle: circle.Circle
+    scratch: Scratch
+    kernels: np.ndarray
+    """The address of each of the panels' `KERNELS` that is used, and last of the circle's forward and reverse steps."""
 
 
 def arrange(
-    layout: Layout, batches: Sequence[Batch], runs: Sequence[int] = (0, 1), n_seats: int | None = None
+    layout: Layout,
+    batches: Sequence[Batch],
+    runs: Sequence[int] = (0, 1),
+    n_seats: int | None = None,
+    merge: bool = False,
 ) -> tuple[Design, list[np.ndarray]]:
     """The design, and for each batch the design's row of each of its trials.
 
     Units from `runs[i]` to `runs[i + 1]` may share a tile. By default they do if that is clearly faster.
+    With `merge`, many like estimates become a few, and no longer have rows of their own.
     """
     units = [np.broadcast_to(batch.unit, len(batch.stimuli)) for batch in batches]
-    ranks = [_ranks(batch.stimuli, unit) for batch, unit in zip(batches, units, strict=True)]
-    n_seats = n_seats or _best_seats(runs, units, ranks)
+    keys, has_panel = [batch.rows for batch in batches], [kernel_for(layout, batch) is not None for batch in batches]
+    ranks = [_ranks(each, unit) for each, unit in zip(keys, units, strict=True)]
+    n_seats = n_seats or (1 if any(has_panel) or any(layout.is_circular) else _best_seats(runs, units, ranks))
     starts = np.append(_tile_starts(runs, n_seats), runs[-1])
     orders = [np.argsort(unit, kind="stable") for unit in units]
     parts = [
         np.split(order, np.searchsorted(unit[order], starts[1:-1])) for unit, order in zip(units, orders, strict=True)
     ]
-    builder, rows = _Builder(layout, n_seats), [np.empty(len(unit), int) for unit in units]
+    builder, rows = _Builder(layout, n_seats, merge), [np.empty(len(unit), int) for unit in units]
     for tile, (first, stop) in enumerate(pairwise(starts)):
-        first_block = len(builder.blocks)
+        first_block, first_panel = len(builder.blocks), len(builder.panels.table)
         for at, batch in enumerate(batches):
             own = parts[at][tile]
             places = ranks[at][own] * n_seats + units[at][own] - first
             rows[at][own] = places + builder.n_rows * WIDTH
-            stimuli = _placed(batch.stimuli[own], places)
-            counts = np.zeros((len(stimuli), max(layout.responses)))
+            stimuli = _placed(keys[at][own], places)
+            counts = np.zeros((len(stimuli), builder.n_columns))
             if batch.response is not None:
-                np.add.at(counts, (places, batch.response[own]), 1)
+                np.add.at(
+                    counts, (places, np.zeros_like(places) if batch.task.is_estimation else batch.response[own]), 1
+                )
+            if has_panel[at] and len(own):
+                builder.add_counts(builder.panels.add(batch, stimuli, counts, builder.n_rows))
+                continue
             for start in range(0, len(stimuli), BLOCK_ROWS):
                 builder.add_block(batch, stimuli[start : start + BLOCK_ROWS], counts[start : start + BLOCK_ROWS])
-        builder.tiles.append((first, stop - first, first_block, len(builder.blocks)))
+        ranges = first_block, len(builder.blocks), first_panel, len(builder.panels.table)
+        builder.tiles.append((first, stop - first, *ranges))
     return builder.design(), rows
 
 
@@ -135,29 +140,34 @@ def _best_seats(runs: Sequence[int], units: list[np.ndarray], ranks: list[np.nda
     return ABREAST if cost(ABREAST) < cost(1) / 1.5 else 1
 
 
-def workspace(design: Design, n_features: int) -> Workspace:
+def workspace(design: Design, layout: Layout) -> Workspace:
+    n_features, around = layout.n_features, circle.circle_of(layout.is_circular)
     blocks, n_responses = design.blocks, design.counts.shape[1]
     n_surfaces = (blocks["surface_stop"] - blocks["surface"]).max(initial=1)
     n_values = (blocks["copies_to"] + (blocks["copy_stop"] - blocks["copy"]) // WIDTH).max(initial=1)
     n_vectors = _vectors(design.mixtures["size"].max() * len(design.seats))
-    return Workspace(
+    work = Workspace(
         axes=tuple(range(n_features)),
         state=lanes.empty(len(design.mixtures), n_vectors, N_TABLES, n_features, n_features),
         precisions=lanes.empty(n_surfaces + 1, n_vectors, n_features + 1, n_features),
         terms=lanes.empty(design.features.shape[1] + 1, n_vectors),
         values=lanes.empty(n_values),
         d_values=lanes.empty(n_values),
-        shares=lanes.empty(n_values, design.mixtures["size"].max() + 1),
+        shares=lanes.empty(n_values, design.mixtures["size"].max() * len(around.images) + 1),
         bias=lanes.empty(2, n_responses),
         rows=lanes.empty(blocks["n_vectors"].max(initial=1), 3, n_responses),
+        circle=around,
+        scratch=scratch_for(design.panels),
+        kernels=np.zeros(len(KERNELS) + 2, np.int64),
     )
-
-
-def in_lanes(table: np.ndarray) -> np.ndarray:
-    """(row, column) as (vector, column, lane), with zeros after the last row."""
-    padded = np.zeros((_vectors(len(table)) * WIDTH, table.shape[1]), np.float32)
-    padded[: len(table)] = table
-    return padded.reshape(-1, WIDTH, table.shape[1]).swapaxes(1, 2)
+    x = np.zeros(0)
+    for at in np.unique(design.panels.table["kernel"]):
+        examples = design.panels, 0, design.counts, work.scratch, work.state, x, x, design.counts
+        work.kernels[at] = address_of(KERNELS[at], *examples)
+    if design.surfaces["is_wrapped"].any():
+        arguments = around, 0, work.state[0], design.features, work.terms, work.values, work.shares
+        work.kernels[-2:] = [address_of(step, *arguments) for step in (circle.evaluate, circle.evaluate_reverse)]
+    return work
 
 
 def _vectors(n: int) -> int:
@@ -183,8 +193,9 @@ def _placed(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 class _Builder:
-    def __init__(self, layout: Layout, n_seats: int) -> None:
-        self.layout, self.n_seats = layout, n_seats
+    def __init__(self, layout: Layout, n_seats: int, merge: bool) -> None:
+        self.layout, self.n_seats, self.panels = layout, n_seats, PanelBuilder(layout, merge)
+        self.n_columns = max(*layout.responses, N_PREDICTIONS if ESTIMATION in layout.kinds else 0)
         self.tiles: list[tuple] = []
         self.blocks: list[tuple] = []
         self.surfaces: list[tuple] = []
@@ -192,16 +203,16 @@ class _Builder:
         self.constants: list[float] = []
         self.copies = [np.zeros(0, np.int32)]
         self.features = [in_lanes(quadratic_features(np.zeros((0, layout.n_features))))]
-        self.counts = [in_lanes(np.zeros((0, max(layout.responses))))]
+        self.counts = [in_lanes(np.zeros((0, self.n_columns)))]
         self.n_rows = self.n_points = self.n_copies = 0
 
     def add_block(self, batch: Batch, stimuli: np.ndarray, counts: np.ndarray) -> None:
-        noise, n_vectors = self.layout.noise(batch.noise_level), _vectors(len(stimuli))
+        is_circular, n_vectors = np.array(self.layout.is_circular), _vectors(len(stimuli))
         first_surface, first_link, first_copy = len(self.surfaces), len(self.links), self.n_copies
         n_values = 0
         repeated: list[tuple[tuple, np.ndarray]] = []
-        for (mixture, factor), terms in _terms(batch, noise).items():
-            points = [np.einsum("s,tsf->tf", weights, stimuli) for weights, _ in terms]
+        for (mixture, noise, factor), terms in _terms(batch, self.layout).items():
+            points = [_combined(weights, stimuli, is_circular) for weights, _ in terms]
             seat = np.tile(np.arange(len(stimuli)) % self.n_seats, len(terms))
             position = _ranks(np.concatenate(points), seat) * self.n_seats + seat
             distinct = _placed(np.concatenate(points), position)
@@ -211,7 +222,8 @@ class _Builder:
             else:
                 self.links += [(h, n_values + at * n_vectors) for at, term in enumerate(terms) for h in term[1]]
             features = np.concatenate([in_lanes(quadratic_features(part)) for part in points])
-            self.surfaces.append((mixture, self.n_points, n_values, len(features), factor))
+            is_wrapped = is_circular.any() and mixture != noise
+            self.surfaces.append((mixture, noise, self.n_points, n_values, len(features), is_wrapped, factor))
             self.features.append(features)
             self.n_points += len(features)
             n_values += len(features)
@@ -219,15 +231,18 @@ class _Builder:
             self.links += [(hypothesis, n_values + at * n_vectors) for hypothesis in hypotheses]
             self.copies.append(np.resize(position, n_vectors * WIDTH).astype(np.int32))
             self.n_copies += n_vectors * WIDTH
-        task = (self.layout.behaviour(batch.task_number).prior_bias[0], batch.task.n_responses, len(self.constants))
+        task = (self.layout.start_of(batch.task_number), batch.task.n_responses, len(self.constants))
         ranges = (first_surface, len(self.surfaces), first_link, len(self.links), first_copy, self.n_copies)
-        self.blocks.append((noise, *task, self.n_rows, n_vectors, *ranges, n_values))
+        self.blocks.append((*task, self.n_rows, n_vectors, *ranges, n_values))
         self.constants += [
             -self.layout.n_features / 2 * sum(np.log(len(source.stimuli)) for source in hypothesis)
             for hypothesis in batch.task.hypotheses
         ]
+        self.add_counts(counts)
+
+    def add_counts(self, counts: np.ndarray) -> None:
         self.counts.append(in_lanes(counts))
-        self.n_rows += n_vectors
+        self.n_rows += len(self.counts[-1])
 
     def design(self) -> Design:
         features = np.concatenate(self.features, out=lanes.empty(self.n_points, self.features[0].shape[1]))
@@ -235,17 +250,27 @@ class _Builder:
         tiles, blocks = np.array(self.tiles, TILE), np.array(self.blocks, BLOCK)
         surfaces, links = np.array(self.surfaces, SURFACE), np.array(self.links, LINK)
         seats, constants, copies = tuple(range(self.n_seats)), np.array(self.constants), np.concatenate(self.copies)
-        return Design(seats, self.layout.mixtures, tiles, blocks, surfaces, links, constants, copies, features, counts)
+        tables = tiles, blocks, surfaces, links, constants, copies
+        return Design(seats, self.layout.mixtures, *tables, features, counts, self.panels.panels())
 
 
-def _terms(batch: Batch, noise: int) -> dict[tuple[int, float], list[tuple[np.ndarray, list[int]]]]:
-    """For each surface (mixture, noise factor), its terms: weights on the stimuli, and the hypotheses that add it."""
+def _combined(weights: np.ndarray, stimuli: np.ndarray, is_circular: np.ndarray) -> np.ndarray:
+    """A weighted sum of each trial's stimuli, which on a circle are first brought nearest to the first of them."""
+    if is_circular.any():
+        stimuli = stimuli - np.round(stimuli - stimuli[:, np.flatnonzero(weights)[:1]]) * is_circular
+    return np.einsum("s,tsf->tf", weights, stimuli)
+
+
+def _terms(batch: Batch, layout: Layout) -> dict[tuple[int, int, float], list[tuple[np.ndarray, list[int]]]]:
+    """For each surface (mixture, noise, factor), its terms: weights on the stimuli, and the hypotheses that add it."""
     task, surfaces = batch.task, defaultdict(list)
     for source in task.sources:
         hypotheses = [number for number, hypothesis in enumerate(task.hypotheses) if source in hypothesis]
-        seen = np.eye(task.n_stimuli)[list(source.stimuli)]
+        seen, noise = np.eye(task.n_stimuli)[list(source.stimuli)], layout.noise(batch.levels[source.stimuli[0]])
         if source.distribution in batch.mixtures:
-            surfaces[batch.mixtures[source.distribution], 1 / len(seen)].append((seen.mean(axis=0), hypotheses))
+            mixture = batch.mixtures[source.distribution]
+            surfaces[mixture, noise, 1 / len(seen)].append((seen.mean(axis=0), hypotheses))
         for m in range(1, len(seen)):
-            surfaces[noise, 0.0].append(((seen[:m].sum(axis=0) - m * seen[m]) / np.sqrt(m * (m + 1)), hypotheses))
+            contrast = (seen[:m].sum(axis=0) - m * seen[m]) / np.sqrt(m * (m + 1))
+            surfaces[noise, noise, 0.0].append((contrast, hypotheses))
     return surfaces

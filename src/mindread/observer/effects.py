@@ -144,7 +144,7 @@ def _effects(
     for at in (layout.fields(layout.noise(level)) for level in range(layout.n_noise_levels * noise_varies)):
         each_of("noise", np.vstack(at))
     for block, task, coordinates in layout.slots:
-        each_of(f"{block.name.replace('_', ' ')} in task {task + 1}", coordinates)
+        each_of(block.name.replace("_", " ") + ("" if task is None else f" in task {task + 1}"), coordinates)
     return found
 
 

@@ -6,6 +6,7 @@
 | NORMAL | normal, with mean a and standard deviation b |
 | LOG_GAMMA | the log of a gamma variable with shape a and rate b |
 | LOGIT_BETA | the logit of a beta variable with shapes a and b |
+| CIRCLE | uniform on a circle of length 1 |
 """
 
 import math
@@ -16,7 +17,7 @@ from scipy.special import digamma, polygamma
 
 from mindread.runtime.jit import inner, kernel
 
-FIXED, NORMAL, LOG_GAMMA, LOGIT_BETA = range(4)
+FIXED, NORMAL, LOG_GAMMA, LOGIT_BETA, CIRCLE = range(5)
 PRIOR = np.dtype([("family", np.int64), ("a", float), ("b", float)])
 
 
@@ -24,10 +25,10 @@ def moments(priors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance of each coordinate."""
     a, b = priors["a"], priors["b"]
     with np.errstate(all="ignore"):
-        mean = np.choose(priors["family"], [a, a, digamma(a) - np.log(b), digamma(a) - digamma(b)])
-    shape_a, shape_b = np.where(priors["family"] < LOG_GAMMA, 1, [a, b])
+        mean = np.choose(priors["family"], [a, a, digamma(a) - np.log(b), digamma(a) - digamma(b), 0])
+    shape_a, shape_b = np.where(np.isin(priors["family"], (LOG_GAMMA, LOGIT_BETA)), [a, b], 1)
     spread = polygamma(1, shape_a)
-    return mean, np.choose(priors["family"], [0, b**2, spread, spread + polygamma(1, shape_b)])
+    return mean, np.choose(priors["family"], [0, b**2, spread, spread + polygamma(1, shape_b), 1 / 12])
 
 
 @inner
@@ -66,6 +67,8 @@ def draw(prior: Any, rng: np.random.Generator) -> float:
         return prior.a + prior.b * rng.standard_normal()
     if prior.family == FIXED:
         return prior.a
+    if prior.family == CIRCLE:
+        return rng.random() - 0.5
     first = math.log(rng.standard_gamma(prior.a) + 1e-300)
     return first - math.log(prior.b if prior.family == LOG_GAMMA else rng.standard_gamma(prior.b) + 1e-300)
 

@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from mindread.observer.families import FIXED, draw, log_normaliser, log_prior
+from mindread.observer.families import CIRCLE, FIXED, draw, log_normaliser, log_prior
 from mindread.observer.layout import field_rows
 from mindread.observer.posterior import Posterior
 from mindread.runtime.jit import inner, kernel
 
 _FROM_PRIOR = 0.3
 _OF_ATTENTION = 0.25
+_WIDEST_ARC = 0.1  # of a neighbourhood on a circle, so that nothing is proposed the long way round
 _SHAPE_SPREAD = 0.7  # of a copy's log variances and correlations, at closeness 1
 
 
@@ -62,7 +63,8 @@ def _spread(priors: Any, x: np.ndarray, size: int, n: int, j: int, field: int, c
     if priors[field * size].family == FIXED or field < mean:
         return 0.0
     if field < scale:
-        return closeness * math.exp(0.5 * (x[scale * size + j] + x[(variance + field - mean) * size + j]))
+        spread = closeness * math.exp(0.5 * (x[scale * size + j] + x[(variance + field - mean) * size + j]))
+        return min(spread, _WIDEST_ARC) if priors[field * size].family == CIRCLE else spread
     return closeness * _SHAPE_SPREAD if closeness < 1 else 0.0
 
 
@@ -82,7 +84,10 @@ def _log_proposal(priors: Any, x: np.ndarray, size: int, n: int, k: int, closene
             for field in range(n_fields):
                 spread = _spread(priors, x, size, n, j, field, closeness)
                 if spread:
-                    distance += ((x[field * size + k] - x[field * size + j]) / spread) ** 2
+                    gap = x[field * size + k] - x[field * size + j]
+                    if priors[field * size].family == CIRCLE:
+                        gap -= np.rint(gap)
+                    distance += (gap / spread) ** 2
                     height /= spread * math.sqrt(2 * math.pi)
             near = math.log(height) - 0.5 * distance
             blend = max(blend, near) + math.log1p(math.exp(-abs(blend - near)))

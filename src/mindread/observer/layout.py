@@ -1,7 +1,7 @@
 """Where each of an observer's parameters sits in one vector of unconstrained coordinates.
 
 Features are measured from the middle of the bounds, in units of their range. The vector holds each distribution, then
-each noise level, then each task:
+each noise level, then any free encoding's weights, then each task:
 
 - A distribution of K components is a (field, K) table, row by row. Its fields are the log of an unnormalised weight,
   D means, one log variance shared by the features, D log variances to add to it, and the D(D−1)/2 canonical partial
@@ -10,14 +10,16 @@ each noise level, then each task:
 - A task has its blocks of `parameters`. A choice among R has R − 1 stick-breaking logits for π, then log β and logit κ.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from mindread.observer.parameters import OF_A_CHOICE, Block, Slot
+from mindread.observer.parameters import ENCODING_WEIGHTS, OF_A_CHOICE, Block, Slot, blocks_of
+from mindread.observer.perception import Perception
+from mindread.observer.tasks import CHOICE
 from mindread.runtime.jit import inner
 
 MIXTURE = np.dtype([("start", np.int32), ("size", np.int32)])
@@ -46,7 +48,7 @@ class Fields(NamedTuple):
 
 
 class Behaviour(NamedTuple):
-    """The positions of one task's coordinates."""
+    """The positions of the coordinates of one task of choice."""
 
     prior_bias: np.ndarray
     inverse_temperature: int
@@ -61,6 +63,15 @@ class Layout:
     components: tuple[int, ...]
     n_noise_levels: int
     responses: tuple[int, ...]
+    kinds: tuple[str, ...] = ()
+    """Of the tasks. By default they are choices."""
+    perception: Perception = field(default_factory=Perception)
+    circular: tuple[int, ...] = ()
+    """The positions of the circular features."""
+
+    @property
+    def is_circular(self) -> tuple[bool, ...]:
+        return tuple(at in self.circular for at in range(self.n_features))
 
     @cached_property
     def mixtures(self) -> np.ndarray:
@@ -70,12 +81,17 @@ class Layout:
 
     @cached_property
     def slots(self) -> list[Slot]:
+        owned: list[tuple[Block, int | None]] = [(ENCODING_WEIGHTS, None)] if self.perception.encoding == "free" else []
+        for number, kind in enumerate(self.kinds or [CHOICE] * len(self.responses)):
+            owned += [(block, number) for block in blocks_of(kind, self.perception.rule)]
         slots, start = [], self.first_block
-        for task, n_responses in enumerate(self.responses):
-            for block in OF_A_CHOICE:
-                slots.append(Slot(block, task, start + np.arange(block.size(n_responses))))
-                start += block.size(n_responses)
+        for block, task in owned:
+            slots.append(Slot(block, task, start + np.arange(block.size(0 if task is None else self.responses[task]))))
+            start += len(slots[-1].positions)
         return slots
+
+    def start_of(self, task: int) -> int:
+        return next(int(slot.positions[0]) for slot in self.slots if slot.task == task)
 
     @property
     def first_block(self) -> int:
@@ -86,14 +102,14 @@ class Layout:
     def size(self) -> int:
         return self.first_block + sum(len(slot.positions) for slot in self.slots)
 
-    def positions(self, block: Block, task: int) -> np.ndarray:
+    def positions(self, block: Block, task: int | None) -> np.ndarray:
         return next(slot.positions for slot in self.slots if (slot.block, slot.task) == (block, task))
 
-    def read(self, x: np.ndarray, block: Block, task: int) -> np.ndarray:
+    def read(self, x: np.ndarray, block: Block, task: int | None) -> np.ndarray:
         """A block's values in vectors x (..., size), in the model's units."""
         return block.read(x[..., self.positions(block, task)])
 
-    def write(self, x: np.ndarray, block: Block, task: int, values: Any) -> None:
+    def write(self, x: np.ndarray, block: Block, task: int | None, values: Any) -> None:
         x[..., self.positions(block, task)] = block.write(values)
 
     def noise(self, level: int) -> int:

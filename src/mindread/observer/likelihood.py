@@ -15,8 +15,9 @@ from mindread.observer.beliefs.mixture import (
 )
 from mindread.observer.design import Design, Workspace
 from mindread.observer.responses.choice import respond
-from mindread.runtime.jit import kernel
+from mindread.runtime.jit import inner, kernel
 from mindread.runtime.lanes import assume
+from mindread.runtime.linking import call_at
 
 
 @kernel
@@ -46,15 +47,31 @@ def log_likelihood(
         block = design.blocks[b]
         for s in range(block.surface_stop - block.surface):
             surface = design.surfaces[block.surface + s]
-            size, own, noise = mixtures[surface.mixture].size, state[surface.mixture], state[block.noise]
+            size, own, noise = mixtures[surface.mixture].size, state[surface.mixture], state[surface.noise]
             smooth(seats, size, own, surface.factor, noise, precisions[s], terms)
-            evaluate(seats, size, design.features, surface, terms, work.values, work.shares)
+            if surface.is_wrapped:
+                _on_circle(work.kernels[-2], design, work, surface, work.values)
+            else:
+                evaluate(seats, size, design.features, surface, terms, work.values, work.shares)
         result += respond(design, work, block, x, dx, probabilities)
         for s in range(block.surface_stop - block.surface if len(dx) else 0):
             surface = design.surfaces[block.surface + s]
-            size, own, noise = mixtures[surface.mixture].size, state[surface.mixture], state[block.noise]
-            evaluate_reverse(seats, size, design.features, surface, terms, work.d_values, work.shares)
+            size, own, noise = mixtures[surface.mixture].size, state[surface.mixture], state[surface.noise]
+            if surface.is_wrapped:
+                _on_circle(work.kernels[-1], design, work, surface, work.d_values)
+            else:
+                evaluate_reverse(seats, size, design.features, surface, terms, work.d_values, work.shares)
             smooth_reverse(seats, size, own, surface.factor, noise, precisions[s], terms, precisions[-1, 0])
+    for number in range(np.intp(tile.panel), np.intp(tile.panel_stop)):
+        rule = work.kernels[design.panels.table[number].kernel]
+        result += call_at(rule, design.panels, number, design.counts, work.scratch, state, x, dx, probabilities)
     for m in range(len(mixtures) if len(dx) else 0):
         unpack_reverse(seats, dx, mixtures[m], state[m])
     return result
+
+
+@inner
+def _on_circle(step: int, design: Design, work: Workspace, surface: Any, values: np.ndarray) -> None:
+    size, own, at = np.intp(design.mixtures[surface.mixture].size), work.state[surface.mixture], surface.values
+    features = design.features[surface.points : surface.points + surface.n_vectors]
+    call_at(step, work.circle, size, own, features, work.terms, values[at:], work.shares[at:])

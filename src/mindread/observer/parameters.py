@@ -9,6 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
+from mindread.observer.tasks import COMPARISON, ESTIMATION
+
+N_WAVES = 12
+"""Of a free encoding."""
 _CERTAIN = 36.0  # the logit beyond which a float64 probability is 1
 
 
@@ -35,6 +39,7 @@ def _mend_stick(shares: np.ndarray) -> np.ndarray:
 SIMPLEX = Transform(_break_stick, _mend_stick)
 POSITIVE = Transform(np.exp, np.log)
 PROBABILITY = Transform(expit, _finite_logit)
+REAL = Transform(np.asarray, np.asarray)
 
 
 class Block(NamedTuple):
@@ -58,7 +63,9 @@ class Block(NamedTuple):
 
     def size(self, n_responses: int) -> int:
         """The number of its coordinates in a task with this many responses."""
-        return n_responses - 1 if self.transform is SIMPLEX else 1
+        if self.transform is SIMPLEX:
+            return n_responses - 1
+        return N_WAVES if self.axis else 1
 
     def unit(self, ranges: np.ndarray) -> float:
         """The user's value of the model's 1."""
@@ -78,13 +85,36 @@ INVERSE_TEMPERATURE = Block(
     "inverse_temperature", POSITIVE, ("gamma", "lognormal"), "gamma(3, 3)", "β", "the inverse temperature"
 )
 ATTENTION = Block("attention", PROBABILITY, ("beta",), "beta(9, 1)", "κ", "attention")
-BLOCKS = (PRIOR_BIAS, INVERSE_TEMPERATURE, ATTENTION)
+MOTOR_NOISE = Block(
+    "motor_noise",
+    POSITIVE,
+    ("lognormal", "gamma"),
+    "lognormal(0.2, 0.8)",
+    "motor noise SD",
+    "the motor noise SD",
+    has_units=True,
+)
+COMPARISON_BIAS = Block(
+    "comparison_bias", REAL, ("normal",), "normal(0, 1)", "bias", "the bias towards the first", has_units=True
+)
+ENCODING_WEIGHTS = Block(
+    "encoding_weights", REAL, ("normal",), "normal(0, 0.5)", "encoding weights", "the encoding", "wave"
+)
+BLOCKS = (PRIOR_BIAS, INVERSE_TEMPERATURE, ATTENTION, MOTOR_NOISE, COMPARISON_BIAS, ENCODING_WEIGHTS)
 OF_A_CHOICE = (PRIOR_BIAS, INVERSE_TEMPERATURE, ATTENTION)
+
+
+def blocks_of(kind: str, rule: str) -> tuple[Block, ...]:
+    """The blocks of a task of this kind, in the order in which its response rule reads them."""
+    if kind == ESTIMATION:
+        return (MOTOR_NOISE, INVERSE_TEMPERATURE, ATTENTION) if rule == "softmax" else (MOTOR_NOISE, ATTENTION)
+    return (COMPARISON_BIAS, ATTENTION) if kind == COMPARISON else OF_A_CHOICE
 
 
 class Slot(NamedTuple):
     """A block's place in an observer's vector."""
 
     block: Block
-    task: int
+    task: int | None
+    """None for a block that all tasks share."""
     positions: np.ndarray

@@ -42,7 +42,7 @@ def posterior(layout: Layout, design: Design, structure: Structure) -> Posterior
         structure.priors,
         layout.mixtures[movable],
         attentions[is_free[attentions]],
-        workspace(design, layout.n_features),
+        workspace(design, layout),
         np.zeros((5, layout.size * len(design.seats))),
         lanes.empty(0, 0),
     )

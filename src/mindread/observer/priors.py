@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mindread.observer.families import FIXED, LOG_GAMMA, LOGIT_BETA, NORMAL, PRIOR
+from mindread.observer.families import CIRCLE, FIXED, LOG_GAMMA, LOGIT_BETA, NORMAL, PRIOR
 from mindread.observer.layout import Layout
 from mindread.observer.parameters import BLOCKS, POSITIVE, PROBABILITY, SIMPLEX, Block
 from mindread.observer.space import Space
@@ -22,6 +22,8 @@ Prior = str | float
 DEFAULT_MEAN_SD = 0.3
 DEFAULT_WIDTH = (0.07, 0.9)
 DEFAULT_NOISE = (0.04, 0.8)
+DEFAULT_MOTOR_NOISE = (0.03, 0.9)
+DEFAULT_BIAS_SD = 0.1
 _SHARED_SPREAD = 0.85  # of the SD of a log width, the part that features share, which makes round components likely
 _LKJ_SHAPE = 2.0
 
@@ -38,7 +40,7 @@ class Priors:
     weights: str = "dirichlet(0.1)"
     """`dirichlet(concentration)`, or `equal`."""
     mean: Prior | Sequence[Prior] | None = None
-    """Of a component: `normal(mean, sd)`."""
+    """Of a component: `normal(mean, sd)` or, on a circle, `uniform`."""
     width: Prior | Sequence[Prior] | None = None
     """A component's SD: `lognormal(median, sd of the log)`, or `wishart(mean variance, degrees of freedom)`."""
     noise: Prior | Sequence[Prior] | None = None
@@ -51,6 +53,12 @@ class Priors:
     """κ: `beta(a, b)`."""
     known: Mapping[str, Any] = field(default_factory=dict)
     """Distributions that are stated, not inferred, by name: each a `Mixture`, its arguments, or "uniform"."""
+    motor_noise: Prior | None = None
+    """The SD that giving an estimate adds to it, in the units of `noise`: `lognormal` or `gamma`."""
+    comparison_bias: Prior | None = None
+    """How much larger the first of two stimuli seems, in the same units: `normal(mean, sd)`."""
+    encoding_weights: Prior = "normal(0, 0.5)"
+    """Of each wave in the log slope of a free encoding: `normal(mean, sd)`."""
 
     def __post_init__(self) -> None:
         check_count("components", self.components, 1, MAX_COMPONENTS)
@@ -90,7 +98,12 @@ class Priors:
         """These priors with every default written out, in the user's units."""
         spans = list(zip(space.middle.tolist(), space.range.tolist(), strict=True))
         defaults: dict[str, Any] = {
-            "mean": [f"normal({middle:.10g}, {DEFAULT_MEAN_SD * span:.10g})" for middle, span in spans],
+            "mean": [
+                UNIFORM if is_circular else f"normal({middle:.10g}, {DEFAULT_MEAN_SD * span:.10g})"
+                for (middle, span), is_circular in zip(spans, space.is_circular, strict=True)
+            ],
+            "motor_noise": f"lognormal({DEFAULT_MOTOR_NOISE[0] * spans[0][1]:.10g}, {DEFAULT_MOTOR_NOISE[1]})",
+            "comparison_bias": f"normal(0, {DEFAULT_BIAS_SD * spans[0][1]:.10g})",
             "width": [f"lognormal({DEFAULT_WIDTH[0] * span:.10g}, {DEFAULT_WIDTH[1]})" for _, span in spans],
             "noise": [f"lognormal({DEFAULT_NOISE[0] * span:.10g}, {DEFAULT_NOISE[1]})" for _, span in spans],
         }
@@ -100,11 +113,12 @@ class Priors:
         """The number of components in each distribution."""
         return tuple(len(self.known[name].means) if name in self.known else self.components for name in distributions)
 
-    def typical(self) -> tuple[float, float]:
-        """β and κ for a task with no data: their prior means, or the median of a log-normal."""
-        family, *beta = _read("inverse_temperature", self.inverse_temperature, "gamma", "lognormal")
-        _, *kappa = _read("attention", self.attention, "beta", signed=True)
-        return beta[0] / (beta[1] if family == "gamma" else 1), kappa[0] / (sum(kappa) if len(kappa) > 1 else 1)
+    def typical(self, block: Block) -> float:
+        """A single parameter for a task with no data, in the user's units: its prior mean, or a log-normal's median."""
+        family, first, *rest = _read(block.name, getattr(self, block.name), *block.families, signed=True)
+        if family in ("gamma", "beta"):
+            return first / (rest[0] if family == "gamma" else first + rest[0])
+        return first
 
     def table(self, layout: Layout, space: Space, distributions: Sequence[str]) -> np.ndarray:
         """The prior of each of the layout's coordinates. The priors must be filled in."""
@@ -128,6 +142,9 @@ class Priors:
             _, concentration = _read("weights", self.weights, "dirichlet", fixed=False)
             table[at.weight] = (LOG_GAMMA, concentration, concentration) if at.weight.size > 1 else (FIXED, 0, 0)
         for i, prior in enumerate(_by_feature("mean", self.mean, len(space.features))):
+            if prior == UNIFORM and space.is_circular[i]:
+                table[at.mean[i]] = (CIRCLE, 0, 0)
+                continue
             family, mean, *sd = _read("mean", prior, "normal", signed=True)
             centre = (mean - space.middle[i]) / space.range[i]
             table[at.mean[i]] = (NORMAL, centre, sd[0] / space.range[i]) if family else (FIXED, centre, 0)
@@ -157,16 +174,18 @@ def _row(block: Block, prior: Any, space: Space) -> tuple:
         return FIXED, block.write(first / unit).item(), 0
     if family == "lognormal":
         return NORMAL, np.log(first / unit), rest[0]
+    if family == "normal":
+        return NORMAL, first / unit, rest[0] / unit
     if family == "gamma":
         return LOG_GAMMA, first, rest[0] * unit
     return LOGIT_BETA, first, rest[0]
 
 
 def _check_kind(name: str, prior: Any, example: str) -> None:
-    """A prior is text or a number. Some take a list, and those of each feature may be left to the bounds."""
+    """A prior is text or a number. Some take a list, and those in the features' units may be left to the bounds."""
     is_by_feature = name in ("mean", "width", "noise")
     is_list = isinstance(prior, list | tuple) or (isinstance(prior, np.ndarray) and prior.ndim == 1)
-    if prior is None and is_by_feature:
+    if prior is None and (is_by_feature or any(block.has_units for block in BLOCKS if block.name == name)):
         return
     for each in prior if is_list and (is_by_feature or name == "prior_bias") else [prior]:
         if isinstance(each, bool) or not isinstance(each, str | Real):

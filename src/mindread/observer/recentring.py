@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from mindread.observer.families import FIXED, log_prior
+from mindread.observer.families import CIRCLE, FIXED, log_prior
 from mindread.observer.posterior import Posterior
 from mindread.runtime.jit import kernel
 
@@ -17,11 +17,15 @@ from mindread.runtime.jit import kernel
 def recentre(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> None:
     """Draw each value (log |τ|, for τ) as if its prior were flat, and accept it by the ratio of its prior.
 
-    τ is left positive, so that its mass is tuned to its spread and not to the gap between its two signs.
+    τ is left positive, so that its mass is tuned to its spread and not to the gap between its two signs. Means on a
+    circle are brought within the bounds, likewise.
     """
     hierarchy, priors = model.hierarchy, model.priors
     n_kinds = len(hierarchy.kind_starts) - 1
     size = hierarchy.kind_starts[0] - n_kinds
+    for at in range(size):
+        if priors[at].family == CIRCLE:
+            theta[at] -= np.rint(theta[at])
     for kind in range(n_kinds):
         at, z = size + kind, theta[hierarchy.kind_starts[kind] : hierarchy.kind_starts[kind + 1]]
         if priors[at].family != FIXED:

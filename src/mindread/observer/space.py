@@ -9,6 +9,7 @@ import numpy as np
 from mindread.runtime.errors import MindreadError
 
 MAX_FEATURES = 12
+MAX_CIRCULAR = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,25 +20,37 @@ class Space:
     bounds: np.ndarray
     """(feature, 2), in the user's units."""
     log_scale: tuple[str, ...] = ()
+    circular: tuple[str, ...] = ()
+    """Features whose bounds are one period."""
 
     def __post_init__(self) -> None:
         if len(self.features) > MAX_FEATURES:
             raise MindreadError(f"There are {len(self.features)} features, and the limit is {MAX_FEATURES}.")
         if self.bounds.shape != (len(self.features), 2):
             raise MindreadError(f"bounds needs one (low, high) pair for each feature: {', '.join(self.features)}.")
-        for name in self.log_scale:
-            if name not in self.features:
-                raise MindreadError(f'log_scale names "{name}", but the features are: {", ".join(self.features)}.')
+        for option in ("log_scale", "circular"):
+            for name in getattr(self, option):
+                if name not in self.features:
+                    raise MindreadError(f'{option} names "{name}", but the features are: {", ".join(self.features)}.')
+        for name in set(self.circular) & set(self.log_scale):
+            raise MindreadError(f'"{name}" cannot be both circular and on a log scale. Choose one.')
+        if self.is_circular.sum() > MAX_CIRCULAR:
+            raise MindreadError(
+                f"There are {self.is_circular.sum()} circular features, and the limit is {MAX_CIRCULAR}."
+            )
         for name, (low, high) in zip(self.features, self.bounds, strict=True):
             if not -np.inf < low < high < np.inf:
                 raise MindreadError(f'"{name}" runs from {low:g} to {high:g}. Give bounds with low below high.')
         self._warp(self.bounds.T)
 
     @classmethod
-    def around(cls, features: tuple[str, ...], points: np.ndarray, bounds: Any, log_scale: Any = ()) -> "Space":
+    def around(
+        cls, features: tuple[str, ...], points: np.ndarray, bounds: Any, log_scale: Any = (), circular: Any = ()
+    ) -> "Space":
         """The space with these bounds or, if they are None, the range of the points (..., feature)."""
-        if not (log_scale is None or log_scale is False or isinstance(log_scale, Iterable)):
-            raise MindreadError(f'log_scale is {log_scale!r}. Name the features, like log_scale="{features[0]}".')
+        log_scale, circular = _names("log_scale", log_scale, features), _names("circular", circular, features)
+        if circular and bounds is None:
+            raise MindreadError(f'"{circular[0]}" is circular, so give bounds that are one period, such as (0, 180).')
         if bounds is None:
             points = points.reshape(-1, len(features))
             bounds = np.transpose([points.min(axis=0), points.max(axis=0)])
@@ -45,7 +58,11 @@ class Space:
             bounds = np.array(bounds, float, ndmin=2)
         except (TypeError, ValueError):
             raise MindreadError(f"bounds is {bounds!r}. Give a (low, high) pair of numbers a feature.") from None
-        return cls(features, bounds, (log_scale,) if isinstance(log_scale, str) else tuple(log_scale or ()))
+        return cls(features, bounds, log_scale, circular)
+
+    @property
+    def is_circular(self) -> np.ndarray:
+        return np.array([name in self.circular for name in self.features])
 
     @property
     def is_log(self) -> np.ndarray:
@@ -71,7 +88,11 @@ class Space:
         return array
 
     def to_model(self, points: np.ndarray) -> np.ndarray:
-        return (self._warp(points) - self.middle) / self.range
+        return self.wrapped((self._warp(points) - self.middle) / self.range)
+
+    def wrapped(self, points: np.ndarray) -> np.ndarray:
+        """Points or differences in the model's units, with circular features brought within ±½."""
+        return points - np.round(points) * self.is_circular if self.circular else points
 
     def to_user(self, points: np.ndarray) -> np.ndarray:
         warped = points * self.range + self.middle
@@ -86,3 +107,9 @@ class Space:
             if (lowest := points[..., at].min(initial=1)) <= 0:
                 raise MindreadError(f'"{self.features[at]}" reaches {lowest:g}, so it cannot be on a log scale.')
         return np.log(points, where=self.is_log, out=np.array(points, float))
+
+
+def _names(option: str, given: Any, features: tuple[str, ...]) -> tuple[str, ...]:
+    if not (given is None or given is False or isinstance(given, Iterable)):
+        raise MindreadError(f'{option} is {given!r}. Name the features, like {option}="{features[0]}".')
+    return (given,) if isinstance(given, str) else tuple(given or ())

@@ -11,6 +11,7 @@ from mindread.observer.evaluate import log_densities
 from mindread.observer.families import fill_from_prior, moments
 from mindread.observer.jumps import propose
 from mindread.observer.layout import Layout
+from mindread.observer.perception import SOFTMAX
 from mindread.observer.posterior import log_density, posterior
 from mindread.observer.recentring import recentre
 from mindread.observer.truncation import spread_points
@@ -31,6 +32,11 @@ def observers(layout: Layout, structure: Structure, thetas: np.ndarray, conditio
     return out
 
 
+def _panel_seconds(panels: np.ndarray) -> float:
+    per_vector = 0.5e-6 + 0.3e-6 * (panels["sample_stop"] - panels["sample"]) + 6e-6 * (panels["rule"] == SOFTMAX)
+    return float((2e-6 + 8e-6 * (panels["rule"] + panels["encoding"] > 0) + per_vector * panels["n_vectors"]).sum())
+
+
 class StudyTarget:
     def __init__(self, layout: Layout, design: Design, structure: Structure) -> None:
         self.layout, self.design, self.structure = layout, design, structure
@@ -38,12 +44,14 @@ class StudyTarget:
         self.first_latent = structure.first_own
         self.n_observations = round(float(design.counts.sum(dtype=float)))
         evaluations = design.surfaces["n_vectors"] @ layout.mixtures["size"][design.surfaces["mixture"]]
+        evaluations *= 3 ** sum(layout.is_circular)
         per_surface = 0.1e-6 + 2e-9 * layout.n_features**3
         self.seconds_per_gradient = float(
             0.3e-6
             + 1e-9 * evaluations * (design.features.shape[1] + 8)
             + per_surface * (len(design.surfaces) + len(design.blocks)) * len(design.seats) ** 0.5
             + 1e-9 * len(self.variance)
+            + _panel_seconds(design.panels.table)
         )
 
     def compiled(self) -> tuple[Any, Any, Any, Any]:
@@ -53,7 +61,7 @@ class StudyTarget:
         return draw_from_priors(self.structure.priors, rng, n)
 
     def monitor(self, draws: np.ndarray) -> Iterator[np.ndarray]:
-        """Components have no identity, so each observer is judged by its densities over the bounds, Σn, π, β and κ."""
+        """Components have no identity, so an observer is judged by its densities over the bounds, Σn and blocks."""
         starts, size = self.structure.hierarchy.condition_units, self.layout.size
         conditions = [observers(self.layout, self.structure, draws, at) for at in range(len(starts) - 1)]
         n_points = 16 if self.layout.n_features == 1 else 32

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from mindread.runtime.errors import MindreadError
 
 UNIFORM = "uniform"
+CHOICE, ESTIMATION, COMPARISON = KINDS = "choice", "estimation", "comparison"
 _SOURCE = re.compile(r"\s*\{\s*(\d+(?:\s*,\s*\d+)*)\s*\}\s*~\s*(\w+)\s*,?\s*")
 
 
@@ -35,8 +36,19 @@ class Task:
 
     name: str
     hypotheses: tuple[Hypothesis, ...]
+    kind: str
+    """A choice among the hypotheses. The built-in estimation and comparison have only their sources here."""
 
-    def __init__(self, name: str, hypotheses: Sequence[str | Sequence[tuple[Sequence[int], str]]]) -> None:
+    def __init__(
+        self, name: str, hypotheses: Sequence[str | Sequence[tuple[Sequence[int], str]]], kind: str = CHOICE
+    ) -> None:
+        if kind not in KINDS:
+            raise MindreadError(f'Task "{name}" is of kind "{kind}". Choose one of: {", ".join(KINDS)}.')
+        object.__setattr__(self, "kind", kind)
+        if kind != CHOICE:
+            fixed = ["{1}~P"] if kind == ESTIMATION else ["{1}~P {2}~P"] * 2
+            vars(self).update(name=name, hypotheses=tuple(_parse(name, each) for each in fixed))
+            return
         if isinstance(hypotheses, str) or len(hypotheses) < 2:
             raise MindreadError(f'Task "{name}" needs a list of at least two hypotheses, one for each response.')
         if isinstance(hypotheses, set | frozenset):
@@ -62,6 +74,10 @@ class Task:
         return len(self.hypotheses)
 
     @property
+    def is_estimation(self) -> bool:
+        return self.kind == ESTIMATION
+
+    @property
     def sources(self) -> tuple[Source, ...]:
         """The distinct sources, in order of first mention."""
         return tuple(dict.fromkeys(source for hypothesis in self.hypotheses for source in hypothesis))
@@ -79,7 +95,7 @@ class Task:
     def as_json(self) -> dict[str, Any]:
         """The arguments that declare this task, as JSON values."""
         hypotheses = [[[list(source.stimuli), source.distribution] for source in each] for each in self.hypotheses]
-        return {"name": self.name, "hypotheses": hypotheses}
+        return {"name": self.name, "hypotheses": hypotheses} | ({} if self.kind == CHOICE else {"kind": self.kind})
 
 
 def _parse(task: str, hypothesis: str | Sequence[tuple[Sequence[int], str]]) -> Hypothesis:
@@ -114,7 +130,8 @@ _BUILT_IN: dict[str, tuple[int, Callable[[int, Sequence[str]], Sequence]]] = {
     "odd-one-out": (3, lambda n, responses: _odd_one_out(n)),
     "match-to-sample": (3, lambda n, responses: _match_to_sample(n)),
 }
-TASK_NAMES = tuple(_BUILT_IN)
+CHOICE_NAMES = tuple(_BUILT_IN)
+TASK_NAMES = (*CHOICE_NAMES, ESTIMATION, COMPARISON)
 
 
 def resolve_task(task: str | Task, n_stimuli: int | None = None, responses: Sequence[str] = ()) -> Task:
@@ -124,10 +141,15 @@ def resolve_task(task: str | Task, n_stimuli: int | None = None, responses: Sequ
     """
     if isinstance(task, str):
         name = task.strip().lower().replace("categoriz", "categoris")
-        if name not in _BUILT_IN:
+        if name not in TASK_NAMES:
             raise MindreadError(f'There is no task "{task}". Choose one of: {", ".join(TASK_NAMES)}.')
-        fewest, declare = _BUILT_IN[name]
-        task = Task(name, declare(max(n_stimuli or 0, fewest), responses))
+        if name in _BUILT_IN:
+            fewest, declare = _BUILT_IN[name]
+            task = Task(name, declare(max(n_stimuli or 0, fewest), responses))
+        else:
+            task = Task(name, (), name)
+    if task.kind == ESTIMATION and responses:
+        raise MindreadError("In estimation the response is a number, so there are no responses to list.")
     if n_stimuli not in (None, task.n_stimuli):
         raise MindreadError(
             f'Task "{task.name}" takes {task.n_stimuli} stimuli a trial, not {n_stimuli}. '

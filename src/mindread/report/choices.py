@@ -17,13 +17,16 @@ from mindread.choices.result import Fit
 from mindread.choices.simulation import Observer
 from mindread.choices.summaries import DATA_BELOW, PRIOR_ABOVE
 from mindread.files.writers import write_json, write_tsv
+from mindread.observer.tasks import COMPARISON, ESTIMATION
 from mindread.report import choices_findings as findings
 from mindread.report import choices_text as text
 from mindread.report.choices_boundary import MOST_PANELS, plot_boundary
 from mindread.report.choices_curves import plot_decision_curve, plot_preference
 from mindread.report.choices_density import is_blurred, plot_density, plot_prior
+from mindread.report.choices_estimates import plot_encoding, plot_estimates, plot_psychometric
 from mindread.report.choices_figures import plot_comparison, plot_parameters, plot_predictive_check
 from mindread.report.choices_people import has_panels, plot_people
+from mindread.report.choices_perception import is_confounded, proviso
 from mindread.report.page import Listing, Page, Panel
 from mindread.report.style import styled
 
@@ -31,7 +34,7 @@ _MOST_ROWS = 150
 _CAPTIONS = {
     "The observer": "Medians and 90% intervals. A posterior as wide as its prior was not informed by the data.",
     "Observed against predicted": (
-        "Each trial is predicted from all the others, and counts towards the two nearest dots. "
+        "Each trial is predicted from all the others. A choice counts towards the two nearest dots. "
         "The check of the responses fails if a dot is outside its bar."
     ),
     "Against rivals": "Bars are two standard errors of the difference from the observer.",
@@ -50,6 +53,10 @@ _MEANINGS = {
         "first response, its position is its distance that way from the middle of the bounds, and its steepness is "
         "the change in log odds over a distance of 1."
     ),
+    "pse": (
+        "The point of subjective equality (pse) is the value of the varied stimulus that seems equal to the median "
+        "standard, and the threshold is half the distance from 16% to 84% “larger”."
+    ),
     "mean": "Means and SDs are of the density inside the bounds.",
 }
 
@@ -60,7 +67,7 @@ def choices_report(fit: Fit, command: str | None = None, comparison: pd.DataFram
     comparison, truths = compare_with_rivals(fit) if comparison is None else comparison, [it.truth for it in fit.trials]
     truth = truths[0] if isinstance(truths[0], Observer) and all(each is truths[0] for each in truths) else None
     return Page(
-        title=f"What {'these people hold' if len(fit.participants) > 1 else 'this person holds'} in mind",
+        title=_title(fit),
         answer=findings.answer(fit, comparison),
         highlights=findings.highlights(fit),
         figures=_panels(fit, truth, comparison),
@@ -73,10 +80,17 @@ def choices_report(fit: Fit, command: str | None = None, comparison: pd.DataFram
     )
 
 
+def _title(fit: Fit) -> str:
+    if fit.setup.is_blind:
+        return f"How {'these people compare' if len(fit.participants) > 1 else 'this person compares'} stimuli"
+    return f"What {'these people hold' if len(fit.participants) > 1 else 'this person holds'} in mind"
+
+
 def write_choices(fit: Fit, folder: Path, command: str | None = None) -> None:
     """Write the report, the model and every table into a folder that exists."""
     comparison = compare_with_rivals(fit)
-    write_tsv(folder / "density.tsv", views.density_table(fit))
+    if not fit.setup.is_blind:
+        write_tsv(folder / "density.tsv", views.density_table(fit))
     if fit.participants:
         write_tsv(folder / "participants.tsv", fit.by_participant())
     if has_contrasts(fit):
@@ -123,8 +137,13 @@ def _panels(fit: Fit, truth: Observer | None, comparison: pd.DataFrame) -> list[
     if quantities.boundaries:
         is_curve = has_curve(fit.setup) and len(fit.setup.space.features) == 1
         panels.append(_curve_panel(fit) if is_curve else _boundary_panel(fit))
-    if fit.distributions and (quantities.has_honest_bands or not (is_ratio_only(fit.setup) and panels)):
+    if (
+        fit.distributions
+        and not fit.setup.is_blind
+        and (quantities.has_honest_bands or not (is_ratio_only(fit.setup) and panels))
+    ):
         panels.insert(0 if quantities.peaks else len(panels), _density_panel(fit, truth))
+    panels[:0] = _perception_panels(fit)
     has_odds = any(each.has_odds for each in quantities.peaks.values())
     if has_odds and not quantities.has_honest_bands and not quantities.boundaries:
         caption = "The log odds of choosing each stimulus over the best, which this task determines, with a 90% band."
@@ -147,6 +166,24 @@ def _panels(fit: Fit, truth: Observer | None, comparison: pd.DataFrame) -> list[
     return panels + [Panel(title, figure, _CAPTIONS[title]) for title, figure in figures.items() if figure.axes]
 
 
+def _perception_panels(fit: Fit) -> list[Panel]:
+    panels, kinds = [], fit.setup.layout.kinds
+    whose = " Dots and lines pool everyone's trials." if len(fit.participants) > 1 else ""
+    if ESTIMATION in kinds:
+        caption = (
+            f"On the left, responses under the fitted mean ± 1 SD.{_whose(fit)} Beside it, dots are the bias and the "
+            "spread of the responses, without likely lapses, and lines the left-out predictions for the same trials."
+        )
+        panels.append(Panel("The estimates", plot_estimates(fit), caption + whose))
+    if COMPARISON in kinds:
+        caption = "Dots are the responses given, and lines the left-out predictions for the same trials."
+        panels.append(Panel("The psychometric curves", plot_psychometric(fit), caption + whose))
+    if fit.setup.perception.encoding == "free":
+        caption = "The slope of the encoding, with its 90% band. Where it is 2, percepts have half the average noise."
+        panels.append(Panel("The encoding", plot_encoding(fit), caption + _whose(fit)))
+    return panels
+
+
 def _density_panel(fit: Fit, truth: Observer | None) -> Panel:
     caption = "Curves are posterior means. They have no band, since this task leaves their widths open."
     if fit.quantities.has_honest_bands:
@@ -164,6 +201,8 @@ def _density_panel(fit: Fit, truth: Observer | None) -> Panel:
     if is_ratio_only(fit.setup):
         caption += " This task shows only the ratio of these distributions, so their separate shapes lean on the prior."
     title = "The distributions" if len(fit.distributions) > 1 else "The distribution"
+    if is_confounded(fit):
+        title += proviso(fit).removesuffix(",")
     return Panel(title, plot_density(fit, truth=truth), caption + _whose(fit))
 
 
@@ -249,7 +288,12 @@ def _contrasts(fit: Fit) -> Listing:
 
 def _losses(fit: Fit, comparison: pd.DataFrame) -> Listing:
     sentences = ["Nats a trial, leaving out one trial at a time. Excess is the loss less the observer's."]
-    if fit.population is not None:
+    if ESTIMATION in fit.setup.layout.kinds:
+        sentences.append(
+            "An estimate's loss is of its density per unit of the feature, so it can be negative. For estimates, each "
+            "person in each condition has their own Gaussian process, which leaves out a tenth of the trials at a time."
+        )
+    elif fit.population is not None:
         sentences.append(
             "The Gaussian process has a part that everyone shares, and a part for each person and condition."
         )

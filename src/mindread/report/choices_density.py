@@ -11,12 +11,14 @@ from matplotlib.figure import Figure, SubFigure
 from scipy.ndimage import gaussian_filter
 
 from mindread.choices import views
+from mindread.choices.estimates import bias_and_spread
 from mindread.choices.measures.base import LIKELY
 from mindread.choices.measures.peaks import blurred
 from mindread.choices.result import Fit
 from mindread.choices.setup import Setup
 from mindread.choices.simulation import Observer
 from mindread.choices.trials import Trials
+from mindread.observer.beliefs.circle import unrolled
 from mindread.observer.space import Space
 from mindread.report.choices_axes import (
     along,
@@ -50,11 +52,18 @@ def plot_density(fit: Fit, of: Any = None, *, participant: Any = None, truth: Ob
     mixtures = range(len(fit.setup.distributions)) if of is None else [fit.setup.mixture(of)]
     if not mixtures:
         raise MindreadError("Every distribution in this fit is uniform, so there is no density to draw.")
+    if fit.setup.is_blind:
+        raise MindreadError(fit.quantities.reasons["distribution"])
     pairs = list(combinations(range(min(n, _MOST_PAIRED)), 2))
     figure, panels = _canvas(n, len(pairs), len(mixtures))
     for panel, mixture in zip(panels, mixtures, strict=False):
         if len(fit.distributions) > 1:
             panel.suptitle(f"Distribution of “{fit.distributions[mixture]}”", x=0.02, ha="left", fontsize=10.5)
+        if n == 1 and fit.setup.space.circular:
+            cells = panel.add_gridspec(1, 2, width_ratios=[1.9, 1])
+            _draw_feature(panel.add_subplot(cells[0]), fit, mixture, 0, participant, truth)
+            _draw_circle(panel.add_subplot(cells[1], projection="polar"), fit, mixture, participant)
+            continue
         planes, lines = _axes(panel, n, len(pairs))
         for i, ax in enumerate(lines):
             _draw_feature(ax, fit, mixture, i, participant, truth)
@@ -66,7 +75,7 @@ def plot_density(fit: Fit, of: Any = None, *, participant: Any = None, truth: Ob
 
 @styled
 def plot_prior(
-    trials: Fit | Trials, priors: Any = None, *, bounds: Any = None, log_scale: Sequence[str] = ()
+    trials: Fit | Trials, priors: Any = None, *, bounds: Any = None, log_scale: Sequence[str] = (), **options: Any
 ) -> Figure:
     """What is assumed before the data: a few densities from the prior, and the responses that it expects.
 
@@ -75,10 +84,11 @@ def plot_prior(
     if isinstance(trials, Fit):
         setup, trials = trials.setup, trials.trials[0]
     else:
-        setup = Setup.of([trials], bounds, log_scale, priors)
+        setup = Setup.of([trials], bounds, log_scale, priors, **options)
     features = setup.space.features
     x = views.prior_draws(setup, 4000 if len(features) == 1 else 400)
-    shown = [(mixture, i) for mixture in range(len(setup.distributions)) for i in range(len(features))][:5]
+    shown = [(mixture, i) for mixture in range(len(setup.distributions)) for i in range(len(features))]
+    shown = [] if setup.is_blind else shown[:5]
     rows = 1 + len(shown) // 4
     figure = new_figure(9, 2.9 * rows)
     axes = [figure.add_subplot(rows, 3 if rows > 1 else len(shown) + 1, at + 1) for at in range(len(shown) + 1)]
@@ -93,6 +103,11 @@ def plot_prior(
         )
         feature_axis(ax, setup.space, i)
     some = trials[generator(0, "trials").permutation(len(trials))[:500]]
+    if trials.task.is_estimation:
+        biases = bias_and_spread(setup.probabilities(x[:400], some))[0].ravel() * setup.space.range[0]
+        axes[-1].hist(biases, 41, range=np.array([-0.4, 0.4]) * setup.space.range[0], density=True, color=GREY)
+        axes[-1].set(title="Expected responses", xlabel="bias of an estimate", ylabel="density of trials")
+        return figure
     axes[-1].hist(setup.probabilities(x[:400], some)[:, :, 0].ravel(), 20, range=(0, 1), density=True, color=GREY)
     axes[-1].set(
         title="Expected responses", xlabel=f'probability of "{trials.responses[0]}"', ylabel="density of trials"
@@ -103,7 +118,11 @@ def plot_prior(
 def curves(setup: Setup, x: np.ndarray, mixture: int, i: int, blur: float = 0) -> np.ndarray:
     """(observer, step) one feature's density. On a log scale it is per unit of the log, so that area is mass."""
     steps = along(setup.space, _N_STEPS)[0]
-    return views.marginal(blurred(setup, x, mixture, blur), [i], steps) / setup.space.range[i]
+    return views.marginal(_in_box(setup, x, mixture, blur), [i], steps) / setup.space.range[i]
+
+
+def _in_box(setup: Setup, x: np.ndarray, mixture: int, blur: float) -> tuple[np.ndarray, ...]:
+    return unrolled(*blurred(setup, x, mixture, blur), setup.space.is_circular)
 
 
 def density_label(space: Space, i: int) -> str:
@@ -137,14 +156,29 @@ def _draw_feature(ax: Axes, fit: Fit, mixture: int, i: int, participant: Any, tr
     show_stimuli(ax, views.tested(fit, participant)[:, i], space, i, 1.16 * top)
 
 
+def _draw_circle(ax: Any, fit: Fit, mixture: int, participant: Any) -> None:
+    """The mean density around one period, over a ring at the density of a uniform distribution."""
+    setup, conditions, angles = fit.setup, fit.conditions_of(participant), np.linspace(0, 2 * np.pi, _N_STEPS)
+    ax.plot(angles, np.full(_N_STEPS, 1 / setup.space.range[0]), ":", color=GREY)
+    for colour, condition in zip(condition_colours(len(conditions)), conditions, strict=True):
+        draws = fit.average(partial(curves, setup, mixture=mixture, i=0), participant, condition, 300)
+        ax.plot(angles, draws.mean(axis=0), color=colour)
+    ax.set_xticks(
+        np.arange(4) * np.pi / 2, [f"{value:g}" for value in fit.bounds[0, 0] + np.arange(4) / 4 * setup.space.range[0]]
+    )
+    ax.set(yticks=[], ylim=(0, None), rorigin=-0.4 * ax.get_ylim()[1])
+
+
 def _draw_pair(ax: Axes, fit: Fit, mixture: int, pair: tuple[int, int], participant: Any) -> None:
     setup, conditions, stimuli = fit.setup, fit.conditions_of(participant), views.tested(fit, participant)
     steps, positions = along(setup.space, 71)
     grid, shares = (positions[:, pair[0]], positions[:, pair[1]]), _SHARES if len(conditions) == 1 else [0.5]
     for colour, condition in zip(condition_colours(len(conditions)), conditions, strict=True):
         x = fit.mixed(fit.members(*fit.locate(participant, condition)), max(100, 500 // len(conditions)))
-        total = views.marginal(blurred(setup, x, mixture, is_blurred(setup)), pair, steps).sum(axis=0)
-        mass = gaussian_filter(total, 1.2, mode="nearest").T  # some of the draws have very narrow components
+        total = views.marginal(_in_box(setup, x, mixture, is_blurred(setup)), pair, steps).sum(axis=0)
+        mass = gaussian_filter(
+            total, 1.2, mode=["wrap" if setup.space.is_circular[i] else "nearest" for i in pair]
+        ).T  # some of the draws have very narrow components
         ordered = np.sort(mass.ravel())[::-1]
         levels = np.unique(ordered[np.searchsorted(ordered.cumsum() / ordered.sum(), shares)])
         for level in levels:
@@ -164,7 +198,8 @@ def _likely_peaks(fit: Fit, mixture: int, participant: Any, condition: Any) -> l
         return []
     table = fit.peaks(name, participant=participant, condition=condition)
     likely = table[table["probability"] >= LIKELY].groupby("peak")
-    return [rows[["median", "lower", "upper"]].to_numpy().T for _, rows in likely]
+    peaks, space = [rows[["median", "lower", "upper"]].to_numpy().T for _, rows in likely], fit.setup.space
+    return [np.where(space.is_circular, peak.clip(*space.bounds.T), peak) for peak in peaks]
 
 
 def _mark(ax: Axes, peak: np.ndarray, colour: Any) -> None:

@@ -14,6 +14,8 @@ _PARAMETERS = {
     "inverse_temperature": "inverse temperature β",
     "attention": "attention κ (probability)",
     "noise_sd": "noise SD (units of the feature)",
+    "motor_noise": "motor noise SD (units of the feature)",
+    "comparison_bias": "bias to the first (units of the feature)",
 }
 _MOST_ROWS = 24
 _ERRORS = {
@@ -64,6 +66,7 @@ def plot_parameters(fit: Fit) -> Figure:
         ax.tick_params(left=False)
         ax.spines["left"].set_visible(False)
         scale = {"xlim": (-0.02, 1.02)} if "probability" in _PARAMETERS[kind] else {"xscale": "log"}
+        scale = {} if kind == "comparison_bias" else scale
         ax.set(title=_PARAMETERS[kind], ylim=(len(rows) - 0.45, -0.55), **scale)
     legend(figure)
     return figure
@@ -80,6 +83,8 @@ def plot_predictive_check(fit: Fit) -> Figure:
         ax.vlines(rows["predicted"], rows["lower"], rows["upper"], COLOURS[5], lw=6, alpha=0.5, label="expected")
         ax.plot(rows["predicted"], rows["observed"], "o", color=INK, ms=4.5, label="observed")
         ax.set(title=task, xlabel="left-out probability of a response", ylabel="share of trials with that response")
+        if task == "estimation":
+            ax.set(xlabel="left-out quantile", ylabel="share of estimates below it")
     figure.axes[0].legend(loc="upper left")
     return figure
 

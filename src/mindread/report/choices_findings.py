@@ -12,6 +12,7 @@ from mindread.choices.measures.boundaries import Crossings, Planes
 from mindread.choices.measures.peaks import Peaks
 from mindread.choices.result import Fit
 from mindread.files.cells import and_list
+from mindread.report import choices_perception as perception
 from mindread.report.page import Highlight
 
 _MOST_CONDITIONS, _MOST_LANDMARKS, _MOST_CONTRASTS = 6, 4, 3
@@ -25,7 +26,7 @@ def answer(fit: Fit, comparison: pd.DataFrame) -> list[str]:
         paragraphs = [first, " ".join(rest)]
     else:
         paragraphs = _contrasted(fit)
-    return [*filter(None, paragraphs), _evidence(fit, comparison)]
+    return [*filter(None, [*paragraphs, perception.caveat(fit)]), _evidence(fit, comparison)]
 
 
 def highlights(fit: Fit) -> list[Highlight]:
@@ -38,9 +39,11 @@ def highlights(fit: Fit) -> list[Highlight]:
             detail = f"“{row['condition']}” minus “{row['minus']}”, adjusted 95% interval {lower} to {upper}"
             found.append(Highlight(size, f"difference in {_label(row['quantity'])}", detail))
         return found
-    table = fit.summary()
+    table, unsaid = fit.summary(), ["prior_bias", "tolerance", "height"]
+    if perception.is_confounded(fit):
+        unsaid += ["peak", "mean", "sd"]
     for name, row in table[table["set_by"] == "data"].iterrows():
-        if fit.quantities[name].kind not in ("prior_bias", "tolerance", "height") and len(found) < 4:
+        if fit.quantities[name].kind not in unsaid and len(found) < 4:
             median, lower, upper = _numbers(row, _unit(fit, name))
             found.append(Highlight(median, _label(name), f"90% interval {lower} to {upper}"))
     return found
@@ -112,6 +115,8 @@ def _compared(fit: Fit, row: pd.Series, tables: dict[str, pd.DataFrame], allowin
     width = max((width_of(own["lower"], own["upper"]) for own in rows.values()), default=0)
     values = [f"{number(own['median'], width)}{_unit(fit, name)} in “{it}”" for it, own in rows.items()]
     words = fit.quantities[name].words
+    if fit.quantities[name].kind == "mean" and perception.has_estimates(fit):
+        words += f" of the distribution{perception.proviso(fit)}"
     if fit.quantities[name].kind in _PLACES and len(features := fit.setup.space.features) == 1:
         words += f" in {features[0]}"
     difference = f"“{row['condition']}” minus “{row['minus']}” is {size} (95% interval {lower} to {upper}{allowing})."
@@ -146,15 +151,23 @@ def _described(fit: Fit, condition: str | None) -> list[str]:
         for measure in sorted(quantities.boundaries, key=lambda it: _vagueness(it, table))
         for sentence in (_crossings(measure, table) if isinstance(measure, Crossings) else _planes(measure, table))
     ]
-    found = boundaries[:_MOST_LANDMARKS]
+    found = _thresholds(fit, table) + boundaries[:_MOST_LANDMARKS]
     found += [sentence for measure in quantities.peaks.values() for sentence in _peaks(fit, measure, table)]
+    place = 0 if perception.is_confounded(fit) else len(found)  # the bias leads where the distribution cannot
+    found[place:place] = perception.bias(fit, condition)
+    if perception.has_estimates(fit) and "mean" in table.index and table.loc["mean", "set_by"] == "data":
+        kind = "mean direction" if fit.setup.space.circular else "mean"
+        found.append(f"distribution{perception.proviso(fit)} has a {kind} of {_estimate(table.loc['mean'])}.")
     noises = table[[quantities[name].kind == "noise_sd" for name in table.index]].query("set_by == 'data'")
     if len(noises):
         values = [
             _estimate(row) + (f" for {str(name)[9:-1]}" if "[" in str(name) else "") for name, row in noises.iterrows()
         ]
-        has_place = (table["set_by"][table["probability"].notna()] == "data").any()
-        found.insert(len(found) if has_place else 0, f"believed noise has an SD of {_few(values)}.")
+        has_place = perception.has_estimates(fit) or (table["set_by"][table["probability"].notna()] == "data").any()
+        found.insert(
+            len(found) if has_place else 0,
+            f"{'sensory' if perception.has_estimates(fit) else 'believed'} noise has an SD of {_few(values)}.",
+        )
     sentences = [_capital(f"{'their' if at else whose} {sentence}") for at, sentence in enumerate(found)]
     if len(boundaries) > _MOST_LANDMARKS:
         sentences.insert(_MOST_LANDMARKS, "The table of estimates has the other boundaries.")
@@ -176,6 +189,24 @@ def _vagueness(measure: Crossings | Planes, table: pd.DataFrame) -> float:
     """The width of the first interval, by which the clearest noise level is told first."""
     rows = table.loc[[it.name for it in measure.quantities[:1]]]
     return float(np.nan_to_num((rows["upper"] - rows["lower"]).min(), nan=np.inf))
+
+
+def _thresholds(fit: Fit, table: pd.DataFrame) -> list[str]:
+    sentences, space = [], fit.setup.space
+    for measure in fit.quantities.thresholds:
+        for pairing, pse, threshold in zip(
+            measure.pairings, measure.quantities[::2], measure.quantities[1::2], strict=True
+        ):
+            if table.loc[[pse.name, threshold.name], "median"].isna().any():
+                continue
+            standard = space.to_user(np.array([pairing.standard]))[0]
+            varied, other = ("second", "first") if pairing.varied else ("first", "second")
+            sentences.append(
+                f"{threshold.words.removeprefix('the ')} is {_estimate(table.loc[threshold.name])}"
+                f"{' in the natural log' if space.log_scale else ''}, and a {other} stimulus of "
+                f"{number(standard)} seems equal to a {varied} of {_estimate(table.loc[pse.name])}."
+            )
+    return sentences[:_MOST_LANDMARKS]
 
 
 def _no_boundary(fit: Fit, table: pd.DataFrame) -> str:
@@ -246,7 +277,7 @@ def _peaks(fit: Fit, measure: Peaks, table: pd.DataFrame) -> list[str]:
     subject = f"distribution of “{measure.name}”" if len(fit.distributions) > 1 else "distribution"
     if len(places) > _MOST_LANDMARKS:
         places[_MOST_LANDMARKS:] = [f"at {len(places) - _MOST_LANDMARKS} more places"]
-    return [f"{subject} peaks {', and '.join(places)}."] if places else []
+    return [f"{subject}{perception.proviso(fit)} peaks {', and '.join(places)}."] if places else []
 
 
 def _possible_peaks(fit: Fit, name: str) -> list[str]:
@@ -267,7 +298,10 @@ def _evidence(fit: Fit, comparison: pd.DataFrame) -> str:
         excess, error = comparison.loc[model, ["excess", "excess_standard_error"]]
         return "better than" if excess > 2 * error else "worse than" if excess < -2 * error else "about as well as"
 
-    pooled = " that pools people as it does" if fit.population is not None else ""
+    has_numbers = any(task.is_estimation for task in fit.setup.tasks)
+    pooled = " that pools people as it does" if fit.population is not None and not has_numbers else ""
+    if fit.setup.is_blind:
+        return f"On left-out trials the observer predicts {verdict('rbf GP')} a model-free Gaussian process{pooled}."
     sentence = (
         f"On left-out trials the observer predicts {verdict('rbf GP')} a model-free Gaussian process{pooled}, and "
         f"{verdict('flat observer')} it does with a flat distribution."

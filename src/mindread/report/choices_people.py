@@ -18,7 +18,7 @@ _MOST_PANELS, _MOST_NAMED, _MOST_QUANTITIES = 16, 40, 3
 
 def has_panels(fit: Fit) -> bool:
     """Whether there are few enough people, and one curve for each, to give each a panel."""
-    has_one_curve = has_curve(fit.setup) or len(fit.distributions) == 1
+    has_one_curve = has_curve(fit.setup) or (len(fit.distributions) == 1 and not fit.setup.is_blind)
     return len(fit.participants) <= _MOST_PANELS and len(fit.setup.space.features) == 1 and has_one_curve
 
 

@@ -11,6 +11,7 @@ from mindread.choices.digits import number
 from mindread.choices.measures.boundaries import Planes
 from mindread.choices.result import Fit
 from mindread.files.cells import and_list
+from mindread.report import choices_perception as perception
 from mindread.report.page import Check
 
 _POOLING = {
@@ -26,7 +27,14 @@ _CHECKS = {
     "previous": "The previous trial",
     "people": "Each person",
 }
-_OPEN = {"mean": "the mean", "sd": "the SD", "inverse_temperature": "β", "noise_sd": "the noise", "prior_bias": "π"}
+_OPEN = {
+    "mean": "the mean",
+    "sd": "the SD",
+    "inverse_temperature": "β",
+    "noise_sd": "the noise",
+    "prior_bias": "π",
+    "distribution": "the distribution",
+}
 
 
 def checks(fit: Fit, comparison: pd.DataFrame) -> list[Check]:
@@ -44,14 +52,16 @@ def checks(fit: Fit, comparison: pd.DataFrame) -> list[Check]:
         Check(
             "Prediction beside a model-free rival",
             bool(gp["excess"] >= -2 * gp["excess_standard_error"]) or not np.isfinite(gp["excess_standard_error"]),
-            f"A Gaussian-process classifier's held-out log loss is {_margin(gp)}.",
+            f"A Gaussian process's held-out log loss is {_margin(gp)}.",
         ),
     ]
+    if fit.setup.is_blind:
+        del found[-2]
     reasons = fit.quantities.reasons
     for reason in dict.fromkeys(reasons.values()):
         names = and_list([_OPEN[kind] for kind in reasons if reasons[kind] == reason])
         found.append(Check(f"This task leaves open {names}", None, reason))
-    return found
+    return found + perception.design_check(fit)
 
 
 def methods(fit: Fit) -> str:
@@ -67,16 +77,14 @@ def methods(fit: Fit) -> str:
         "component means": priors.mean,
         "component SDs": priors.width,
         "noise SD": priors.noise,
-        "π": priors.prior_bias,
-        "β": priors.inverse_temperature,
-        "κ": priors.attention,
-    }
+    } | {block.symbol: getattr(priors, block.name) for block, _, _ in setup.layout.slots}
     sentences = [
         f"We modelled {fit.n_trials:,} {and_list(setup.task_labels)} trials with the Bayesian observer of "
         f"Huszár, Noppeney and Lengyel (2010), using mindread {version('mindread')}.",
         f"Each inferred distribution was a mixture of {priors.components} Gaussians, "
         f"reported as a density renormalised over {bounds}.",
     ]
+    sentences += perception.methods(fit)
     if setup.space.log_scale:
         sentences.append(f"{and_list(setup.space.log_scale)} entered on a log scale.")
     if priors.known:
@@ -126,4 +134,4 @@ def _prior(prior: object) -> str:
         r"\bnormal\(([^,]+), ([^)]+)\)", lambda it: f"normal({number(float(it[1]), float(it[2]))}, {it[2]})", text
     )
     text = re.sub(r"\d+\.\d{5,}(e[-+]?\d+)?", lambda match: f"{float(match[0]):.4g}", text)
-    return text if "(" in text or text == "equal" else f"fixed at {text}"
+    return text if "(" in text or text in ("equal", "uniform") else f"fixed at {text}"

@@ -106,9 +106,12 @@ def _layer(file: Path) -> Path:
 
 
 def _compiled_sources(folder: Path) -> list[Path]:
+    """Those that compile code, and those of the layer from which they import, whose constants are compiled in."""
     is_layer = folder.parent == Path(__file__).parents[1]
-    paths = sorted(folder.glob("**/*.py" if is_layer else "*.py"))
-    return [path for path in paths if path == Path(__file__) or re.search(_COMPILES, path.read_bytes())]
+    sources = {path: path.read_bytes() for path in sorted(folder.glob("**/*.py" if is_layer else "*.py"))}
+    compiling = [path for path, text in sources.items() if path == Path(__file__) or re.search(_COMPILES, text)]
+    imported = {name.decode() for path in compiling for name in re.findall(rb"\.(\w+) import", sources[path])}
+    return [path for path in sources if path in compiling or (is_layer and path.stem in imported)]
 
 
 @cache

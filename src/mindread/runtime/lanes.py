@@ -34,6 +34,13 @@ def empty(*shape: int) -> np.ndarray:
     return memory[start : start + size].reshape(*shape, WIDTH)
 
 
+def in_lanes(table: np.ndarray) -> np.ndarray:
+    """(row, column) as (vector, column, lane), with zeros after the last row."""
+    padded = np.zeros((-(-len(table) // WIDTH) * WIDTH, table.shape[1]), np.float32)
+    padded[: len(table)] = table
+    return padded.reshape(-1, WIDTH, table.shape[1]).swapaxes(1, 2)
+
+
 class _LanesType(types.Type):
     def __init__(self) -> None:
         super().__init__("lanes")
@@ -115,6 +122,19 @@ def total(typing: Any, lanes: Any) -> Any:
     return types.float32(lanes), build
 
 
+@intrinsic
+def largest(typing: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return call(builder, f"llvm.vector.reduce.fmax.v{WIDTH}f32", ir.FloatType(), values[0], fastmath=("nnan",))
+
+    return types.float32(lanes), build
+
+
+@intrinsic
+def sqrt(typing: Any, lanes: Any) -> Any:
+    return LANES(lanes), lambda _, builder, __, values: call(builder, f"llvm.sqrt.v{WIDTH}f32", _FLOATS, values[0])
+
+
 def address(context: Any, builder: Any, kind: Any, array: Any, index: list[Any], vector: Any) -> Any:
     index = index + [context.get_constant(types.intp, 0)] * (kind.ndim - len(index))
     array = context.make_array(kind)(context, builder, array)
@@ -162,6 +182,27 @@ def add(typing: Any, array: Any, *index_and_value: Any) -> Any:
         builder.store(builder.fadd(builder.load(place, align=4), value, flags=_FUSE), place, align=4)
 
     return types.void(array, types.StarArgTuple.from_types(index_and_value)), build
+
+
+@intrinsic
+def load(typing: Any, vector: Any, start: Any) -> Any:
+    """`vector[start : start + WIDTH]` of a float32 vector."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(address(context, builder, vector, values[0], [values[1]], _FLOATS), align=4)
+
+    return LANES(vector, types.intp), build
+
+
+@intrinsic
+def store(typing: Any, vector: Any, start: Any, value: Any) -> Any:
+    """`vector[start : start + WIDTH] = value`"""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        place = address(context, builder, vector, values[0], [values[1]], _FLOATS)
+        builder.store(_as_lanes(context, builder, values[2], value), place, align=4)
+
+    return types.void(vector, types.intp, value), build
 
 
 def first_lanes(builder: Any, count: Any, width: int = WIDTH) -> Any:
@@ -230,3 +271,29 @@ def log(x: Lanes) -> Lanes:
     s = (x - power) / (x + power)
     square = s * s
     return n * math.log(2) + s * (2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))
+
+
+@inner
+def wrap(x: Lanes) -> Lanes:
+    """x less the nearest whole number."""
+    return x - ((x + 1.5 * 2.0**23) - 1.5 * 2.0**23)
+
+
+@inner
+def normal_density(z: Lanes) -> Lanes:
+    return exp(z * z * -0.5 - 0.5 * math.log(2 * math.pi))
+
+
+@inner
+def normal_below(z: Lanes, density: Lanes) -> Lanes:
+    """Φ(z) to 1e-6, from z and its `normal_density` (Abramowitz and Stegun, 26.2.17)."""
+    sign = np.minimum(np.maximum(z * 1e20, -1.0), 1.0)
+    t = 1 / (1 + 0.2316419 * sign * z)
+    tail = density * t * (0.31938153 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))))
+    return 0.5 + sign * (0.5 - tail)
+
+
+@inner
+def n_vectors(n: int) -> int:
+    """How many vectors n numbers fill."""
+    return (n + WIDTH - 1) // WIDTH

@@ -27,7 +27,7 @@ _MOST_PLANES = 10
 
 def sorting_task(setup: Setup) -> int | None:
     """The first task that sorts one stimulus, with those of two responses first."""
-    sorting = [at for at, task in enumerate(setup.tasks) if task.n_stimuli == 1]
+    sorting = [at for at, task in enumerate(setup.tasks) if task.n_stimuli == 1 and not task.is_estimation]
     return min(sorting, key=lambda at: setup.tasks[at].n_responses > 2, default=None)
 
 
@@ -89,7 +89,8 @@ class Crossings:
 
     def __init__(self, fit: Draws, level: str) -> None:
         self.space, self.level, self.names = fit.setup.space, level, response_names(fit)
-        low, high = np.quantile(sorted_stimuli(fit), [0.005, 0.995])
+        low, high = self._arc(fit) if self.space.circular else np.quantile(sorted_stimuli(fit), [0.005, 0.995])
+        self.period = self.space.range[0] if self.space.circular else 0.0
         self.along = np.linspace(low, high, 128)
         self.grid = self.space.to_user(self.along[:, None])
         table = align([self._likely(fit, condition) for condition in range(len(fit.roster.conditions))])
@@ -102,11 +103,26 @@ class Crossings:
             name = name_of(numbered("boundary", at, n), level)
             title = (f"boundary {at + 1}" if n > 1 else "the boundary") + (f" at noise level {level}" if level else "")
             steepness = name_of(numbered("steepness", at, n), level)
-            self.quantities.append(Quantity(name, "boundary", title, name, is_scale=self.space.is_log[0]))
+            self.quantities.append(
+                Quantity(name, "boundary", title, name, is_scale=self.space.is_log[0], period=self.period)
+            )
             self.quantities.append(Quantity(steepness, "steepness", f"the steepness of {title}", name, is_scale=True))
 
     def __call__(self, setup: Setup, x: np.ndarray, condition: int, like: np.ndarray | None = None) -> np.ndarray:
-        return self._nearest(*when_attending(setup, x, self.grid, self.level), self.template[condition])
+        values = self._nearest(*when_attending(setup, x, self.grid, self.level), self.template[condition])
+        values[:, ::2] -= self.period * np.round(self.template[condition, :, 0])
+        return values
+
+    def _arc(self, fit: Draws) -> tuple[float, float]:
+        """The part of a circle that was tested. If that is all of it, it starts where the response is surest."""
+        shown = np.unique(sorted_stimuli(fit))
+        gaps = np.diff(shown, append=shown[0] + 1)
+        if gaps.max() > 0.3:
+            return shown[gaps.argmax()] + gaps.max() - 1, shown[gaps.argmax()]
+        steps = np.linspace(-0.5, 0.5, 64)
+        points, conditions = self.space.to_user(steps[:, None]), range(len(fit.roster.conditions))
+        sureness = np.min([_typical(fit, points, self.level, at)[0][0].max(axis=1) for at in conditions], axis=0)
+        return steps[sureness.argmax()], steps[sureness.argmax()] + 1
 
     def _likely(self, fit: Draws, condition: int) -> np.ndarray:
         """Landmarks: each likely boundary's place, 10 times the favourites on its two sides, and its probability."""

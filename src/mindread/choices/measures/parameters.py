@@ -5,11 +5,12 @@ import numpy as np
 from mindread.choices.measures.base import Quantity, name_of
 from mindread.choices.measures.peaks import task_showing
 from mindread.choices.setup import Setup
+from mindread.observer.parameters import POSITIVE
 from mindread.observer.truncation import weighted_points
 
 
 class Parameters:
-    """Each distribution's mean and SD inside the bounds, π, β, κ and the noise."""
+    """Each distribution's mean and SD inside the bounds, each task's parameters and the noise."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -23,27 +24,30 @@ class Parameters:
         layout, found = setup.layout, {}
         features = setup.space.features if len(setup.space.features) > 1 else ("",)
 
-        def add(kind: str, words: str, values: np.ndarray, *where: str, is_scale: bool = False) -> None:
+        def add(
+            kind: str, words: str, values: np.ndarray, *where: str, is_scale: bool = False, period: float = 0
+        ) -> None:
             if any(where):
                 words += f" ({', '.join(filter(None, where))})"
-            found[Quantity(name_of(kind, *where), kind, words, is_scale=is_scale)] = values
+            found[Quantity(name_of(kind, *where), kind, words, is_scale=is_scale, period=period)] = values
 
-        for mixture, name in enumerate(setup.distributions):
-            points, weights = weighted_points(*layout.read_mixture(x, mixture), 48)
-            points, weights = setup.space.to_user(points), weights / weights.sum(axis=1, keepdims=True)
-            mean = np.einsum("dp,dpf->df", weights, points)
-            sd = np.sqrt(np.einsum("dp,dpf->df", weights, (points - mean[:, None]) ** 2))
+        for mixture, name in enumerate(() if self.setup.is_blind else setup.distributions):
+            mean, sd = _moments(setup, x, mixture)
             which = name if len(self.setup.distributions) > 1 else ""
             for at, feature in enumerate(features):
-                add("mean", "the mean", mean[:, at], which, feature)
-                add("sd", "the SD", sd[:, at], which, feature, is_scale=True)
-        for task, label in enumerate(setup.task_labels):
-            bias, beta, kappa = layout.read_behaviour(x, task)
-            which, n = label if len(setup.tasks) > 1 else "", bias.shape[1]
-            for at in range(n if n > 2 else 1):
-                add("prior_bias", "the prior bias", bias[:, at], which, str(at + 1) if n > 2 else "")
-            add("inverse_temperature", "the inverse temperature", beta, which, is_scale=True)
-            add("attention", "attention", kappa, which)
+                period = float(self.setup.space.range[at]) if setup.space.is_circular[at] else 0
+                add("mean", "the mean direction" if period else "the mean", mean[:, at], which, feature, period=period)
+                add("sd", "the circular SD" if period else "the SD", sd[:, at], which, feature, is_scale=True)
+        for block, task, positions in layout.slots:
+            if task is None:  # an encoding's weights mean something only as a curve
+                continue
+            which, values = setup.task_labels[task] if len(setup.tasks) > 1 else "", block.read(x[:, positions])
+            columns = values.reshape(len(x), -1)[:, : 1 if len(positions) == 1 else None] * block.unit(
+                setup.space.range
+            )
+            for at, column in enumerate(columns.T):
+                number = str(at + 1) if len(positions) > 1 else ""
+                add(block.name, block.words, column, which, number, is_scale=block.transform is POSITIVE)
         for level, label in enumerate(setup.noise_levels):
             covariance = layout.read_mixture(x, layout.noise(level))[2][:, 0]
             for at, feature in enumerate(features):
@@ -52,9 +56,35 @@ class Parameters:
         return found
 
 
+def _moments(setup: Setup, x: np.ndarray, mixture: int) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and SD (draw, feature). On a circle, the draws' means are unwrapped around their own mean."""
+    space, is_circular = setup.space, setup.space.is_circular
+    mean, sd = np.zeros((2, len(x), len(is_circular)))
+    if not is_circular.all():
+        on_lines, weights = weighted_points(*setup.on_lines(x, mixture), 48)
+        points = np.zeros((*weights.shape, len(is_circular)))
+        points[:, :, ~is_circular] = on_lines
+        points, weights = space.to_user(points), weights / weights.sum(axis=1, keepdims=True)
+        mean = np.einsum("dp,dpf->df", weights, points)
+        sd = np.sqrt(np.einsum("dp,dpf->df", weights, (points - mean[:, None]) ** 2))
+    for i in np.flatnonzero(is_circular):
+        weights, means, covariances = setup.layout.read_mixture(x, mixture)
+        resultant = (weights * np.exp(2j * np.pi * means[:, :, i] - 2 * np.pi**2 * covariances[:, :, i, i])).sum(axis=1)
+        heading = np.angle(resultant.sum())
+        turns = (heading + np.angle(resultant * np.exp(-1j * heading))) / (2 * np.pi)
+        mean[:, i] = space.middle[i] + space.range[i] * turns
+        sd[:, i] = space.range[i] * np.sqrt(-2 * np.log(np.abs(resultant).clip(1e-12, 1 - 1e-12))) / (2 * np.pi)
+    return mean, sd
+
+
 def undetermined(setup: Setup) -> dict[str, str]:
     """The kinds of quantity that no number of these trials would fix without the prior, each with the reason."""
     priors, reasons = setup.priors, dict[str, str]()
+    if setup.is_blind:
+        reasons["distribution"] = (
+            "A comparison with equal noise on both sides says nothing about P, since P pulls both stimuli alike. "
+            "To learn it, make one side noisier (noise_by), or add an estimation task."
+        )
     if setup.determines_noise:
         return reasons
     if is_ratio_only(setup):

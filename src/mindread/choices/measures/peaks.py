@@ -11,7 +11,9 @@ import numpy as np
 from mindread.choices.draws import Draws
 from mindread.choices.measures.base import CLEAR_LEAD, LIKELY, SURE, Quantity, align, name_of, numbered, pair
 from mindread.choices.setup import Setup, stimuli_in
+from mindread.observer.beliefs.circle import unrolled
 from mindread.observer.modes import Mixtures, log_density, modes, reach
+from mindread.observer.tasks import CHOICE
 
 _LOWEST = 0.05  # of the highest peak's density
 _DIP = 0.9  # of a peak's density, below which it must fall on the way to a higher one
@@ -55,11 +57,11 @@ def task_showing(setup: Setup, name: str) -> int | None:
         sources = [it for it in task.sources if setup.distributions.find(it.distribution) is not None]
         own = [it for it in sources if setup.mixture(it.distribution) == setup.mixture(name)]
         others = [setup.distributions[setup.mixture(it.distribution)] for it in sources if it not in own]
-        if any(len(source.stimuli) > 1 for source in own):
+        if any(len(source.stimuli) > 1 or task.kind != CHOICE for source in own):
             ranks[number] = 1
         elif own and all(is_beta_fixed and other in setup.priors.known for other in others):
             ranks[number] = 2 if others else 0
-    return None if name in setup.priors.known else min(ranks, key=ranks.__getitem__, default=None)
+    return None if name in setup.priors.known or setup.is_blind else min(ranks, key=ranks.__getitem__, default=None)
 
 
 class Peaks:
@@ -70,31 +72,44 @@ class Peaks:
 
     def __init__(self, fit: Draws, name: str, task: int) -> None:
         setup, self.space, self.name, self.task = fit.setup, fit.setup.space, name, task
-        self.has_odds = not setup.tasks[task].shares_sources
+        self.is_choice = setup.tasks[task].kind == CHOICE
+        self.has_odds = self.is_choice and not setup.tasks[task].shares_sources
         self.blur = 1 / max(len(source.stimuli) for source in setup.tasks[task].sources)
         shown = np.concatenate(
             [stimuli_in(self.space.features, it).reshape(-1, setup.layout.n_features) for it in fit.trials]
         )
-        self.tested = self.space.to_model(
-            shown[np.argsort(shown[:, 0])][np.linspace(0, len(shown) - 1, 32).astype(int)]
-        )
+        self.turn = self._turn(fit)
+        """Peaks are looked for with each circle turned back by this much, which puts its ends in a trough."""
+        self.tested = self._turned(shown[np.argsort(shown[:, 0])][np.linspace(0, len(shown) - 1, 32).astype(int)])
         table = align([self._typical(fit, condition) for condition in range(len(fit.roster.conditions))])
         self.template = table[:, np.argsort(-table[:, :, -1].sum(axis=0), kind="stable")]
         n, features = table.shape[1], self.space.features
+        periods = np.where(self.space.is_circular, self.space.range, 0).tolist()
         which = name if len(setup.distributions) > 1 else ""
         self.quantities: list[Quantity] = []
         for at in range(n):
             landmark = name_of(numbered("peak", at, n), which)
             title = (f"peak {at + 1}" if n > 1 else "the peak") + (f" of “{which}”" if which else "")
             for kind in ("peak", "tolerance") if self.has_odds else ("peak",):
-                for feature, is_log in zip(features if len(features) > 1 else [""], self.space.is_log, strict=True):
+                for feature, is_log, period in zip(
+                    features if len(features) > 1 else [""], self.space.is_log, periods, strict=True
+                ):
                     words = (
                         ("the tolerance around " if kind == "tolerance" else "")
                         + title
                         + (f" in {feature}" if feature else "")
                     )
                     label = name_of(numbered(kind, at, n), which, feature)
-                    self.quantities.append(Quantity(label, kind, words, landmark, is_scale=is_log or kind != "peak"))
+                    self.quantities.append(
+                        Quantity(
+                            label,
+                            kind,
+                            words,
+                            landmark,
+                            is_scale=is_log or kind != "peak",
+                            period=period if kind == "peak" else 0,
+                        )
+                    )
             if self.has_odds and at:
                 words = f"the log odds of choosing {title} over peak 1"
                 self.quantities.append(Quantity(name_of(f"height_{at + 1}", which), "height", words, landmark))
@@ -116,12 +131,16 @@ class Peaks:
 
     def log_odds(self, setup: Setup, x: np.ndarray, points: np.ndarray) -> np.ndarray:
         """(draw, point) of choosing each point over the best of them, when attending and without a bias to one side."""
-        places = np.broadcast_to(self.space.to_model(points), (len(x), *points.shape))
+        places = np.broadcast_to(self._turned(points), (len(x), *points.shape))
         logs = log_density(self._seen(setup, x), places)
         return setup.layout.read_behaviour(x, self.task)[1][:, None] * (logs - logs.max(axis=1, keepdims=True))
 
     def in_user_units(self, places: np.ndarray) -> np.ndarray:
+        """From (draw, peak, feature). On a circle, each peak's draws stay together, near the bounds or in them."""
         low, high = self.space.bounds.T
+        if self.space.circular:
+            centres = np.nansum(places, axis=0) / np.maximum((~np.isnan(places)).sum(axis=0), 1) + self.turn
+            places = places + self.turn - np.round(centres) * self.space.is_circular
         return np.select([places == -0.5, places == 0.5], [low, high], self.space.to_user(places))
 
     def find(self, setup: Setup, x: np.ndarray, like: np.ndarray | None = None) -> Found:
@@ -136,13 +155,14 @@ class Peaks:
         places, heights = modes(mixtures, mixtures.means, _DIP)
         top = heights.max(axis=1, keepdims=True)
         mixtures, heights = mixtures._replace(log_heights=mixtures.log_heights - top), heights - top
-        heights[heights < np.log(_LOWEST)] = -np.inf
+        at_seam = (np.abs(places[:, :, self.space.is_circular]) == 0.5).any(axis=2)
+        heights[(heights < np.log(_LOWEST)) | (at_seam & (heights < 0))] = -np.inf
         centres = _centres(mixtures, places[heights > -np.inf]) if like is None else self.find(setup, like).centres
 
         def at(points: np.ndarray) -> np.ndarray:
             return log_density(mixtures, np.broadcast_to(points, (len(x), *points.shape)))
 
-        _, beta, kappa = setup.layout.read_behaviour(x, self.task)
+        beta, kappa = setup.layout.read_behaviour(x, self.task)[1:] if self.is_choice else np.ones((2, len(x)))
         low = np.quantile(at(self.tested), _DISLIKED, axis=1, keepdims=True)
         heights[kappa[:, None] * np.tanh(beta[:, None] * (heights - low) / 2) < CLEAR_LEAD] = -np.inf
         nearest = np.square(places[:, :, None] - centres).sum(axis=3).argmin(axis=2)
@@ -165,7 +185,21 @@ class Peaks:
         weights, means, covariances = blurred(setup, x, setup.mixture(self.name), self.blur)
         stretch = setup.space.range / self.space.range
         shift = (setup.space.middle - self.space.middle) / self.space.range
-        return Mixtures.of(weights, means * stretch + shift, covariances * np.outer(stretch, stretch))
+        means, covariances = means * stretch + shift - self.turn, covariances * np.outer(stretch, stretch)
+        return Mixtures.of(*unrolled(weights, means, covariances, self.space.is_circular))
+
+    def _turned(self, points: np.ndarray) -> np.ndarray:
+        return self.space.wrapped(self.space.to_model(points) - self.turn)
+
+    def _turn(self, fit: Draws) -> np.ndarray:
+        turn, steps = np.zeros(len(self.space.features)), np.arange(90) / 90
+        for i in np.flatnonzero(self.space.is_circular):
+            x = fit.mixed(fit.members(None, None), 200)
+            weights, means, covariances = blurred(fit.setup, x, fit.setup.mixture(self.name), self.blur)
+            variances, gaps = covariances[:, :, i, i] + 0.03**2, (steps[:, None, None] - means[:, :, i] + 0.5) % 1 - 0.5
+            density = (weights / np.sqrt(variances) * np.exp(-(gaps**2) / (2 * variances))).sum(axis=(1, 2))
+            turn[i] = steps[density.argmin()] - 0.5
+        return turn
 
     def _typical(self, fit: Draws, condition: int) -> np.ndarray:
         """The landmarks of a condition's population. Of people fitted apart, those who have the usual number."""

@@ -8,6 +8,13 @@ from mindread.runtime.lanes import Lanes, every, exp, get, log, put
 
 
 @inner
+def attention(logit: Lanes) -> tuple[Lanes, Lanes]:
+    """κ and 1 − κ."""
+    odds = exp(logit)
+    return odds / (1 + odds), 1 / (1 + odds)
+
+
+@inner
 def with_lapses(
     rows: np.ndarray, n_vectors: int, n: int, logit: Lanes, counts: np.ndarray, first: int, out: np.ndarray
 ) -> tuple[Lanes, Lanes]:
@@ -16,9 +23,8 @@ def with_lapses(
     This step is the last, so its reverse comes with it: SLOPE gets the slope of CHANCE. Unless `out` is empty, it gets
     the probabilities.
     """
-    odds = exp(logit)
-    lapse = 1 / (1 + odds)
-    kappa, guess = odds * lapse, lapse / n
+    kappa, lapse = attention(logit)
+    guess = lapse / n
     result = d_logit = every(0.0)
     for v in range(n_vectors):
         for j in range(n):

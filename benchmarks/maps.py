@@ -49,7 +49,7 @@ def planted(seed: int, voxel_size: int = 4, permutations: int = 99) -> dict[str,
     }
 
 
-def null(case: str, seed: int) -> bool:
+def null(case: str, seed: int, test: str = "pattern_p") -> bool:
     """Whether a study flags any voxel or feature on which the label has no effect."""
     rng, n = np.random.default_rng([seed, list(NULLS).index(case)]), 48 if case == "block design" else 40
     data = ndimage.gaussian_filter(rng.normal(size=(n, *_SHAPE)), (0, 1, 1, 1)) + rng.normal(0, 0.05, (n, 1, 1, 1))
@@ -84,9 +84,9 @@ def null(case: str, seed: int) -> bool:
         options |= {"images": path, "groups": "run", "cv": 2, "repeats": 1, "seed": seed, "n_jobs": 1}
         result = (mr.regress if "target" in options else mr.classify)(table, permutations=_PERMUTATIONS, **options)
     if case == "beside an effect":
-        flagged = result.maps()["pattern_p"].get_fdata() <= 0.05
+        flagged = result.maps()[test].get_fdata() <= 0.05
         return bool(flagged.sum() > flagged[-2:, -2:, -2:].sum())
-    return any((maps["pattern_p"] <= 0.05).any() for maps in result.values)
+    return any((maps[test] <= 0.05).any() for maps in result.values if test in maps)
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """Surfaces, connectomes, regions, smoothing and clusters, each against what it should achieve.
 
-python -m benchmarks.spaces [regions cost smoothing tfce nulls faint cifti connectivity stroke territories]
+python -m benchmarks.spaces [regions cost smoothing tfce nulls designs faint cifti connectivity stroke territories]
 
 Times are CPU seconds on one thread. The real data are read from MINDREAD_SHARED.
 """
@@ -18,6 +18,7 @@ from nilearn.mass_univariate._utils import calculate_tfce
 from scipy import ndimage, stats
 
 import mindread as mr
+from benchmarks.maps import null
 from mindread.brain.enhancement import enhance
 from mindread.brain.images import open_image
 from mindread.brain.simulate import template
@@ -171,6 +172,12 @@ def nulls(studies: int) -> None:
             print(f"{case}: pattern_p and cluster_p flag", np.sum(found, 0), f"of {studies}", flush=True)
 
 
+def designs(studies: int) -> None:
+    for case in ("sites", "block design", "three classes", "regression"):
+        count = sum(null(case, seed, "cluster_p") for seed in range(studies))
+        print(f"{case}: cluster_p flags {count} of {studies}", flush=True)
+
+
 def faint(studies: int) -> None:
     found = []
     for seed in range(studies):
@@ -249,14 +256,14 @@ def territories(studies: int) -> None:
 def main() -> None:
     parts = {
         each.__name__: each
-        for each in (regions, cost, smoothing, tfce, nulls, faint, cifti, connectivity, stroke, territories)
+        for each in (regions, cost, smoothing, tfce, nulls, designs, faint, cifti, connectivity, stroke, territories)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--studies", type=int, help="of each kind: 200 for nulls, 30 for smoothing, and else 10")
+    parser.add_argument("--studies", type=int, help="of each kind: 200 nulls, 300 designs, 30 smoothing, and else 10")
     arguments = parser.parse_args()
     for name in arguments.parts:
-        parts[name](arguments.studies or {"nulls": 200, "smoothing": 30}.get(name, 10))
+        parts[name](arguments.studies or {"nulls": 200, "designs": 300, "smoothing": 30}.get(name, 10))
 
 
 if __name__ == "__main__":

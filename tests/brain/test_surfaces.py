@@ -12,8 +12,11 @@ from nilearn.datasets import load_fsaverage
 from typer.testing import CliRunner
 
 import mindread as mr
+from mindread.brain import stored
 from mindread.brain.atlas import read_atlas
 from mindread.brain.images import open_image, read_mask
+from mindread.brain.modality import Modality
+from mindread.brain.spaces import restore_space
 from mindread.brain.spaces.mesh import LEFT, RIGHT, side_in, standard_mesh
 from mindread.cli.main import app
 from mindread.report import brain_text
@@ -282,3 +285,10 @@ def test_a_fine_fsaverage_is_drawn_on_its_first_vertices(tmp_path):
     assert any("first 10,242 vertices" in check.text for check in mr.brain_report(result).checks)
     with pytest.raises(mr.MindreadError, match="--mesh"):
         classify(tmp_path, "lh.stack.mgh", smoothing=5)
+
+
+def test_an_overlay_that_was_saved_as_a_volume_loses_its_millimetres():
+    space = restore_space({"kind": "volume", "shape": [163842, 1, 1], "affine": np.eye(4).tolist(), "space": 2})
+    saved = {"x": [72588.0], "y": [0.0], "z": [0.0], "n_voxels": [40], "pattern": [-1.0], "p": [0.01]}
+    table = stored._clusters(saved, [Modality("thickness", "", np.arange(5), space)])
+    assert list(table.dropna(axis=1)) == ["n_voxels", "pattern", "p"]

@@ -59,6 +59,8 @@ def main(repeats=15):
     cases = [(cell, number * repeats + at) for number, cell in enumerate(CELLS) for at in range(repeats)]
     runs = run_all(ranks, cases, ["cell", "seed"])
     show(runs.groupby("cell", sort=False)["ranks"].apply(uniformity).unstack(sort=False))
+    together = [ranks[-5:] for ranks in runs["ranks"]]  # the quantities that every cell has
+    show(uniformity(together).to_frame().T, "Everything together")
 
 
 if __name__ == "__main__":

@@ -114,9 +114,8 @@ def orientations():
         "69 to 86": (past >= 69) & (past <= 86),
     }
     for encoding in ("even", "efficient", "free"):
-        fits[encoding] = fit = fit_quietly(
-            trials, [(0, 180)], circular="orientation", encoding=encoding, pooling="none", **QUICK
-        )
+        options = {"circular": "orientation", "encoding": encoding, "pooling": "none", "max_steps": 8000}
+        fits[encoding] = fit = fit_quietly(trials, [(0, 180)], {"components": 4}, min_ess=100, **options)
         bias = 180 * bias_and_spread(fit.left_out_predictions[0].probabilities)[0]
         density = mean_density(fit, np.arange(180.0))
         rows[encoding] = {name: bias[rows_].mean() for name, rows_ in bins.items()}

@@ -151,7 +151,7 @@ def test_compared_studies_are_paired_by_person(tmp_path):
     table = compare_studies({"whole": whole, "same": same, "blind": mr.load(tmp_path / "blind.nc")})
     lead, tie = table.loc["whole", "blind", "r2"], table.loc["whole", "same", "r2"]
     assert lead.difference == pytest.approx(whole.scores["r2"] - blind.scores["r2"])
-    assert tie.lower < 0 < tie.upper < lead.difference < lead.upper
+    assert tie.lower <= 0 <= tie.upper < lead.difference < lead.upper
     with pytest.raises(mr.MindreadError, match="different labels"):
         compare_studies({"a": whole, "b": mr.cross_validate(X, y[::-1], regression=True)})
     turned = mr.cross_validate(X[::-1], y[::-1], regression=True, cv=KFold(5))

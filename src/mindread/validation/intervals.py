@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mindread.validation.layout import is_constant
-from mindread.validation.scores import LOWER_IS_BETTER, HeldOut, score, weighted_scores
+from mindread.validation.scores import HeldOut, score, weighted_scores
 
 # In cross-validation each person also trains the models that judge the others. Each pair of people then counts twice,
 # which at most doubles the variance of a score, so a person is worth half an independent one.
 CROSS_VALIDATED, INDEPENDENT = 0.5, 1.0
 _DRAWS, _FEWEST_DRAWS, _MOST_WEIGHTS = 2000, 400, 4_000_000
-# The model of all rows is surer than the folds' models, and rightly so. Its probabilities gain more than its ranking.
-_OF_PROBABILITIES, _REACH = ("log_loss", "brier", "bits"), 1.6
+_REACH = 1.6
 # Two models that agree in every fold can still differ when tuned on all rows, so they are not fully paired.
-_UNPAIRED = 3.0
+_UNPAIRED_CLASSES, _UNPAIRED_SCORES = 1.0, 3.0
 
 
 class Difference(NamedTuple):
@@ -37,10 +36,12 @@ class Draws(NamedTuple):
 
     def less(self, other: "Draws") -> dict[str, Difference]:
         """Each score less that of another model of the same `bootstrap`."""
-        found = {}
+        found, share = {}, _UNPAIRED_CLASSES if "auc" in self.scores else _UNPAIRED_SCORES
+        if all(np.isclose(value, other.scores.get(name, value), 1e-12, 0) for name, value in self.scores.items()):
+            return {name: Difference(0.0, 0.0, 0.0) for name in self.scores if name in other.scores}  # one model twice
         for name in filter(other.scores.__contains__, self.scores):
             value, ours, theirs = self.scores[name] - other.scores[name], self.draws[name], other.draws[name]
-            unpaired = (np.roll(ours, 1) - np.roll(theirs, 2) - value) * _UNPAIRED / np.sqrt(self.n_cases)
+            unpaired = (np.roll(ours, 1) - np.roll(theirs, 2) - value) * share / np.sqrt(self.n_cases)
             found[name] = Difference(value, *_interval(value, ours - theirs + unpaired))
         return found
 
@@ -72,11 +73,19 @@ def bootstrap(
     for model, held in models.items():
         scores = score(held)
         draws = {name: np.concatenate([part[name] for part in parts[model]]) for name in scores}
-        for name in _OF_PROBABILITIES if worth < 1 and held.prevalence is not None else ():
-            change = draws[name] - scores[name]
-            draws[name] = scores[name] + change * np.where((change < 0) == (name in LOWER_IS_BETTER), _REACH, 1)
+        if worth < 1 and held.prevalence is not None:
+            _allow_for_more_rows(draws, scores)
         found[model] = Draws(scores, draws, n_cases)
     return found
+
+
+def _allow_for_more_rows(draws: dict[str, np.ndarray], scores: dict[str, float]) -> None:
+    """The model of all rows is surer than the folds' models, and rightly so. So reach further towards perfection."""
+    perfect = {"log_loss": 0.0, "brier": 0.0, "bits": scores["bits"] + scores["log_loss"] / np.log(2)}
+    for name, best in perfect.items():
+        room = best - scores[name]
+        share = (draws[name] - scores[name]) / (room or np.inf)
+        draws[name] = np.where(share > 0, scores[name] + room * np.minimum(_REACH * share, 1), draws[name])
 
 
 def _allow_for_fold_means(draws: dict[str, np.ndarray], held: HeldOut, weights: np.ndarray, doubt: np.ndarray) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from percept_reference import Actor
-from scipy.stats import norm
+from scipy.stats import multivariate_normal, norm
 
 import mindread as mr
 from mindread.choices.fitting import study_target
@@ -166,6 +166,15 @@ def test_a_circular_feature_beside_a_linear_one_turns_with_its_stimuli(name):
         return person.predict(replace(trials, stimuli=turned)[rows])
 
     np.testing.assert_allclose(predicted(0.43), predicted(0), atol=2e-4)
+    if name == "categorisation":  # a ratio of two tails can hang on the next turn of the circle, so sum the turns
+        shape, means = [[0.0125, 0.006], [0.006, 0.0225]], np.array([[0.45, 0.3], [0.55, 0.6]])
+        turns = np.array([[turn, 0] for turn in range(-2, 3)])
+        first, second = (
+            sum(multivariate_normal(mean + shift + turn, shape).pdf(stimuli[:, 0]) for mean in means for turn in turns)
+            for shift in (0, 0.05)
+        )
+        np.testing.assert_allclose(predicted(0)[:, 0], first / (first + second), atol=1e-5)
+        return
     inner = (np.abs(stimuli[..., 0] - 0.5) < 0.3).all(axis=1)  # where the circle is as good as a line
     np.testing.assert_allclose(predicted(0, rows=inner), predicted(0, (), inner), atol=2e-4)
 

@@ -63,10 +63,12 @@ def _smooth(
 
     order = np.random.default_rng(0).permutation(len(target))
     few, many = order[:_TUNED_ON], order[:_FITTED_TO]
-    tuned, latents = fit(related(few, few[:0]).train, target[few], probit=False), []
+    tuned = fit(related(few, few[:0]).train, target[few], probit=False)
+    posterior, latents = None, []
     for rows in np.array_split(np.arange(len(target)), len(target) // _AT_ONCE + 1):
         stacks = related(many, rows)
-        latents.append(refit(tuned, stacks.train, target[many]).predict(stacks.test))
+        posterior = posterior or refit(tuned, stacks.train, target[many])
+        latents.append(posterior.predict(stacks.test))
     mean, variance = np.hstack(latents)
     noise = float(np.std(target - mean)) + 1e-12
     return mean, noise, float(np.sqrt(variance.mean())) / noise

@@ -10,7 +10,7 @@ from mindread.decoding.modalities import MAX_KERNEL_ROWS, Gram, Modality, missin
 from mindread.decoding.steps.impute import filled
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.threads import one_blas_thread
-from mindread.validation.layout import Layout, first_rows, is_constant, joined
+from mindread.validation.layout import Layout, crossed, first_rows, is_constant, joined
 from mindread.validation.twins import find_twins
 
 _COINCIDENCE = 1e-6
@@ -82,7 +82,7 @@ def _twins(modality: Modality, known: Sequence[np.ndarray], curved: bool) -> np.
         found = find_twins(scaled @ scaled.T, known, _rounding(scaled)) if len(rows) else rows
     people = n + np.arange(n)
     people[rows] = found
-    return np.unique(people, return_inverse=True)[1]
+    return crossed(people)
 
 
 def _rounding(table: np.ndarray) -> float:
@@ -107,4 +107,4 @@ def find_copies(table: np.ndarray) -> np.ndarray:
         # The values in a row of zeros go together, so only unusual values count.
         log_chances += np.where((shares < 0.3) & (levels != 0), np.log(shares), 0)[level]
     copied = (log_chances < np.log(_COINCIDENCE)) & (counts <= n / 4)
-    return np.unique(np.where(copied[codes], firsts[codes], np.arange(n)), return_inverse=True)[1]
+    return crossed(np.where(copied[codes], firsts[codes], np.arange(n)))

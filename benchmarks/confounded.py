@@ -20,10 +20,10 @@ from scipy.stats import binom, rankdata, zscore
 import mindread as mr
 from benchmarks import real_sets
 from benchmarks.plans import PERMUTATIONS, beats_all, held_of, plan_of
-from mindread.brain.maps import Coefficients, corrected_p, multiply
-from mindread.brain.modality import Columns
+from mindread.brain.images.modality import Columns
+from mindread.brain.maps.projection import Coefficients, corrected_p, multiply
 from mindread.decoding import work
-from mindread.decoding.procedures import Answers
+from mindread.decoding.procedures import HeldOutSet
 from mindread.runtime.parallel import generator
 from mindread.validation.scores import main_score, score
 
@@ -110,7 +110,7 @@ def draw(design: Design, size: int, rng: np.random.Generator, effect: float = 0.
 def findings(given: dict, voxels: np.ndarray, seed: int) -> list[bool]:
     """Whether the main score, the added value and any voxel have p ≤ 0.05."""
     plan = plan_of(**given, permutations=PERMUTATIONS, seed=seed)
-    own, confounds, both = map(score, Answers.of(held_of(plan)))
+    own, confounds, both = map(score, HeldOutSet.of(held_of(plan)))
     main, gauge = main_score(own), main_score(both)
     observed = np.array([own[main], both[gauge] - confounds[gauge]])
     places = {"scores": list(own).index(main), "added": list(both).index(gauge)}

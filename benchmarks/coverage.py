@@ -16,7 +16,7 @@ import mindread as mr
 from benchmarks.plans import held_of, plan_of
 from benchmarks.real_sets import publish
 from mindread.decoding.comparison import compare_studies
-from mindread.decoding.procedures import OWN, Answers
+from mindread.decoding.procedures import OWN, HeldOutSet
 from mindread.gp.link import probabilities
 from mindread.runtime.parallel import generator
 from mindread.validation.scores import HeldOut, score
@@ -105,7 +105,7 @@ def _differences(name: str, seed: int, rng: np.random.Generator) -> dict[str, in
     whole, *alone = studies(mr.cross_validate, slice(n), repeats=1)
     with patch("mindread.decoding.cross_validation.keep_alike_together", lambda layout, *_: (layout, 0)):
         held, *others = map(held_of, studies(plan_of, slice(None), cv=[(np.arange(n), np.arange(n, len(y)))]))
-    own, confounds, both = map(score, answers := Answers.of(held))
+    own, confounds, both = map(score, answers := HeldOutSet.of(held))
     of_a, of_b = (score(each[OWN]) for each in others)
     found = {}
     for key, row in whole.added_value.iterrows():

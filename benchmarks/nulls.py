@@ -17,7 +17,7 @@ from scipy.stats import binom
 
 from benchmarks.plans import PERMUTATIONS, beats_all, held_of, plan_of
 from benchmarks.real_sets import publish
-from mindread.decoding.procedures import Answers
+from mindread.decoding.procedures import HeldOutSet
 from mindread.runtime.parallel import generator
 from mindread.validation.scores import score
 
@@ -116,7 +116,7 @@ NULLS: dict[str, Design] = {
 def _null_study(name: str, seed: int, rng: np.random.Generator) -> np.ndarray:
     given = NULLS[name](rng)
     plan = plan_of(**given, repeats=1, permutations=PERMUTATIONS, seed=seed)
-    scores = score(Answers.of(held_of(plan)).own)
+    scores = score(HeldOutSet.of(held_of(plan)).own)
     shown = ("auc", "balanced_accuracy") if plan.own.n_classes else ("correlation", "r2")
     observed, places = np.array([scores[key] for key in shown]), [list(scores).index(key) for key in shown]
     return np.column_stack([observed, beats_all(plan, observed, lambda null: null["scores"][0, places])])

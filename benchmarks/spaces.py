@@ -19,8 +19,8 @@ from scipy import ndimage, stats
 
 import mindread as mr
 from benchmarks.maps import null
-from mindread.brain.enhancement import enhance
-from mindread.brain.images import open_image
+from mindread.brain.images.reading import open_image
+from mindread.brain.maps.enhancement import enhance
 from mindread.brain.simulate import template
 from mindread.brain.spaces import Edges, Surface, Volume
 

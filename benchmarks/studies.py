@@ -20,11 +20,11 @@ from scipy import sparse
 
 import mindread as mr
 from benchmarks.speed.peers import RESULTS
+from mindread.brain.findings.wording import SCORE_NAMES
 from mindread.brain.result import BrainResult
-from mindread.brain.wording import SCORE_NAMES
 from mindread.decoding.covariates import confound_maps
 from mindread.gp.link import probabilities
-from mindread.report.brain import write_brain
+from mindread.report.brain.report import write_brain
 
 DATA = Path(os.environ.get("MINDREAD_SHARED", "")) / "data"
 SEVERITY = {"images": "image", "label": "severity", "positive": "major"}

@@ -16,11 +16,11 @@ from scipy.stats import chi2
 import mindread as mr
 from benchmarks.observer.common import FISH, run_all, show
 from mindread.choices.fitting import study_target
-from mindread.choices.roster import Roster
-from mindread.choices.setup import Setup
+from mindread.choices.model.roster import Roster
+from mindread.choices.model.setup import Setup
 from mindread.observer.jumps import propose
 from mindread.observer.truncation import spread_points
-from mindread.runtime.jit import kernel
+from mindread.runtime.jit import routine
 from mindread.sampling.sampler import sample
 
 TASKS = [
@@ -34,7 +34,7 @@ TASKS = [
 ]
 
 
-@kernel
+@routine
 def propose_without_ratio(model, theta, rng):
     propose(model, theta, rng)
     return 0.0

@@ -13,8 +13,8 @@ import mindread as mr
 from benchmarks.observer.calibration import uniformity
 from benchmarks.observer.common import run_all, show
 from mindread.choices.fitting import study_target
-from mindread.choices.roster import Roster
-from mindread.choices.setup import Setup
+from mindread.choices.model.roster import Roster
+from mindread.choices.model.setup import Setup
 from mindread.sampling.sampler import sample
 
 CELLS = {

@@ -16,7 +16,7 @@ from benchmarks.observer.common import (
     run_all,
     show,
 )
-from mindread.choices.comparison import left_out_loss
+from mindread.choices.checking.comparison import left_out_loss
 from mindread.choices.fitting import fit_quietly
 
 # Widths are (median as a share of the range, SD of the log).

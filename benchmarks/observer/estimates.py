@@ -13,8 +13,8 @@ import pandas as pd
 import mindread as mr
 from benchmarks.observer import common
 from benchmarks.observer.common import QUICK, misplaced, people, points_over, run_all, save, show
-from mindread.choices.estimates import bias_and_spread, errors
 from mindread.choices.fitting import fit_quietly
+from mindread.choices.model.estimates import bias_and_spread, errors
 from mindread.report.style import new_figure
 
 TWO_PEAKS = mr.Observer(

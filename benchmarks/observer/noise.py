@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.observer.common import bounds_of, heading, orientation, people, run_all, show
-from mindread.choices.comparison import left_out_loss
+from mindread.choices.checking.comparison import left_out_loss
 from mindread.choices.fitting import fit_quietly
 
 DATA = {

@@ -10,8 +10,8 @@ from scipy.stats import norm
 
 import mindread as mr
 from benchmarks.observer.common import FISH, misplaced, points_over, run_all, save, show
-from mindread.choices import views
 from mindread.choices.fitting import fit_quietly
+from mindread.choices.measures import views
 from mindread.report.style import COLOURS, new_figure, styled
 
 PARAMETERS = {"π": "prior_bias", "β": "inverse_temperature", "κ": "attention", "Σn": "noise_covariance"}

@@ -11,9 +11,9 @@ import pandas as pd
 
 from benchmarks.observer import common
 from benchmarks.observer.common import QUICK, show
-from mindread.choices.comparison import left_out_loss
+from mindread.choices.checking.comparison import left_out_loss
+from mindread.choices.checking.rival import gp_loss
 from mindread.choices.fitting import fit_quietly
-from mindread.choices.rival import gp_loss
 
 TRUE = {"A": [(-4, 5), (4, 5)], "B": [(0, 3), (0, 12)]}
 

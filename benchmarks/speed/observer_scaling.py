@@ -19,10 +19,10 @@ import pandas as pd
 import mindread as mr
 from benchmarks.observer.common import FISH, peaked, points_over, show
 from benchmarks.observer.groups import similar_people
-from mindread.choices import views
 from mindread.choices.fitting import fit_quietly, study_target
-from mindread.choices.roster import Roster
-from mindread.choices.setup import Setup
+from mindread.choices.measures import views
+from mindread.choices.model.roster import Roster
+from mindread.choices.model.setup import Setup
 from mindread.sampling.diagnostics import diagnose
 
 OBSERVER = peaked(2, 1, 0.05, 0, bounds=FISH[0])

@@ -67,13 +67,13 @@ def compare(
         For choices, a row for each model: `log_loss` in nats a trial, its `excess` over the first row's, and the
         standard error of each over trials. Several fits come back best first.
     """
-    from mindread.brain.comparison import compare_results, has_studies
+    from mindread.brain.findings.comparison import compare_results, has_studies
 
     if has_studies(fit):
         if isinstance(fit, Mapping) and (held_out is not None or gp_trials is not None):
             raise MindreadError("held_out and gp_trials are for fits of choices. Leave them out.")
         return compare_results(fit)
-    from mindread.choices.comparison import compare_fits, compare_with_rivals
+    from mindread.choices.checking.comparison import compare_fits, compare_with_rivals
 
     if isinstance(fit, Mapping):
         return compare_fits(fit, held_out)
@@ -83,8 +83,8 @@ def compare(
 def demo(seed: int = 0, n_jobs: int | None = None) -> tuple["Fit", "BrainResult"]:
     """Run both analyses on simulated data: a person with two sizes of fish in mind, and a cohort with tissue loss."""
     from mindread.brain.simulate import demo_study
+    from mindread.choices.experiments.simulation import Observer, simulate
     from mindread.choices.fitting import fit
-    from mindread.choices.simulation import Observer, simulate
     from mindread.observer.stated import Mixture
 
     bounds, fish = [(0.3, 8.35)], Mixture([3.0, 5.6], [0.45, 0.35], [0.6, 0.4])

@@ -7,10 +7,10 @@ from nilearn.mass_univariate._utils import calculate_tfce
 from scipy import ndimage
 
 import mindread as mr
-from mindread.brain import cluster_inference
-from mindread.brain.enhancement import enhance
+from mindread.brain.maps import cluster_inference
+from mindread.brain.maps.enhancement import enhance
 from mindread.brain.spaces import Edges, Surface, Volume
-from mindread.report import brain_text
+from mindread.report.brain import text as brain_text
 
 
 def test_a_volume_agrees_with_nilearn():

@@ -8,8 +8,8 @@ from brain.cohorts import save
 from scipy.io import savemat
 
 import mindread as mr
-from mindread.brain.images import open_image
-from mindread.report.brain import write_brain
+from mindread.brain.images.reading import open_image
+from mindread.report.brain.report import write_brain
 
 NAMES = [f"{network}_{n}" for n in range(1, 5) for network in ("Visual", "Motor", "Default")]
 UPPER = np.triu_indices(len(NAMES), 1)

@@ -8,8 +8,8 @@ import pytest
 from brain.cohorts import save, write
 
 import mindread as mr
-from mindread.brain.design import read_design
-from mindread.brain.identity import likeness_of_features
+from mindread.brain.cohort.design import read_design
+from mindread.brain.cohort.identity import likeness_of_features
 from mindread.brain.options import Classification, Regression
 from mindread.cli.main import run
 

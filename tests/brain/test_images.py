@@ -16,8 +16,8 @@ from nilearn.maskers import NiftiMasker
 from scipy.io import netcdf_file
 
 import mindread as mr
-from mindread.brain.images import open_image
-from mindread.report.brain import brain_report, write_brain
+from mindread.brain.images.reading import open_image
+from mindread.report.brain.report import brain_report, write_brain
 
 
 def classify(path, **options):

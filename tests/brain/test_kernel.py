@@ -5,11 +5,11 @@ from brain.cohorts import AFFINE, draw, flat, write
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mindread.brain.cohort import Runs, find_images
-from mindread.brain.finding import Pattern
-from mindread.brain.kernel import gram
-from mindread.brain.maps import Coefficients, corrected_p, multiply
-from mindread.brain.people import read_people
+from mindread.brain.cohort.columns import Runs, find_images
+from mindread.brain.cohort.paths import Pattern
+from mindread.brain.cohort.people import read_people
+from mindread.brain.images.inner_products import gram
+from mindread.brain.maps.projection import Coefficients, corrected_p, multiply
 
 
 def tiles_of(path, threads=1, runs=None, keep=None):

@@ -10,14 +10,14 @@ from scipy import linalg
 from typer.testing import CliRunner
 
 import mindread as mr
-from mindread.brain.images import ImageFile
-from mindread.brain.preparation import Preparation
+from mindread.brain.images.preparation import Preparation
+from mindread.brain.images.reading import ImageFile
 from mindread.brain.spaces import Surface
 from mindread.cli.main import app
 from mindread.decoding.modalities import Training
 from mindread.decoding.tangent import Tangent
 from mindread.decoding.weighing import Choice, Regions
-from mindread.report.brain_text import answer
+from mindread.report.brain.text import answer
 
 OPTIONS = {"images": "image", "label": "group", "positive": "patient", "cv": 3, "repeats": 1, "n_jobs": 1}
 ATLAS = (1 + np.indices(SHAPE)[0] // 4 + 5 * (np.indices(SHAPE)[1] // 3)).astype(np.int16)

@@ -10,7 +10,7 @@ from scipy.stats import binom
 
 import mindread as mr
 from benchmarks.studies import exact_and_saved
-from mindread.brain.controls import Controls
+from mindread.brain.new_people.controls import Controls
 from mindread.cli.main import run
 
 QUICK = {"cv": 3, "repeats": 1, "n_jobs": 1}

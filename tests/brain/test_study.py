@@ -14,7 +14,7 @@ import mindread as mr
 from benchmarks import maps as maps_benchmark
 from benchmarks.studies import exact_latent
 from mindread.gp.link import probabilities
-from mindread.report.brain import brain_report
+from mindread.report.brain.report import brain_report
 
 QUICK = {"images": "image", "cv": 3, "repeats": 1}
 BINARY = QUICK | {"label": "group", "positive": "patient"}

@@ -12,15 +12,15 @@ from nilearn.datasets import load_fsaverage
 from typer.testing import CliRunner
 
 import mindread as mr
-from mindread.brain import stored
-from mindread.brain.atlas import read_atlas
-from mindread.brain.images import open_image, read_mask
-from mindread.brain.modality import Modality
+from mindread.brain.findings import stored
+from mindread.brain.images.atlas import read_atlas
+from mindread.brain.images.modality import Modality
+from mindread.brain.images.reading import open_image, read_mask
 from mindread.brain.spaces import restore_space
 from mindread.brain.spaces.mesh import LEFT, RIGHT, side_in, standard_mesh
 from mindread.cli.main import app
-from mindread.report import brain_text
-from mindread.report.brain import write_brain
+from mindread.report.brain import text as brain_text
+from mindread.report.brain.report import write_brain
 
 N, COUNT, CENTRE = 20, 642, np.array([-50, -20, 40])
 MESHES = {"lh": standard_mesh("fsaverage", LEFT, COUNT), "rh": standard_mesh("fsaverage", RIGHT, COUNT)}

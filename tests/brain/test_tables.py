@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from sklearn.model_selection import PredefinedSplit
 
 import mindread as mr
-from mindread.brain import design
-from mindread.brain.atlas import read_atlas
-from mindread.brain.finding import Pattern
+from mindread.brain.cohort import design
+from mindread.brain.cohort.paths import Pattern
+from mindread.brain.cohort.people import read_people
+from mindread.brain.images.atlas import read_atlas
 from mindread.brain.options import Classification
-from mindread.brain.people import read_people
 from mindread.brain.spaces import space_of
 
 BIDS = "{participant_id}/anat/*_gm.nii.gz"

@@ -9,7 +9,7 @@ import pytest
 import mindread as mr
 from benchmarks.observer import alarms
 from benchmarks.observer.coverage import answered
-from mindread.choices.residuals import Scores, Series, p_values
+from mindread.choices.checking.residuals import Scores, Series, p_values
 
 
 def test_the_score_test_has_its_level_and_is_not_fooled_by_rare_lapses():

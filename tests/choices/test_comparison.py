@@ -5,7 +5,7 @@ import pytest
 import mindread as mr
 from benchmarks.observer import rivals
 from benchmarks.observer.common import peaked
-from mindread.choices.comparison import left_out_loss
+from mindread.choices.checking.comparison import left_out_loss
 from mindread.gp import posterior
 from mindread.gp.multilevel import Rows, _Model
 from mindread.gp.stack import matrix_stack

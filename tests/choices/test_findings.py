@@ -14,11 +14,11 @@ from scipy.stats import multivariate_normal
 
 import mindread as mr
 from benchmarks.observer.coverage import answered
-from mindread.choices import views
-from mindread.choices.digits import number, width_of
+from mindread.choices.measures import views
 from mindread.choices.measures.base import align
+from mindread.choices.measures.digits import number, width_of
 from mindread.observer.modes import Mixtures, modes, reach
-from mindread.report.choices import write_choices
+from mindread.report.choices.report import write_choices
 
 pytestmark = pytest.mark.filterwarnings("ignore:The sampler did not converge")  # these fits are cut short
 QUICK = {"min_ess": 100, "max_steps": 20_000}

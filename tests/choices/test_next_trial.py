@@ -7,7 +7,7 @@ import pytest
 import mindread as mr
 from benchmarks.observer import suggestions
 from benchmarks.observer.common import peaked, points_over
-from mindread.choices.suggestion import choose
+from mindread.choices.experiments.suggestion import choose
 
 
 def binary(*columns):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mindread as mr
-from mindread.choices.reading import read_like
+from mindread.choices.reading.table import read_like
 
 PREFERENCE = {"task": "preference", "stimuli": ["left", "right"], "response": "key", "responses": ["f", "j"]}
 ONE_BACK = {"task": "one-back", "stimuli": ["size"], "response": "key", "responses": ["s", "d"]}

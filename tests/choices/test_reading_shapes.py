@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import mindread as mr
-from mindread.choices.reading import read_like
-from mindread.choices.setup import Setup
+from mindread.choices.model.setup import Setup
+from mindread.choices.reading.table import read_like
 from mindread.choices.study_file import read_study
 from mindread.cli.choices import _fit_arguments
 

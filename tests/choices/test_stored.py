@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mindread as mr
-from mindread.choices.comparison import left_out_loss
+from mindread.choices.checking.comparison import left_out_loss
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 

@@ -9,7 +9,7 @@ from sklearn.metrics import mean_absolute_error
 
 import mindread as mr
 from mindread.cli.main import run
-from mindread.report.brain import write_brain
+from mindread.report.brain.report import write_brain
 
 QUICK = {"target": "age", "cv": 3, "repeats": 1, "n_jobs": 1}
 

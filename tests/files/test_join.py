@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from mindread import MindreadError
-from mindread.brain.people import read_people
+from mindread.brain.cohort.people import read_people
 from mindread.files.reader import read_table
 
 PEOPLE = pd.DataFrame({"participant_id": [1, 2, 3, 4], "group": list("abab")})

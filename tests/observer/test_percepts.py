@@ -9,8 +9,8 @@ from scipy.stats import multivariate_normal, norm
 
 import mindread as mr
 from mindread.choices.fitting import study_target
-from mindread.choices.roster import Roster
-from mindread.choices.setup import Setup
+from mindread.choices.model.roster import Roster
+from mindread.choices.model.setup import Setup
 from mindread.observer.responses.estimation import DENSITY
 from mindread.observer.tasks import CHOICE_NAMES, resolve_task
 

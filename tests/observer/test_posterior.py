@@ -9,8 +9,8 @@ from scipy import stats
 import mindread as mr
 from benchmarks.observer import calibration
 from mindread.choices.fitting import study_target
-from mindread.choices.roster import Roster
-from mindread.choices.setup import Setup
+from mindread.choices.model.roster import Roster
+from mindread.choices.model.setup import Setup
 from mindread.observer.target import observers
 
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import mindread as mr
-from mindread.choices.parameters import describe
-from mindread.choices.setup import Setup
+from mindread.choices.model.parameters import describe
+from mindread.choices.model.setup import Setup
 from mindread.observer.layout import Layout
 from mindread.observer.truncation import weighted_points
 

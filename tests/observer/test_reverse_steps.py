@@ -13,8 +13,8 @@ import pytest
 import mindread as mr
 from mindread import observer
 from mindread.choices.fitting import study_target
-from mindread.choices.roster import Roster
-from mindread.choices.setup import Setup
+from mindread.choices.model.roster import Roster
+from mindread.choices.model.setup import Setup
 
 STUDIES = {
     "beliefs/mixture": [{"task": "discrimination", "n_features": 3}],

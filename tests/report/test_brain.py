@@ -15,9 +15,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_score, r2_score
 
 import mindread as mr
-from mindread.brain.verdict import Finding
-from mindread.brain.wording import p_text
-from mindread.report.brain import write_brain
+from mindread.brain.findings.verdict import Finding
+from mindread.brain.findings.wording import p_text
+from mindread.report.brain.report import write_brain
 
 FORMAT_1 = Path(__file__).parents[1] / "brain/format_1"
 QUICK = {"cv": 4, "repeats": 1, "n_jobs": 1}

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from scipy.special import ndtr
 
 from mindread.runtime import lanes
-from mindread.runtime.jit import kernel
+from mindread.runtime.jit import routine
 from mindread.runtime.lanes import WIDTH, add, every, exp, get, give, log, put, take, total
 from mindread.runtime.seats import add_scaled, collect, seat_totals, spread
 
 
-@kernel
+@routine
 def arithmetic(a, b, out):
     x, y = get(a, 0), get(b, 0)
     put(out, 0, 0, x + y)
@@ -25,20 +25,20 @@ def arithmetic(a, b, out):
     return total(x)
 
 
-@kernel
+@routine
 def exp_and_log(x, positive, out):
     for v in range(len(x)):
         put(out, 0, v, exp(get(x, v)))
         put(out, 1, v, log(get(positive, v)))
 
 
-@kernel
+@routine
 def take_and_give(vector, start, count, taken, given):
     put(taken, 0, take(vector, start, count, -1.0))
     give(given, start, count, get(taken, 0))
 
 
-@kernel
+@routine
 def by_seat(seats, count, x, numbers, out, collected, scaled):
     put(out, 0, seat_totals(seats, get(x, 0)))
     put(out, 1, spread(seats, numbers, 3))
@@ -46,7 +46,7 @@ def by_seat(seats, count, x, numbers, out, collected, scaled):
     add_scaled(seats, count, scaled, 1, 2.0, numbers, 3)
 
 
-@kernel
+@routine
 def normal_and_wrap(z, out):
     x = lanes.load(z, 3)
     put(out, 0, lanes.normal_below(x, lanes.normal_density(x)))

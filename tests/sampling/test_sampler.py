@@ -6,11 +6,11 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 
-from mindread.runtime.jit import kernel
+from mindread.runtime.jit import routine
 from mindread.sampling import sampler
 
 
-@kernel
+@routine
 def two_modes(model, theta, power, gradient):
     """A standard normal prior, and a likelihood of two narrow bumps, one at each of ±1 on the first coordinate."""
     width, log_height = model[0], model[1]
@@ -22,13 +22,13 @@ def two_modes(model, theta, power, gradient):
     return -0.5 * (theta[0] ** 2 + theta[1] ** 2), likelihood
 
 
-@kernel
+@routine
 def reflect(model, theta, rng):
     theta[0] = -theta[0]
     return 0.0 if model[2] else -math.inf
 
 
-@kernel
+@routine
 def stay(model, theta, rng):
     pass
 
@@ -95,7 +95,7 @@ def test_a_sticky_tail_stops_draws_whose_bulk_is_fine_from_passing():
     assert (verdict.rhat < 1.01, verdict.ess > 400, verdict.tail_ess < 400, verdict.shortfall > 1) == (True,) * 4
 
 
-@kernel
+@routine
 def cliff(model, theta, power, gradient):
     """A standard normal that ends at 1, with no slope to warn of it."""
     if len(gradient):

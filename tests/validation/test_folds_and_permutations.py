@@ -7,7 +7,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 from mindread.runtime.errors import MindreadError
 from mindread.validation.folds import make_folds
-from mindread.validation.layout import Layout, independent_shares, is_constant
+from mindread.validation.grouping import Grouping, independent_shares, is_constant
 from mindread.validation.permutations import Exchanges, p_value
 from mindread.validation.serial import neighbours_are_alike, stretches
 
@@ -16,7 +16,7 @@ seeds = st.integers(0, 10**6)
 
 def layout_of(n, groups=None, blocks=None, strata=None):
     rows = np.arange(n)
-    return Layout(
+    return Grouping(
         *(usual if given is None else given for given, usual in [(groups, rows), (blocks, rows), (strata, 0 * rows)])
     )
 
@@ -83,7 +83,7 @@ def test_permutations_keep_to_groups_blocks_and_strata(seed):
     groups, blocks, strata = np.arange(96) // 8, np.arange(96) // 2, np.arange(96) // 48
     constant = groups % 2 == 0
     y = np.where(constant, groups % 4 // 2, blocks % 2)
-    exchanges = Exchanges.of(y, Layout(groups, blocks, strata))
+    exchanges = Exchanges.of(y, Grouping(groups, blocks, strata))
     draws = np.array([exchanges.draw(rng) for _ in range(30)])
     for drawn in draws:
         assert is_constant(drawn, blocks).all()

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from mindread.brain.digest import conclusions, printed
-from mindread.brain.explanation import Explanation, explain
-from mindread.brain.new_cohort import NewCohort
-from mindread.brain.outcome import Cohort, Outcome
-from mindread.brain.prediction import Prediction, predict
-from mindread.brain.training import read_roster
-from mindread.brain.wording import class_counts, identification
+from mindread.brain.findings.digest import conclusions, printed
+from mindread.brain.findings.outcome import Cohort, Outcome
+from mindread.brain.findings.wording import class_counts, identification
+from mindread.brain.new_people.explanation import Explanation, explain
+from mindread.brain.new_people.prediction import Prediction, predict
+from mindread.brain.new_people.reading import NewCohort
+from mindread.brain.new_people.training import read_roster
 from mindread.decoding import reliability
 from mindread.files.codes import Missing
 from mindread.files.reader import Source
@@ -32,7 +32,7 @@ class BrainResult(Outcome):
     @classmethod
     def from_stored(cls, stored: "Stored", path: str | Path) -> "BrainResult":
         """The result that was read from `path`."""
-        from mindread.brain.stored import restore
+        from mindread.brain.findings.stored import restore
 
         result = cls(**vars(restore(stored)))
         result.roster = read_roster(Path(path).expanduser(), result.distances)
@@ -133,7 +133,7 @@ class BrainResult(Outcome):
 
     def save(self, path: str | Path) -> None:
         """Write the result to one netCDF file, without anyone's ID or image. `mindread.load` reads it."""
-        from mindread.brain.stored import save
+        from mindread.brain.findings.stored import save
 
         save(self, path)
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from mindread.brain.images import open_image
+from mindread.brain.images.reading import open_image
 from mindread.brain.result import BrainResult
 from mindread.brain.spaces import Volume
 from mindread.brain.study import classify

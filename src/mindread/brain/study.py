@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mindread.brain import cohort
-from mindread.brain.anatomy import read_anatomies
-from mindread.brain.candidates import Candidates, check_options
-from mindread.brain.design import Design, read_design
-from mindread.brain.final import finish
-from mindread.brain.identity import likeness_of_features, likeness_of_images
-from mindread.brain.kernel import refuse_copies
-from mindread.brain.modality import Columns, Modality, Values
+from mindread.brain.cohort import columns as cohort
+from mindread.brain.cohort.anatomy import read_anatomies
+from mindread.brain.cohort.design import StudyDesign, read_design
+from mindread.brain.cohort.identity import likeness_of_features, likeness_of_images
+from mindread.brain.cohort.pairs import grouped
+from mindread.brain.cohort.participants import by_group
+from mindread.brain.findings.outcome import Cohort, Identified
+from mindread.brain.images.inner_products import refuse_copies
+from mindread.brain.images.modality import Columns, Modality, Values
+from mindread.brain.maps.regions import tabulate
+from mindread.brain.model.candidates import Candidates, check_options
+from mindread.brain.model.final import finish
+from mindread.brain.new_people.training import checksums, table_checksum
 from mindread.brain.options import Classification, Options, Regression, settings
-from mindread.brain.outcome import Cohort, Identified
-from mindread.brain.pairs import grouped
-from mindread.brain.participants import by_group
 from mindread.brain.record import taking
-from mindread.brain.regions import tabulate
 from mindread.brain.result import BrainResult
 from mindread.brain.spaces import Hemispheres, Space
-from mindread.brain.training import checksums, table_checksum
 from mindread.decoding.cross_validation import cross_validate
 from mindread.decoding.likeness import SameRows, find_copies
 from mindread.decoding.study import Study
@@ -132,7 +132,7 @@ def _incomplete(modalities: list[Modality], values: list[Values]) -> dict[str, n
     }
 
 
-def _refuse_copies(design: Design, values: list[Values]) -> None:
+def _refuse_copies(design: StudyDesign, values: list[Values]) -> None:
     names = design.people.names()
     for some in values:
         if isinstance(some, Columns):
@@ -143,7 +143,7 @@ def _refuse_copies(design: Design, values: list[Values]) -> None:
             refuse_copies(tiles.fingerprints[: tiles.n_rows], tiles.scans, "is the same image", groups)
 
 
-def _validate(inputs: dict[str, Any], design: Design, options: Options) -> Study:
+def _validate(inputs: dict[str, Any], design: StudyDesign, options: Options) -> Study:
     try:
         return cross_validate(
             inputs,
@@ -168,14 +168,14 @@ def _validate(inputs: dict[str, Any], design: Design, options: Options) -> Study
         raise error.named(design.people.names()) from None
 
 
-def _names(design: Design, options: Options) -> tuple[list[str], list[str]]:
+def _names(design: StudyDesign, options: Options) -> tuple[list[str], list[str]]:
     """Of the modalities, and of the `images` as they were given."""
     features = ["features"] if len(options.features) == 1 else options.features
     names = cohort.slugs([*(source.name for source in design.sources), *features])
     return names, cohort.slugs([*(source.name for source in design.arguments), *features])
 
 
-def _named_by_side(spaces: list[Space], names: list[str], given: list[str], design: Design) -> list[Space]:
+def _named_by_side(spaces: list[Space], names: list[str], given: list[str], design: StudyDesign) -> list[Space]:
     """Each hemisphere's maps are named after its own `images`, or else after the modality and the side."""
     named = []
     for space, name, group in zip(spaces, names, grouped(len(design.arguments), design.pairs), strict=False):

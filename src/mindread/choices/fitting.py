@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from mindread.choices.labels import groups_of
-from mindread.choices.parameters import describe
+from mindread.choices.model.labels import groups_of
+from mindread.choices.model.parameters import describe
+from mindread.choices.model.roster import Roster
+from mindread.choices.model.setup import Setup
 from mindread.choices.result import Fit
-from mindread.choices.roster import Roster
-from mindread.choices.setup import Setup
 from mindread.choices.trials import Trials
 from mindread.observer.design import arrange
 from mindread.observer.target import StudyTarget, observers

@@ -11,13 +11,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from mindread.choices import checks, contrasts, stored, suggestion, summaries
-from mindread.choices.digits import as_text
-from mindread.choices.draws import Draws
-from mindread.choices.estimates import n_columns
-from mindread.choices.left_out import LeftOut, leave_one_out
+from mindread.choices import stored
+from mindread.choices.checking import checks
+from mindread.choices.checking.left_out import LeftOut, leave_one_out
+from mindread.choices.experiments import suggestion
+from mindread.choices.measures import contrasts, summaries
 from mindread.choices.measures.boundaries import decision_curve
-from mindread.choices.quantities import Quantities
+from mindread.choices.measures.digits import as_text
+from mindread.choices.measures.quantities import Quantities
+from mindread.choices.model.draws import Draws
+from mindread.choices.model.estimates import n_columns
 from mindread.choices.trials import Trials
 from mindread.files.store import write_result
 from mindread.observer.priors import Priors

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from mindread.choices.draws import Draws
-from mindread.choices.setup import Setup
+from mindread.choices.model.draws import Draws
+from mindread.choices.model.setup import Setup
 from mindread.choices.trials import PER_TRIAL, Trials
 from mindread.observer.priors import Priors
 from mindread.observer.tasks import CHOICE, Task

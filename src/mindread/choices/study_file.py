@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mindread.choices.fitting import fit
-from mindread.choices.reading import read_trials
+from mindread.choices.reading.table import read_trials
 from mindread.files.cells import suggestion
 from mindread.files.formats import decode
 from mindread.observer.priors import Priors

@@ -37,7 +37,7 @@ def _command(name: str, record: type[Record], summary: str) -> Callable[..., Non
     ) -> None:
         with analysis(out, overwrite, scheduler) as folder:
             from mindread.brain import study
-            from mindread.report.brain import write_brain
+            from mindread.report.brain.report import write_brain
 
             result = getattr(study, name)(table, **options)
             write_brain(result, folder, command_line())
@@ -65,10 +65,10 @@ regress = _command("regress", Regression, "Predict a score from brain images or 
 
 def predict_brain(result: Any, table: str, out: Path, overwrite: bool, explain: str | None, **options: Any) -> None:
     """Write the predictions to `out`, and beside it their summary and any maps, all or none of them."""
-    from mindread.brain.explanation import FROM_CONFOUNDS
+    from mindread.brain.new_people.explanation import FROM_CONFOUNDS
     from mindread.files.output import output_files
     from mindread.files.writers import write_json, write_tsv
-    from mindread.report.brain import write_map
+    from mindread.report.brain.report import write_map
     from mindread.runtime.progress import show_progress
 
     explained = {(each.name, side): end for each in result.modalities for side, end in each.endings().items()}

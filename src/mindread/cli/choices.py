@@ -99,7 +99,7 @@ def fit(
     given = {name: value for name, value in locals().items() if value is not None}
     with analysis(out, overwrite, scheduler) as folder:
         from mindread.choices import fitting
-        from mindread.report.choices import write_choices
+        from mindread.report.choices.report import write_choices
 
         result = fitting.fit(**_fit_arguments(given))
         write_choices(result, folder, command_line())
@@ -123,9 +123,9 @@ def plan(
     """Find how many trials and people a study needs, by simulating and fitting it."""
     with analysis(out, overwrite, scheduler) as folder:
         from mindread.api import load
-        from mindread.choices import planning
+        from mindread.choices.experiments import planning
         from mindread.choices.result import Fit
-        from mindread.report.choices_plan import mean_errors, write_plan
+        from mindread.report.choices.plan import mean_errors, write_plan
 
         observer = load(pilot) if pilot else _priors(priors or "default")
         if pilot and (priors or not isinstance(observer, Fit)):
@@ -142,7 +142,7 @@ def predict_choices(result: Any, table: str, out: Path, overwrite: bool, where: 
     """Write each trial's row with its probabilities. Options that are given replace those of the fitted trials."""
     import numpy as np
 
-    from mindread.choices.reading import read_like
+    from mindread.choices.reading.table import read_like
     from mindread.files.output import output_file
     from mindread.files.writers import write_tsv
 
@@ -175,7 +175,7 @@ def predict_choices(result: Any, table: str, out: Path, overwrite: bool, where: 
 
 
 def _fit_arguments(given: dict[str, Any]) -> dict[str, Any]:
-    from mindread.choices.reading import read_trials
+    from mindread.choices.reading.table import read_trials
     from mindread.choices.study_file import read_study
 
     table = given["table"]

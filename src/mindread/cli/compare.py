@@ -35,6 +35,6 @@ def compare(
         print(table.to_string(float_format="{:.4f}".format))
         print("\nHeld-out log loss in nats a trial, best first. An excess under two standard errors may be chance.")
     else:
-        from mindread.brain.comparison import printed_comparison
+        from mindread.brain.findings.comparison import printed_comparison
 
         print(printed_comparison(table))

@@ -11,8 +11,8 @@ def demo(out: Out = _FOLDER, seed: Seed = 0, n_jobs: NJobs = None, overwrite: Ov
     """Run both analyses on simulated data, and show the truth beside each estimate."""
     with analysis(out, overwrite) as folder:
         from mindread import api
-        from mindread.report.brain import write_brain
-        from mindread.report.choices import write_choices
+        from mindread.report.brain.report import write_brain
+        from mindread.report.choices.report import write_choices
 
         fit, study = api.demo(seed, n_jobs)
         for name in ("choices", "brain"):

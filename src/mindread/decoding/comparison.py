@@ -12,8 +12,8 @@ from mindread.decoding.study import Study
 from mindread.files.cells import key, quoted
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator
+from mindread.validation.grouping import joined
 from mindread.validation.intervals import CROSS_VALIDATED, Difference, bootstrap
-from mindread.validation.layout import joined
 from mindread.validation.scores import HeldOut
 
 

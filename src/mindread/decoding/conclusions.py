@@ -10,14 +10,14 @@ import pandas as pd
 from mindread.decoding.baseline import Baseline, Noise, gap_line, gaps
 from mindread.decoding.fits import Duals, Fits, lessons
 from mindread.decoding.modalities import Gram, Modality
-from mindread.decoding.procedures import BOTH, CONFOUNDS, OWN, Answers
+from mindread.decoding.procedures import BOTH, CONFOUNDS, OWN, HeldOutSet
 from mindread.decoding.scheme import describe
 from mindread.decoding.steps.impute import Impute
 from mindread.decoding.study import Study
 from mindread.decoding.work import Plan, Validated
 from mindread.runtime.parallel import Arrays, generator
-from mindread.validation.intervals import CROSS_VALIDATED, Difference, Draws, bootstrap, intervals
-from mindread.validation.layout import is_constant
+from mindread.validation.grouping import is_constant
+from mindread.validation.intervals import CROSS_VALIDATED, Difference, Resampled, bootstrap, intervals
 from mindread.validation.permutations import p_value
 from mindread.validation.scores import LOWER_IS_BETTER, HeldOut, main_score, score
 
@@ -43,7 +43,7 @@ def conclude(
     sites: Sites | None,
     n_alike: int,
 ) -> Study:
-    held, cases = Answers.of(validated.held).own, plan.own.cases
+    held, cases = HeldOutSet.of(validated.held).own, plan.own.cases
     models = {name: replace(each, baseline=held.baseline) for name, each in validated.held.items()}
     drawn = bootstrap(models, cases, CROSS_VALIDATED, generator(plan.seed, "intervals"))
     scores, values = drawn[OWN].scores, held.averaged()
@@ -76,7 +76,7 @@ def conclude(
     )
 
 
-def _added_value(drawn: Mapping[str, Draws], permuted: Arrays) -> pd.DataFrame | None:
+def _added_value(drawn: Mapping[str, Resampled], permuted: Arrays) -> pd.DataFrame | None:
     if CONFOUNDS not in drawn:
         return None
     confounds, both = drawn[CONFOUNDS], drawn.get(BOTH, drawn[OWN])
@@ -90,7 +90,7 @@ def _added_value(drawn: Mapping[str, Draws], permuted: Arrays) -> pd.DataFrame |
     return table.drop("coverage", errors="ignore")  # of which more is not better
 
 
-def _comparisons(drawn: Mapping[str, Draws]) -> pd.DataFrame:
+def _comparisons(drawn: Mapping[str, Resampled]) -> pd.DataFrame:
     own, names = drawn[OWN], list(drawn[OWN].scores)
     others = {name: other for name, other in drawn.items() if name not in (OWN, BOTH)}
     rows = {name: [*other.scores.values(), *own.less(other)[main_score(names)]] for name, other in others.items()}

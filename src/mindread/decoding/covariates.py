@@ -7,7 +7,7 @@ import numpy as np
 
 from mindread.decoding.confounds import Confounds
 from mindread.decoding.modalities import Modality, missing_cells
-from mindread.decoding.steps import Block
+from mindread.decoding.steps import FoldModality
 
 _BEND = 0.5  # the size that is expected of a curve's first bend, against its slope
 _PATTERNS = 2
@@ -23,7 +23,7 @@ class Covariates(NamedTuple):
     def width(self) -> int:
         return sum(each.shape[1] for each in self.maps) + (0 if self.holes is None else self.holes.shape[1])
 
-    def blocks(self, design: np.ndarray, rows: np.ndarray, m: int) -> list[Block]:
+    def blocks(self, design: np.ndarray, rows: np.ndarray, m: int) -> list[FoldModality]:
         tables = [design[rows] @ each for each in self.maps] + ([] if self.holes is None else [self.holes[rows]])
         tables = [table - table[:m].mean(axis=0) for table in tables]
         if self.holes is not None:
@@ -32,7 +32,7 @@ class Covariates(NamedTuple):
             if self.maps:  # a site that lacks a modality must keep its own offset, which does predict
                 holes[:m] -= known @ np.linalg.lstsq(known, holes[:m], rcond=1e-9)[0]
                 holes[np.abs(holes) < 1e-9] = 0
-        return [Block(table, None, m, np.empty(0)) for table in tables]
+        return [FoldModality(table, None, m, np.empty(0)) for table in tables]
 
 
 def confound_maps(confounds: Confounds, design: np.ndarray) -> tuple[np.ndarray, ...]:

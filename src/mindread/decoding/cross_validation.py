@@ -23,7 +23,7 @@ from mindread.files.codes import Codes, Missing
 from mindread.runtime.errors import MindreadError, check_count
 from mindread.runtime.parallel import generator
 from mindread.validation.folds import LEAVE_ONE_OUT, Folds, make_folds, most_folds, read_splits
-from mindread.validation.layout import Layout, independent_shares
+from mindread.validation.grouping import Grouping, independent_shares
 from mindread.validation.permutations import Exchanges
 
 MAX_PERMUTATIONS, MAX_REPEATS, MAX_FOLDS_TIMES_ROWS = 1_000_000, 1000, 100_000_000
@@ -119,7 +119,7 @@ def cross_validate(
     )
 
 
-def _settle_folds(y: np.ndarray, n_classes: int, layout: Layout, cv: Any, repeats: int | None) -> tuple[Any, int]:
+def _settle_folds(y: np.ndarray, n_classes: int, layout: Grouping, cv: Any, repeats: int | None) -> tuple[Any, int]:
     """A number of folds comes down to what the rows allow. With one group a fold, repeats would be all alike."""
     n_groups = int(layout.groups.max() + 1)
     if n_groups < 2:

@@ -7,12 +7,12 @@ from scipy.stats import rankdata
 
 from mindread.decoding.confounds import Confounds
 from mindread.decoding.modalities import FoldKernels, fold_kernels
-from mindread.decoding.steps import Block
+from mindread.decoding.steps import FoldModality
 from mindread.gp.kernels import Linear, Rbf
 from mindread.gp.link import class_signs
 from mindread.gp.posterior import fit, refit
 from mindread.runtime.threads import one_blas_thread
-from mindread.validation.layout import first_rows
+from mindread.validation.grouping import first_rows
 from mindread.validation.matching import Likeness
 from mindread.validation.permutations import Exchanges
 
@@ -59,7 +59,9 @@ def _smooth(
 
     def related(train: np.ndarray, test: np.ndarray) -> FoldKernels:
         rows = np.concatenate([train, test])
-        return fold_kernels([Block(table[rows], None, len(train), np.empty(0)) for table in tables], kernels, False)
+        return fold_kernels(
+            [FoldModality(table[rows], None, len(train), np.empty(0)) for table in tables], kernels, False
+        )
 
     order = np.random.default_rng(0).permutation(len(target))
     few, many = order[:_TUNED_ON], order[:_FITTED_TO]

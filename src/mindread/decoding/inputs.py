@@ -14,7 +14,7 @@ from mindread.files.cells import key, listed
 from mindread.files.codes import Codes, find_code
 from mindread.gp.kernels import KERNELS, Kernel, Linear
 from mindread.runtime.errors import MindreadError, MindreadWarning
-from mindread.validation.layout import Layout, crossed, is_constant
+from mindread.validation.grouping import Grouping, crossed, is_constant
 from mindread.validation.serial import neighbours_are_alike, stretches
 
 MAX_CLASSES = 100
@@ -175,7 +175,7 @@ def read_codes(name: str, values: Any, n_rows: int | None) -> tuple[np.ndarray, 
     return codes.astype(np.int64), pd.Index(labels.tolist())
 
 
-def read_layout(y: np.ndarray, groups: Any, blocks: Any, strata: Any) -> Layout:
+def read_layout(y: np.ndarray, groups: Any, blocks: Any, strata: Any) -> Grouping:
     """Blocks lie inside groups, so their labels may repeat between groups. Without groups they are kept whole."""
     in_groups, in_blocks, in_strata = (
         None if values is None else read_codes(name, values, len(y))[0]
@@ -184,7 +184,7 @@ def read_layout(y: np.ndarray, groups: Any, blocks: Any, strata: Any) -> Layout:
     rows = np.arange(len(y))
     if in_groups is None:
         in_groups = rows if in_blocks is None else in_blocks
-    layout = Layout(
+    layout = Grouping(
         in_groups,
         rows if in_blocks is None else crossed(in_groups, in_blocks),
         0 * rows if in_strata is None else in_strata,
@@ -197,7 +197,7 @@ def read_layout(y: np.ndarray, groups: Any, blocks: Any, strata: Any) -> Layout:
     return layout
 
 
-def heed_time_series(layout: Layout, y: np.ndarray, modalities: Iterable[Modality]) -> Layout:
+def heed_time_series(layout: Grouping, y: np.ndarray, modalities: Iterable[Modality]) -> Grouping:
     """Where rows follow each other in time, make each stretch of one label a block, or warn if there are no groups."""
     grouped = layout.groups.max() + 1 < len(y)
     if grouped and is_constant(y, layout.groups).all():
@@ -216,7 +216,7 @@ def heed_time_series(layout: Layout, y: np.ndarray, modalities: Iterable[Modalit
     return layout
 
 
-def heed_drift(layout: Layout, y: np.ndarray, modalities: Iterable[Modality]) -> Layout:
+def heed_drift(layout: Grouping, y: np.ndarray, modalities: Iterable[Modality]) -> Grouping:
     """The same for a score, which has no stretches: mark the groups as time series."""
     if is_constant(y, layout.groups).all():
         return layout

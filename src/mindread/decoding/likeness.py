@@ -10,7 +10,7 @@ from mindread.decoding.modalities import MAX_KERNEL_ROWS, Gram, Modality, missin
 from mindread.decoding.steps.impute import filled
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.threads import one_blas_thread
-from mindread.validation.layout import Layout, crossed, first_rows, is_constant, joined
+from mindread.validation.grouping import Grouping, crossed, first_rows, is_constant, joined
 from mindread.validation.twins import find_twins
 
 _COINCIDENCE = 1e-6
@@ -32,8 +32,8 @@ class SameRows(MindreadError):
 
 
 def keep_alike_together(
-    layout: Layout, y: np.ndarray, modalities: Sequence[Modality], known: Sequence[np.ndarray], curved: bool
-) -> tuple[Layout, int]:
+    layout: Grouping, y: np.ndarray, modalities: Sequence[Modality], known: Sequence[np.ndarray], curved: bool
+) -> tuple[Grouping, int]:
     """Merge the groups that share a person. Also count the rows that were brought together.
 
     `known` are codes, such as classes and sites, that explain why their rows are alike.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mindread.decoding.steps import Block, Step
+from mindread.decoding.steps import FoldModality, Step
 from mindread.gp.kernels import Kernel
 from mindread.gp.stack import Stack, feature_stack, matrix_stack
 from mindread.runtime.errors import MindreadError
@@ -76,21 +76,21 @@ def prepare(
     m: int,
     basis: np.ndarray,
     targets: Sequence[np.ndarray] = (),
-) -> Block:
+) -> FoldModality:
     """Take `rows`, of which the first `m` are for training and have `targets`, through the steps."""
     if isinstance(modality, Learned):
         matrix, learned = modality.learn(Training(rows[:m], np.transpose(targets), basis[:m]))
-        block = Block(_gather(matrix, rows, rows[:m]), matrix[rows, rows], m, basis, learned=learned)
+        block = FoldModality(_gather(matrix, rows, rows[:m]), matrix[rows, rows], m, basis, learned=learned)
     elif isinstance(modality, Gram):
-        block = Block(_gather(modality.matrix, rows, rows[:m]), modality.matrix[rows, rows], m, basis)
+        block = FoldModality(_gather(modality.matrix, rows, rows[:m]), modality.matrix[rows, rows], m, basis)
     else:
-        block = Block(_shifted(modality, rows), None, m, basis)
+        block = FoldModality(_shifted(modality, rows), None, m, basis)
     for step in steps:
         step.apply(block)
     return block
 
 
-def fold_kernels(blocks: Sequence[Block], kernels: Sequence[type[Kernel]], on_weights: bool) -> FoldKernels:
+def fold_kernels(blocks: Sequence[FoldModality], kernels: Sequence[type[Kernel]], on_weights: bool) -> FoldKernels:
     """Relate the training rows and the others to the training rows: `on_weights` by features, or else by matrices."""
     (n, m), learned = (len(blocks[0].values), blocks[0].m), [block.learned for block in blocks]
     doubts = {j: b.doubt[m:] for j, b in enumerate(blocks) if b.doubt is not None and not kernels[j].curved}

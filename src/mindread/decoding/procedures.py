@@ -17,7 +17,7 @@ from mindread.validation.scores import HeldOut
 OWN, CONFOUNDS, BOTH = "", "confounds only", "confounds and features"
 
 
-class Answers(NamedTuple):
+class HeldOutSet(NamedTuple):
     """Held-out predictions of the study's own model and, with confounds, of those alone and with the features."""
 
     own: HeldOut
@@ -25,7 +25,7 @@ class Answers(NamedTuple):
     both: HeldOut | None
 
     @classmethod
-    def of(cls, held: Mapping[str, HeldOut]) -> "Answers":
+    def of(cls, held: Mapping[str, HeldOut]) -> "HeldOutSet":
         if CONFOUNDS not in held:
             return cls(held[OWN], None, None)
         if BOTH in held:

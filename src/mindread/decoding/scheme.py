@@ -4,7 +4,7 @@ import numpy as np
 
 from mindread.decoding.work import Plan
 from mindread.validation.folds import Folds
-from mindread.validation.layout import is_constant
+from mindread.validation.grouping import is_constant
 
 
 def describe(plan: Plan, permutations: int, n_alike: int) -> str:

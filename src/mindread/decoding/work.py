@@ -9,11 +9,11 @@ import numpy as np
 
 from mindread.decoding.fits import dual_arrays, learned_arrays
 from mindread.decoding.fold_loop import FoldFit, Procedure, fit_fold, fit_folds, held_out, predict
-from mindread.decoding.procedures import BOTH, CONFOUNDS, OWN, Answers
+from mindread.decoding.procedures import BOTH, CONFOUNDS, OWN, HeldOutSet
 from mindread.gp.posterior import Posterior
 from mindread.runtime.parallel import Arrays, generator, parallel_map
 from mindread.validation.folds import Folds, make_folds
-from mindread.validation.layout import Layout
+from mindread.validation.grouping import Grouping
 from mindread.validation.permutations import Exchanges
 from mindread.validation.scores import HeldOut, score
 
@@ -26,7 +26,7 @@ class Plan:
 
     procedures: dict[str, Procedure]
     y: np.ndarray
-    layout: Layout
+    layout: Grouping
     cv: Any
     repeats: int
     folds: Folds
@@ -121,7 +121,7 @@ def permute_once(plan: Plan, index: int) -> Arrays:
     y = plan.exchanges.draw(rng)
     folds = make_folds(y, n_classes, plan.layout, plan.cv, plan.repeats, rng)
     predicted = {name: predict(each, fit_folds(each, y, folds)) for name, each in plan.permuted.items()}
-    answers = Answers.of({name: held_out(y, n_classes, folds, each) for name, each in predicted.items()})
+    answers = HeldOutSet.of({name: held_out(y, n_classes, folds, each) for name, each in predicted.items()})
     own, confounds, both = (np.array([list(score(held).values()) if held else []]) for held in answers)
     return {"y": y[None], "scores": own, "added": both - confounds}
 

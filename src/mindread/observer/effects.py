@@ -23,7 +23,7 @@ from scipy.linalg import helmert
 
 from mindread.observer.families import FIXED, NORMAL, PRIOR, moments
 from mindread.observer.layout import Layout
-from mindread.runtime.jit import inner, kernel
+from mindread.runtime.jit import inner, routine
 from mindread.runtime.seats import ALONE, Seats, add_scaled
 
 # An effect moves `n_targets` adjacent coordinates. Block b's z for it is θ[z + b].
@@ -175,7 +175,7 @@ def add_effects_reverse(
                 add_scaled(seats, count, d_theta, effect.z + member.block, factor, dx, target * len(seats))
 
 
-@kernel
+@routine
 def expand(hierarchy: Hierarchy, thetas: np.ndarray, condition: int, unit: int, out: np.ndarray) -> None:
     """Fill `out` (draw, coordinate) with a condition's observer or, if `unit` is not negative, with that unit's."""
     for draw in range(len(thetas)):

@@ -13,7 +13,7 @@ from mindread.observer.likelihood import log_likelihood
 from mindread.observer.responses.estimation import N_PREDICTIONS
 from mindread.observer.tasks import ESTIMATION
 from mindread.runtime import lanes
-from mindread.runtime.jit import kernel
+from mindread.runtime.jit import routine
 from mindread.runtime.lanes import in_lanes
 from mindread.runtime.seats import ALONE
 
@@ -46,7 +46,7 @@ def probabilities(layout: Layout, observers: np.ndarray, batch: Batch) -> np.nda
     return result[:, :, :n].swapaxes(2, 3).reshape(len(observers), -1, n)[:, rows]
 
 
-@kernel
+@routine
 def _log_densities(
     observers: np.ndarray,
     mixtures: np.ndarray,
@@ -66,7 +66,7 @@ def _log_densities(
             evaluate(ALONE, mixtures[0].size, features, surfaces[0], terms, values[at], shares)
 
 
-@kernel
+@routine
 def _probabilities(design: Design, work: Workspace, observers: np.ndarray, out: np.ndarray) -> None:
     for at in range(len(observers)):
         log_likelihood(design, work, design.tiles[0], observers[at], observers[at, :0], out[at])

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy.special import digamma, polygamma
 
-from mindread.runtime.jit import inner, kernel
+from mindread.runtime.jit import inner, routine
 
 FIXED, NORMAL, LOG_GAMMA, LOGIT_BETA, CIRCLE = range(5)
 PRIOR = np.dtype([("family", np.int64), ("a", float), ("b", float)])
@@ -73,7 +73,7 @@ def draw(prior: Any, rng: np.random.Generator) -> float:
     return first - math.log(prior.b if prior.family == LOG_GAMMA else rng.standard_gamma(prior.b) + 1e-300)
 
 
-@kernel
+@routine
 def fill_from_prior(priors: np.ndarray, rng: np.random.Generator, out: np.ndarray) -> None:
     """Fill each row of `out` (draw, coordinate) with a draw."""
     for row in range(len(out)):

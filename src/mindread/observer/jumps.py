@@ -15,8 +15,8 @@ import numpy as np
 
 from mindread.observer.families import CIRCLE, FIXED, draw, log_normaliser, log_prior
 from mindread.observer.layout import field_rows
-from mindread.observer.posterior import Posterior
-from mindread.runtime.jit import inner, kernel
+from mindread.observer.posterior import StudyModel
+from mindread.runtime.jit import inner, routine
 
 _FROM_PRIOR = 0.3
 _OF_ATTENTION = 0.25
@@ -24,8 +24,8 @@ _WIDEST_ARC = 0.1  # of a neighbourhood on a circle, so that nothing is proposed
 _SHAPE_SPREAD = 0.7  # of a copy's log variances and correlations, at closeness 1
 
 
-@kernel
-def propose(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> float:
+@routine
+def propose(model: StudyModel, theta: np.ndarray, rng: np.random.Generator) -> float:
     """Change θ in place, and return log q(old | new) − log q(new | old)."""
     if len(model.attentions) and rng.random() < _OF_ATTENTION:
         return _propose_attention(model, theta, rng)
@@ -45,7 +45,7 @@ def propose(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> fl
 
 
 @inner
-def _propose_attention(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> float:
+def _propose_attention(model: StudyModel, theta: np.ndarray, rng: np.random.Generator) -> float:
     """From the prior, or by a random step."""
     at = model.attentions[int(rng.random() * len(model.attentions))]
     if rng.random() < 0.3:

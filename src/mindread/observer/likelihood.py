@@ -15,12 +15,12 @@ from mindread.observer.beliefs.mixture import (
 )
 from mindread.observer.design import Design, Workspace
 from mindread.observer.responses.choice import respond
-from mindread.runtime.jit import inner, kernel
+from mindread.runtime.jit import inner, routine
 from mindread.runtime.lanes import assume
 from mindread.runtime.linking import call_at
 
 
-@kernel
+@routine
 def log_likelihood(
     design: Design, work: Workspace, tile: Any, x: np.ndarray, dx: np.ndarray, probabilities: np.ndarray
 ) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mindread.runtime.jit import inner, kernel
+from mindread.runtime.jit import inner, routine
 
 _MOST_STEPS = 300
 _SETTLED = 2e-5
@@ -74,7 +74,7 @@ def _log_density(mixtures: Mixtures, draw: int, point: np.ndarray, shares: np.nd
     return top + math.log(total)
 
 
-@kernel
+@routine
 def _log_densities(mixtures: Mixtures, points: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
     for draw in range(len(points)):
         for at in range(points.shape[1]):
@@ -111,7 +111,7 @@ def _climb(mixtures: Mixtures, draw: int, point: np.ndarray, shares: np.ndarray,
     return _log_density(mixtures, draw, point, shares)
 
 
-@kernel
+@routine
 def _modes(
     mixtures: Mixtures, places: np.ndarray, log_dip: float, shares: np.ndarray, system: np.ndarray, out: np.ndarray
 ) -> None:
@@ -135,7 +135,7 @@ def _modes(
                     out[draw, at] = -math.inf
 
 
-@kernel
+@routine
 def _reaches(
     mixtures: Mixtures, points: np.ndarray, falls: np.ndarray, shares: np.ndarray, moved: np.ndarray, out: np.ndarray
 ) -> None:

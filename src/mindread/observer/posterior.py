@@ -11,13 +11,13 @@ from mindread.observer.layout import Layout
 from mindread.observer.likelihood import log_likelihood
 from mindread.observer.parameters import ATTENTION
 from mindread.runtime import lanes
-from mindread.runtime.jit import kernel
+from mindread.runtime.jit import routine
 from mindread.runtime.seats import ALONE
 
 _TYPICAL, _CONDITION, _TILE, _D_CONDITION, _D_TILE = range(5)
 
 
-class Posterior(NamedTuple):
+class StudyModel(NamedTuple):
     """All that one chain needs. Only the scratch arrays, from `work` on, are its own."""
 
     design: Design
@@ -32,11 +32,11 @@ class Posterior(NamedTuple):
     no_probabilities: np.ndarray
 
 
-def posterior(layout: Layout, design: Design, structure: Structure) -> Posterior:
+def posterior(layout: Layout, design: Design, structure: Structure) -> StudyModel:
     is_free, starts = structure.priors["family"] != FIXED, layout.mixtures["start"]
     movable = [m for m in range(len(layout.components)) if is_free[starts[m] : starts[m + 1]].any()]
     attentions = np.array([slot.positions[0] for slot in layout.slots if slot.block is ATTENTION], np.int64)
-    return Posterior(
+    return StudyModel(
         design,
         structure.hierarchy,
         structure.priors,
@@ -48,8 +48,8 @@ def posterior(layout: Layout, design: Design, structure: Structure) -> Posterior
     )
 
 
-@kernel
-def log_density(model: Posterior, theta: np.ndarray, power: float, gradient: np.ndarray) -> tuple[float, float]:
+@routine
+def log_density(model: StudyModel, theta: np.ndarray, power: float, gradient: np.ndarray) -> tuple[float, float]:
     """The log prior and log likelihood. `gradient`, unless empty, gets that of prior + power · likelihood."""
     hierarchy, vectors = model.hierarchy, model.vectors
     seats, tiles = model.design.seats, model.design.tiles

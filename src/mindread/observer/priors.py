@@ -11,7 +11,7 @@ import numpy as np
 from mindread.observer.families import CIRCLE, FIXED, LOG_GAMMA, LOGIT_BETA, NORMAL, PRIOR
 from mindread.observer.layout import Layout
 from mindread.observer.parameters import BLOCKS, POSITIVE, PROBABILITY, SIMPLEX, Block
-from mindread.observer.space import Space
+from mindread.observer.space import FeatureSpace
 from mindread.observer.stated import MAX_COMPONENTS, Mixture
 from mindread.observer.tasks import UNIFORM
 from mindread.runtime.errors import MindreadError, check_count
@@ -94,7 +94,7 @@ class Priors:
         """The priors as JSON values, which `Priors.of` reads back."""
         return _plain(asdict(self))
 
-    def filled_in(self, space: Space) -> "Priors":
+    def filled_in(self, space: FeatureSpace) -> "Priors":
         """These priors with every default written out, in the user's units."""
         spans = list(zip(space.middle.tolist(), space.range.tolist(), strict=True))
         defaults: dict[str, Any] = {
@@ -120,7 +120,7 @@ class Priors:
             return first / (rest[0] if family == "gamma" else first + rest[0])
         return first
 
-    def table(self, layout: Layout, space: Space, distributions: Sequence[str]) -> np.ndarray:
+    def table(self, layout: Layout, space: FeatureSpace, distributions: Sequence[str]) -> np.ndarray:
         """The prior of each of the layout's coordinates. The priors must be filled in."""
         table = np.zeros(layout.size, PRIOR)
         for mixture, name in enumerate(distributions):
@@ -137,7 +137,7 @@ class Priors:
             table[at] = _simplex_rows(block, prior, len(at) + 1) if is_simplex else _row(block, prior, space)
         return table
 
-    def _set_placement(self, table: np.ndarray, at: Any, space: Space) -> None:
+    def _set_placement(self, table: np.ndarray, at: Any, space: FeatureSpace) -> None:
         if self.weights != "equal":
             _, concentration = _read("weights", self.weights, "dirichlet", fixed=False)
             table[at.weight] = (LOG_GAMMA, concentration, concentration) if at.weight.size > 1 else (FIXED, 0, 0)
@@ -163,7 +163,7 @@ def _simplex_rows(block: Block, prior: Any, n: int) -> list[tuple]:
     return [(FIXED, logit, 0) for logit in block.write(shares)]
 
 
-def _row(block: Block, prior: Any, space: Space) -> tuple:
+def _row(block: Block, prior: Any, space: FeatureSpace) -> tuple:
     """The prior of each of a block's coordinates."""
     is_signed = block.transform is not POSITIVE and not (block.transform is PROBABILITY and isinstance(prior, str))
     family, first, *rest = _read(block.name, prior, *block.families, signed=is_signed)
@@ -193,7 +193,7 @@ def _check_kind(name: str, prior: Any, example: str) -> None:
             raise MindreadError(f'The prior on {name} cannot be a {kind}. Write it as text, like "{example}".')
 
 
-def _set_covariance(table: np.ndarray, at: Any, space: Space, name: str, given: Any) -> None:
+def _set_covariance(table: np.ndarray, at: Any, space: FeatureSpace, name: str, given: Any) -> None:
     """A Wishart of ν degrees of freedom has gamma variances, and independent LKJ((ν − D + 1)/2) correlations."""
     n = len(space.features)
     priors = [_read(name, prior, "lognormal", "wishart") for prior in _by_feature(name, given, n)]

@@ -9,12 +9,12 @@ import math
 import numpy as np
 
 from mindread.observer.families import CIRCLE, FIXED, log_prior
-from mindread.observer.posterior import Posterior
-from mindread.runtime.jit import kernel
+from mindread.observer.posterior import StudyModel
+from mindread.runtime.jit import routine
 
 
-@kernel
-def recentre(model: Posterior, theta: np.ndarray, rng: np.random.Generator) -> None:
+@routine
+def recentre(model: StudyModel, theta: np.ndarray, rng: np.random.Generator) -> None:
     """Draw each value (log |τ|, for τ) as if its prior were flat, and accept it by the ratio of its prior.
 
     τ is left positive, so that its mass is tuned to its spread and not to the gap between its two signs. Means on a

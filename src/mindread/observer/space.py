@@ -13,7 +13,7 @@ MAX_CIRCULAR = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class FeatureSpace:
     """The model measures each feature (or its natural log) from the middle of the bounds, in units of their range."""
 
     features: tuple[str, ...]
@@ -46,7 +46,7 @@ class Space:
     @classmethod
     def around(
         cls, features: tuple[str, ...], points: np.ndarray, bounds: Any, log_scale: Any = (), circular: Any = ()
-    ) -> "Space":
+    ) -> "FeatureSpace":
         """The space with these bounds or, if they are None, the range of the points (..., feature)."""
         log_scale, circular = _names("log_scale", log_scale, features), _names("circular", circular, features)
         if circular and bounds is None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mindread.observer.space import Space
+from mindread.observer.space import FeatureSpace
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.lanes import WIDTH
 
@@ -46,7 +46,7 @@ class Mixture:
         vars(self).update(means=means.reshape(shape), widths=None, weights=weights / weights.sum())
         vars(self).update(covariances=covariances)
 
-    def in_model_units(self, space: Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def in_model_units(self, space: FeatureSpace) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if self.means.shape[1] != len(space.features):
             raise MindreadError(
                 f"A mixture has {self.means.shape[1]} features, but the stimuli have {len(space.features)}. "

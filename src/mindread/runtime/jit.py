@@ -24,13 +24,13 @@ def jit(function: Callable[..., Any]) -> Any:
     return _compile(function)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def routine(function: Callable[..., Any]) -> Any:
     """As `jit`, for a function that allocates nothing. It counts no references, which threads would contend for."""
     return _compile(function, _nrt=False)
 
 
 def inner(function: Callable[..., Any]) -> Any:
-    """A part of a `kernel`. Python cannot call it, which makes it much quicker to compile."""
+    """A part of a `routine`. Python cannot call it, which makes it much quicker to compile."""
     bare: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     _name_after_callees(function)
     return numba.njit(function, **_OPTIONS, **bare)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from mindread.runtime.jit import kernel
+from mindread.runtime.jit import routine
 from mindread.sampling.adaptation import adapt
 from mindread.sampling.integrator import integrator
 from mindread.sampling.jumps import jumper
@@ -31,7 +31,7 @@ def advancer(
     """The function that advances a chain, with the model's functions compiled into it."""
     leapfrog, jump = integrator(log_density), jumper(log_density, propose)
 
-    @kernel
+    @routine
     def advance(
         model: Any,
         chain: Chain,

@@ -10,7 +10,7 @@ from mindread.sampling.target import Target
 MAX_RHAT = 1.01
 
 
-class Verdict(NamedTuple):
+class Convergence(NamedTuple):
     kept: np.ndarray
     """The positions of the draws that were judged."""
     rhat: float
@@ -22,7 +22,7 @@ class Verdict(NamedTuple):
 
 def judge(
     target: Target, draws: np.ndarray, log_likelihood: np.ndarray, n_kept: int, min_ess: int, in_full: bool
-) -> Verdict:
+) -> Convergence:
     """Judge `n_kept` draws from the whole run and, if they fail, from its last three quarters. Return the better.
 
     A chain can start in a mode that has no mass, and be slow to leave it. That is warm-up if no chain goes there in
@@ -33,7 +33,7 @@ def judge(
         kept = np.linspace(first, n_draws - 1, n_kept).round().astype(int)
         rhat, ess, tail = _worst(target, draws[:, kept], log_likelihood[:, kept], 0 if in_full else min_ess)
         shortfall = max(min_ess / max(min(ess, tail), 0.5), (rhat - 1) / (MAX_RHAT - 1))
-        verdicts.append(Verdict(kept, rhat, ess, tail, shortfall))
+        verdicts.append(Convergence(kept, rhat, ess, tail, shortfall))
         if verdicts[-1].shortfall <= 1:
             break
     return min(verdicts, key=lambda verdict: verdict.shortfall)

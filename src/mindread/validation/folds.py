@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mindread.runtime.errors import MindreadError
-from mindread.validation.layout import Layout, first_rows, is_constant
+from mindread.validation.grouping import Grouping, first_rows, is_constant
 
 LEAVE_ONE_OUT = "loo"
 
@@ -18,7 +18,9 @@ class Folds(NamedTuple):
     test: np.ndarray
 
 
-def make_folds(y: np.ndarray, n_classes: int, layout: Layout, cv: Any, repeats: int, rng: np.random.Generator) -> Folds:
+def make_folds(
+    y: np.ndarray, n_classes: int, layout: Grouping, cv: Any, repeats: int, rng: np.random.Generator
+) -> Folds:
     """Split the rows by `cv`: a number of folds, "loo", a splitter or `Folds`. With no classes, `y` is a score."""
     if isinstance(cv, int):
         test = np.vstack([_deal(y, n_classes, layout, cv, rng) == np.arange(cv)[:, None] for _ in range(repeats)])
@@ -52,7 +54,7 @@ def balance(train: np.ndarray, y: np.ndarray, n_classes: int, rng: np.random.Gen
     return kept
 
 
-def _deal(y: np.ndarray, n_classes: int, layout: Layout, k: int, rng: np.random.Generator) -> np.ndarray:
+def _deal(y: np.ndarray, n_classes: int, layout: Grouping, k: int, rng: np.random.Generator) -> np.ndarray:
     """Each row's fold. Groups are sorted by label and stratum, shuffled among equals, and dealt round like cards."""
     level = np.bincount(layout.groups, y) / np.bincount(layout.groups)
     if not n_classes or (level % 1).any():  # a score, or a mix of labels, is stratified by rank, k groups at a time
@@ -61,7 +63,7 @@ def _deal(y: np.ndarray, n_classes: int, layout: Layout, k: int, rng: np.random.
     return (np.argsort(order) % k)[layout.groups]
 
 
-def _ask(splitter: Any, y: np.ndarray, layout: Layout, rng: np.random.Generator) -> Folds:
+def _ask(splitter: Any, y: np.ndarray, layout: Grouping, rng: np.random.Generator) -> Folds:
     splitter = copy.deepcopy(splitter)
     if getattr(splitter, "random_state", 0) is None:
         splitter.random_state = int(rng.integers(2**31))
@@ -91,7 +93,7 @@ def read_splits(splits: Iterable[Any], n_rows: int) -> Folds:
     return Folds(train, test)
 
 
-def _keep_groups_whole(folds: Folds, layout: Layout) -> Folds:
+def _keep_groups_whole(folds: Folds, layout: Grouping) -> Folds:
     """Refuse a split of the user's own groups. A row that was only found to be a test row's twin leaves training."""
     stated = layout.groups if layout.stated is None else layout.stated
     for fold, (train, test) in enumerate(zip(*folds, strict=True)):
@@ -104,7 +106,7 @@ def _keep_groups_whole(folds: Folds, layout: Layout) -> Folds:
     return Folds(folds.train & ~np.array(twins, bool).reshape(folds.train.shape), folds.test)
 
 
-def most_folds(y: np.ndarray, n_classes: int, layout: Layout) -> int:
+def most_folds(y: np.ndarray, n_classes: int, layout: Grouping) -> int:
     """The greatest number of folds that can each test every class."""
     if n_classes and is_constant(y, layout.groups).all():
         return int(np.bincount(y[first_rows(layout.groups)]).min())

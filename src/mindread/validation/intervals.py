@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mindread.validation.layout import is_constant
+from mindread.validation.grouping import is_constant
 from mindread.validation.scores import HeldOut, score, weighted_scores
 
 # In cross-validation each person also trains the models that judge the others. Each pair of people then counts twice,
@@ -24,7 +24,7 @@ class Difference(NamedTuple):
     upper: float
 
 
-class Draws(NamedTuple):
+class Resampled(NamedTuple):
     """One model's scores, and what they are under each weighting of the people."""
 
     scores: dict[str, float]
@@ -34,7 +34,7 @@ class Draws(NamedTuple):
     def intervals(self) -> dict[str, tuple[float, float]]:
         return {name: _interval(value, self.draws[name]) for name, value in self.scores.items()}
 
-    def less(self, other: "Draws") -> dict[str, Difference]:
+    def less(self, other: "Resampled") -> dict[str, Difference]:
         """Each score less that of another model of the same `bootstrap`."""
         found, share = {}, _UNPAIRED_CLASSES if "auc" in self.scores else _UNPAIRED_SCORES
         if all(np.isclose(value, other.scores.get(name, value), 1e-12, 0) for name, value in self.scores.items()):
@@ -54,7 +54,7 @@ def intervals(
 
 def bootstrap(
     models: Mapping[Any, HeldOut], cases: np.ndarray, worth: float, rng: np.random.Generator
-) -> dict[Any, Draws]:
+) -> dict[Any, Resampled]:
     """The Bayesian bootstrap of models of the same people. The rows of each case share a Gamma(`worth`) weight."""
     first = next(iter(models.values()))
     batch, n_cases = max(_MOST_WEIGHTS // max(len(first.values), 1), 1), cases.max() + 1
@@ -75,7 +75,7 @@ def bootstrap(
         draws = {name: np.concatenate([part[name] for part in parts[model]]) for name in scores}
         if worth < 1 and held.prevalence is not None:
             _allow_for_more_rows(draws, scores)
-        found[model] = Draws(scores, draws, n_cases)
+        found[model] = Resampled(scores, draws, n_cases)
     return found
 
 

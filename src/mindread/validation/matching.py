@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mindread.validation.layout import crossed
+from mindread.validation.grouping import crossed
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mindread.validation.layout import Layout, crossed, first_rows, is_constant
+from mindread.validation.grouping import Grouping, crossed, first_rows, is_constant
 from mindread.validation.matching import Likeness, match
 from mindread.validation.serial import surrogates
 
@@ -20,7 +20,7 @@ class Exchanges:
     expected: np.ndarray | None = None  # (unit,) the part of a score that stays in place (Freedman and Lane 1983)
 
     @classmethod
-    def of(cls, y: np.ndarray, layout: Layout) -> "Exchanges":
+    def of(cls, y: np.ndarray, layout: Grouping) -> "Exchanges":
         """Whole groups swap where their label is constant, else blocks inside a group; always within strata."""
         whole = is_constant(y, layout.groups)[layout.groups]
         units = crossed(layout.groups, np.where(whole, 0, layout.blocks))

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mindread.choices.setup import Setup
+from mindread.choices.model.setup import Setup
 
 CLEAR_LEAD = 1 / 3
 """Of a clear favourite's probability over the next response's. With two responses that is odds of 2 to 1."""

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from mindread.choices.draws import Draws
 from mindread.choices.measures.base import CLEAR_LEAD, LIKELY, Quantity, align, name_of, numbered
-from mindread.choices.setup import Setup, stimuli_in
+from mindread.choices.model.draws import Draws
+from mindread.choices.model.setup import Setup, stimuli_in
 from mindread.choices.trials import Trials
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator

@@ -4,7 +4,7 @@ import numpy as np
 
 from mindread.choices.measures.base import Quantity, name_of
 from mindread.choices.measures.peaks import task_showing
-from mindread.choices.setup import Setup
+from mindread.choices.model.setup import Setup
 from mindread.observer.parameters import POSITIVE
 from mindread.observer.truncation import weighted_points
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mindread.choices.draws import Draws
 from mindread.choices.measures.base import CLEAR_LEAD, LIKELY, SURE, Quantity, align, name_of, numbered, pair
-from mindread.choices.setup import Setup, stimuli_in
+from mindread.choices.model.draws import Draws
+from mindread.choices.model.setup import Setup, stimuli_in
 from mindread.observer.beliefs.circle import unrolled
 from mindread.observer.modes import Mixtures, log_density, modes, reach
 from mindread.observer.tasks import CHOICE

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from mindread.choices.draws import Draws
 from mindread.choices.measures.base import Quantity, name_of
-from mindread.choices.setup import Setup
+from mindread.choices.model.draws import Draws
+from mindread.choices.model.setup import Setup
 from mindread.choices.trials import Trials
 from mindread.observer.parameters import ATTENTION
 from mindread.observer.tasks import COMPARISON, resolve_task

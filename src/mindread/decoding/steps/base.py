@@ -6,7 +6,7 @@ import numpy as np
 
 
 @dataclass
-class Block:
+class FoldModality:
     """One modality in one fold. It has the fold's rows, with the `m` training rows first, and steps change it in place.
 
     `values` are features (n, d) or, where there are `lengths`, inner products with the training rows (n, m).
@@ -30,5 +30,5 @@ class Step:
     words = ""  # for the methods section
     needs_features = False  # whether inner products, computed once for all folds, will not do
 
-    def apply(self, block: Block) -> None:
+    def apply(self, block: FoldModality) -> None:
         raise NotImplementedError

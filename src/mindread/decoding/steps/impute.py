@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mindread.decoding.steps.base import Block, Step
+from mindread.decoding.steps.base import FoldModality, Step
 
 _RIDGE = 1e-4  # for a site in which nobody has the value, which is then given the mean of the others
 
@@ -14,7 +14,7 @@ class Impute(Step):
 
     words, needs_features = "filling of missing values", True
 
-    def apply(self, block: Block) -> None:
+    def apply(self, block: FoldModality) -> None:
         if block.lengths is None:
             block.doubt = _fill_table(block.values, block.basis, block.m)
         else:

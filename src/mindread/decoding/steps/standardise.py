@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mindread.decoding.steps.base import Block, Step
+from mindread.decoding.steps.base import FoldModality, Step
 from mindread.runtime.jit import jit
 
 
@@ -13,7 +13,7 @@ class Standardise(Step):
 
     words, needs_features = "standardising", True
 
-    def apply(self, block: Block) -> None:
+    def apply(self, block: FoldModality) -> None:
         if block.is_table:
             block.learned["scales"] = _standardise(block.values, block.m)
 

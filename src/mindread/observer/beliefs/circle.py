@@ -12,7 +12,7 @@ import numpy as np
 
 from mindread.observer.beliefs.mixture import MEAN
 from mindread.runtime import lanes
-from mindread.runtime.jit import inner, kernel
+from mindread.runtime.jit import inner, routine
 from mindread.runtime.lanes import add, every, exp, get, log, put, total, wrap
 
 
@@ -55,7 +55,7 @@ def _shift(circle: Circle, features: np.ndarray, point: int, own: np.ndarray, k:
             put(circle.shifted, n + i * (i + 1) // 2 + j, value * get(circle.shifted, j))
 
 
-@kernel
+@routine
 def evaluate(
     circle: Circle,
     size: int,
@@ -86,7 +86,7 @@ def evaluate(
     return 0.0
 
 
-@kernel
+@routine
 def evaluate_reverse(
     circle: Circle,
     size: int,

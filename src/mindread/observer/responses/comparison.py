@@ -31,13 +31,13 @@ from mindread.observer.percepts.packets import (
 )
 from mindread.observer.responses.lapse import with_lapses
 from mindread.observer.responses.softmax import CHANCE, SLOPE
-from mindread.runtime.jit import inner, kernel
+from mindread.runtime.jit import inner, routine
 from mindread.runtime.lanes import WIDTH, Lanes, add, every, get, load, normal_below, normal_density, put, store, total
 
 _LEAST_RISE = 1e-7
 
 
-@kernel
+@routine
 def comparison(
     panels: Panels,
     number: int,

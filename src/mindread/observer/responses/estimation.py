@@ -35,7 +35,7 @@ from mindread.observer.percepts.packets import (
     packets_reverse,
 )
 from mindread.observer.responses.lapse import attention
-from mindread.runtime.jit import inner, kernel
+from mindread.runtime.jit import inner, routine
 from mindread.runtime.lanes import (
     WIDTH,
     Lanes,
@@ -60,7 +60,7 @@ r − s and its square, and those of r (of e^r on a log scale) or, on a circle, 
 _UNTHOUGHT = 1e-7  # a belief
 
 
-@kernel
+@routine
 def estimation(
     panels: Panels,
     number: int,

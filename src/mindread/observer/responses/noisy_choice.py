@@ -17,7 +17,7 @@ from mindread.observer.responses.lapse import with_lapses
 from mindread.observer.responses.prior_bias import log_bias, log_bias_reverse
 from mindread.observer.responses.softmax import CHANCE, SLOPE
 from mindread.observer.truncation import spread_points
-from mindread.runtime.jit import kernel
+from mindread.runtime.jit import routine
 from mindread.runtime.lanes import WIDTH, every, exp, get, load, put, store, total
 from mindread.runtime.seats import ALONE
 
@@ -46,7 +46,7 @@ def samples(n_stimuli: int, is_noisy: bool) -> np.ndarray:
     return np.column_stack([weights, errors @ (axes / np.sqrt(variances)) @ axes.T])
 
 
-@kernel
+@routine
 def noisy_choice(
     panels: Panels,
     number: int,

@@ -9,12 +9,12 @@ from mindread.observer.responses.evidence import decide, decide_reverse
 from mindread.observer.responses.lapse import with_lapses
 from mindread.observer.responses.prior_bias import log_bias, log_bias_reverse
 from mindread.observer.responses.softmax import CHANCE, SLOPE
-from mindread.runtime.jit import kernel
+from mindread.runtime.jit import routine
 from mindread.runtime.lanes import WIDTH, every, exp, get, n_vectors, put, store, total
 from mindread.runtime.seats import ALONE
 
 
-@kernel
+@routine
 def noisy_sorting(
     panels: Panels,
     number: int,

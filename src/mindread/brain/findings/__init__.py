@@ -1,0 +1,1 @@
+"""What a study found: as data, as a verdict, in words and in a file."""

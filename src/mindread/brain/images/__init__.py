@@ -1,0 +1,1 @@
+"""From image files to values, and to the inner products between people."""

@@ -1,0 +1,1 @@
+"""From the fitted model back to voxels, clusters and regions."""

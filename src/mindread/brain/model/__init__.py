@@ -1,0 +1,1 @@
+"""The model that is fitted to everyone, and saved."""

@@ -1,0 +1,1 @@
+"""Experiments to come: simulated, planned, and steered while they run."""

@@ -1,0 +1,119 @@
+"""How many trials and people a study needs, found by simulating it and fitting it."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mindread.choices.experiments.simulation import Observer, simulate, trials_for
+from mindread.choices.fitting import fit_quietly
+from mindread.choices.model.estimates import errors
+from mindread.choices.result import Fit
+from mindread.choices.trials import Trials
+from mindread.observer.priors import Priors
+from mindread.observer.tasks import Task
+from mindread.observer.truncation import spread_points
+from mindread.runtime.errors import MindreadWarning, check_count
+from mindread.runtime.parallel import Arrays, parallel_map
+
+ERRORS = ("density_error", "population_error", "choice_error")
+_POPULATION = 100  # further simulated people, whose average stands for the population
+_TEST_TRIALS = 200
+
+
+class _Plan(NamedTuple):
+    observer: Any
+    task: str | Task
+    bounds: Any
+    priors: Any
+    seed: int
+
+
+def plan(
+    observer: Observer | Priors | str | Fit,
+    task: str | Task,
+    n_trials: Sequence[int] = (50, 100, 200, 400, 800),
+    participants: Sequence[int] = (1,),
+    *,
+    bounds: Any = None,
+    repeats: int = 10,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """Simulate and fit `repeats` studies of each size, and return a row of errors for each.
+
+    `observer` is as for `simulate`. A pilot study's fit gives the most realistic people.
+
+    `density_error` is the share of a person's distribution that the estimate misplaces (total variation, 0 to 1),
+    `population_error` the same for the population's average, and `choice_error` the mean error in the probability of
+    a response to a new trial or, in estimation, in the expected response, as a share of the range. Comparisons at one
+    noise level say nothing of the distribution, so their first two errors are NaN.
+    """
+    people, trials = (
+        [check_count(name, count) for count in np.ravel(counts).tolist() or [counts]]
+        for name, counts in (("participants", participants), ("n_trials", n_trials))
+    )
+    priors = observer.priors if isinstance(observer, Fit) else None if isinstance(observer, Observer) else observer
+    sizes = list(product(people, trials, range(1, check_count("repeats", repeats) + 1)))
+    shared = _Plan(observer, task, bounds, priors, seed)
+    results = parallel_map(_study, shared, {size: size for size in sizes}, seed=seed, n_jobs=n_jobs, label="Studies")
+    table = pd.DataFrame(sizes, columns=["participants", "n_trials", "repeat"])
+    table = table.assign(**{name: [result[name].item() for result in results] for name in (*ERRORS, "converged")})
+    if not table["converged"].all():
+        warnings.warn(f"{(~table['converged']).sum()} simulated fits did not converge.", MindreadWarning, stacklevel=2)
+    return table
+
+
+def _study(plan: _Plan, size: tuple[int, int, int], rng: np.random.Generator) -> Arrays:
+    """Every size of one repeat draws from the same population, which makes the curves smooth."""
+    n_people, n_trials, repeat = size
+    seed = plan.seed * 10_000 + repeat
+
+    def design(n: int, people: int, seed: int) -> Trials:
+        trials = trials_for(plan.observer, plan.task, n, plan.bounds, seed, people)
+        return replace(trials, participant="simulated " + np.asarray(trials.participant))
+
+    truths = simulate(plan.observer, design(1, _POPULATION, seed), bounds=plan.bounds, seed=seed).truth
+    truths = list(truths.values()) if isinstance(truths, dict) else [truths]
+    people, space = [truths[at % len(truths)] for at in range(n_people)], truths[0].space
+    trials, tests = design(n_trials, n_people, int(rng.integers(2**31))), design(_TEST_TRIALS, n_people, seed)
+    answers = [
+        simulate(person, trials[at * n_trials : (at + 1) * n_trials], seed=int(rng.integers(2**31))).response
+        for at, person in enumerate(people)
+    ]
+    trials = replace(trials, response=np.concatenate(answers))  # type: ignore[arg-type]
+    fit = fit_quietly(trials, space.bounds, plan.priors, space.log_scale, min_ess=100, **truths[0].options)
+
+    points = space.to_user(spread_points(128 if len(space.features) == 1 else 2048, len(space.features)) - 0.5)
+    volumes = np.exp(-space.log_jacobian(points)) / len(points)
+
+    def estimate(person: int | None) -> np.ndarray:
+        x = fit.mixed(fit.members(person, None, "new_participant"), 200)
+        return np.array([fit.setup.density(x, points, at).mean(axis=0) for at in range(len(fit.distributions))])
+
+    def truth(person: Observer) -> np.ndarray:
+        return np.array([person.density(points, name) for name in fit.distributions])
+
+    def misplaced(found: np.ndarray, true: np.ndarray) -> np.ndarray:
+        return np.abs(found - true) @ volumes / 2
+
+    def choice_error(at: int) -> np.ndarray:
+        own = tests[at * _TEST_TRIALS : (at + 1) * _TEST_TRIALS]
+        found, true = fit.predict(own), people[at].predict(own)
+        if own.task.is_estimation:
+            return np.abs(errors(space, true[:, 0], found[:, 0]))
+        return np.abs(found - true).sum(axis=1) / 2
+
+    found = {
+        "density_error": np.mean([misplaced(estimate(at), truth(person)) for at, person in enumerate(people)]),
+        "population_error": misplaced(estimate(None), np.mean([truth(person) for person in truths], axis=0)).mean(),
+        "choice_error": np.mean([choice_error(at) for at in range(n_people)]),
+        "converged": fit.converged,
+    }
+    if fit.setup.is_blind:
+        found |= {"density_error": np.nan, "population_error": np.nan}
+    return {name: np.asarray(value) for name, value in found.items()}

@@ -1,0 +1,280 @@
+"""Trials from a stated observer, from the prior or from a fit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from mindread.choices.model.labels import Labels, groups_of
+from mindread.choices.model.roster import Roster
+from mindread.choices.model.setup import Setup
+from mindread.choices.result import Fit
+from mindread.choices.trials import Trials
+from mindread.observer.parameters import BLOCKS, ENCODING_WEIGHTS, N_WAVES, PRIOR_BIAS
+from mindread.observer.perception import Perception
+from mindread.observer.priors import Priors
+from mindread.observer.space import FeatureSpace
+from mindread.observer.stated import Mixture
+from mindread.observer.target import draw_from_priors, observers
+from mindread.observer.tasks import COMPARISON, Task, resolve_task
+from mindread.runtime.checkpoints import fingerprint
+from mindread.runtime.errors import MindreadError, check_count
+from mindread.runtime.parallel import generator
+
+_PAIR_SPREAD = 0.08  # of the range: the SD of the difference between stimuli that might be one object
+
+
+@dataclass(frozen=True, eq=False)
+class Observer:
+    """An observer whose every parameter is stated: `Observer(Mixture([3, 5.5], 0.4), bounds=[(0, 8)], noise=0.1)`."""
+
+    distributions: Any
+    """A `Mixture`, which is P, or a dict of them by name."""
+    bounds: Any = field(kw_only=True)
+    noise: Any = field(kw_only=True)
+    """An SD, an SD for each feature or a covariance matrix; or a dict of those by noise level."""
+    prior_bias: float | Sequence[float] | None = field(default=None, kw_only=True)
+    """The first response's prior probability, or each response's. The default is even."""
+    inverse_temperature: float = field(default=1.0, kw_only=True)
+    attention: float = field(default=1.0, kw_only=True)
+    features: Sequence[str] | None = field(default=None, kw_only=True)
+    log_scale: Sequence[str] = field(default=(), kw_only=True)
+    circular: Sequence[str] = field(default=(), kw_only=True)
+    percept: str | None = field(default=None, kw_only=True)
+    rule: str = field(default="mean", kw_only=True)
+    encoding: str = field(default="even", kw_only=True)
+    motor_noise: float = field(default=0.0, kw_only=True)
+    comparison_bias: float = field(default=0.0, kw_only=True)
+    encoding_weights: Sequence[float] = field(default=(), kw_only=True)
+    """Of the first waves of a free encoding. The rest are 0."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.distributions, Mixture):
+            object.__setattr__(self, "distributions", {"P": self.distributions})
+        if len(self.encoding_weights) > (N_WAVES if self.encoding == "free" else 0):
+            raise MindreadError(f'encoding_weights are for encoding="free", which has {N_WAVES} of them.')
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What `fit` takes to have this observer's model."""
+        return {name: getattr(self, name) for name in ("circular", "percept", "rule", "encoding")}
+
+    @property
+    def space(self) -> FeatureSpace:
+        return _space(self.bounds, self.features, self.log_scale, self.circular)
+
+    def density(self, points: Any, of: Any = None, *, renormalise: bool = True) -> np.ndarray:
+        """A distribution's density at each point, as `Fit.density` gives it."""
+        setup, x = self.model(())
+        return setup.density(x, setup.space.points(points), setup.mixture(of), renormalise)[0]
+
+    def predict(self, trials: Trials) -> np.ndarray:
+        """The probability (trial, response) of each response, or the expected estimate (trial, 1)."""
+        setup, x = self.model((trials.task,))
+        return setup.predicted(trials.task, setup.probabilities(x, trials)[0].astype(float))
+
+    def model(self, tasks: tuple[Task, ...]) -> tuple[Setup, np.ndarray]:
+        """This observer as the model holds it in these tasks: a set-up, and coordinates (1, coordinate)."""
+        space, noises = self.space, self.noise if isinstance(self.noise, Mapping) else {"": self.noise}
+        behaviour: dict[str, Any] = {block.name: float(getattr(self, block.name)) for block in BLOCKS if not block.axis}
+        behaviour["motor_noise"] = behaviour["motor_noise"] or 1e-9 * space.range[0]
+        behaviour |= {} if self.prior_bias is None else {"prior_bias": self.prior_bias}
+        priors = Priors(known=self.distributions, **behaviour).filled_in(space)
+        names = Labels(name for name, stated in priors.known.items() if isinstance(stated, Mixture))
+        setup = Setup(
+            space,
+            tasks,
+            names,
+            Labels(map(str, noises)),
+            priors,
+            Perception.of(tasks, self.percept, self.rule, self.encoding),
+        )
+        x = setup.prior_table["a"].copy()
+        for block, _, at in setup.layout.slots:
+            if block is PRIOR_BIAS and self.prior_bias is None:
+                x[at] = block.write(np.full(len(at) + 1, 1 / (len(at) + 1)))
+            elif block is ENCODING_WEIGHTS:
+                x[at] = np.pad(self.encoding_weights, (0, N_WAVES - len(self.encoding_weights)))
+        for level, noise in enumerate(noises.values()):
+            spread = {"covariances" if np.ndim(noise) == 2 else "widths": noise}
+            setup.layout.write_mixture(
+                x, setup.layout.noise(level), *Mixture([space.middle], **spread).in_model_units(space)
+            )
+        return setup, x[None]
+
+
+def random_trials(
+    task: str | Task,
+    n_trials: int,
+    bounds: Any,
+    *,
+    responses: Sequence[str] = (),
+    n_stimuli: int | None = None,
+    participants: int | None = None,
+    features: Sequence[str] | None = None,
+    log_scale: Sequence[str] = (),
+    noise_levels: Sequence[Any] = (),
+    seed: int = 0,
+) -> Trials:
+    """Trials without responses, `n_trials` for each participant, with stimuli uniform over the bounds.
+
+    Where stimuli may be one object they lie close together, about 6% of the range apart, since far ones teach nothing.
+    So do those of a comparison. Each trial gets one of `noise_levels` at random or, in comparison, each stimulus does.
+    """
+    n_people = 1 if participants is None else check_count("participants", participants)
+    responses, space = tuple(map(str, responses)), _space(bounds, features, log_scale)
+    task = resolve_task(task, n_stimuli, responses)
+    rng = generator(seed, "stimuli", task.name)
+    shape = (check_count("n_trials", n_trials) * n_people, task.n_stimuli, len(space.features))
+    stimuli = rng.uniform(-0.5, 0.5, shape)
+    if task.name == "one-back":  # a random walk, folded back at the bounds
+        walk = (
+            np.abs((stimuli[0, 0] + rng.normal(0, _PAIR_SPREAD, (shape[0] + 1, shape[2])).cumsum(axis=0)) % 2 - 1) - 0.5
+        )
+        stimuli = np.stack([walk[:-1], walk[1:]], axis=1)
+    elif task.shares_sources or task.kind == COMPARISON:
+        stimuli = stimuli[:, :1] + rng.normal(0, _PAIR_SPREAD / np.sqrt(2), shape)
+        stimuli = np.where(np.abs(stimuli) > 0.5, np.sign(stimuli) - stimuli, stimuli)
+    names = np.array([f"p{number + 1}" for number in range(participants or 0)], object)
+    if not task.is_estimation:
+        responses = responses or tuple(str(number + 1) for number in range(task.n_responses))
+    participant = np.repeat(names, n_trials) if participants else None
+    labels, size = np.array(list(map(str, noise_levels)), object), shape[: 2 if task.kind == COMPARISON else 1]
+    levels = rng.choice(labels, size) if len(labels) else None
+    return Trials(task, space.to_user(stimuli), None, responses, space.features, participant, noise_level=levels)
+
+
+def simulate(
+    observer: Observer | Priors | str | Fit,
+    trials: Trials | str | Task,
+    n_trials: int = 500,
+    *,
+    bounds: Any = None,
+    seed: int = 0,
+    **options: Any,
+) -> Trials:
+    """Trials with simulated responses, and with the observer who gave them as their `truth`.
+
+    Args:
+        observer: A stated `Observer`; priors or their name, from which one is drawn (with several participants, a
+            population and its members); or a fit, from whose posterior one is drawn.
+        trials: The trials to answer, or a task, for which `n_trials` random ones are made.
+        bounds: Needed with priors and a task. Otherwise they are the observer's, or the range of the stimuli.
+        seed: It picks the observer from priors or a fit, so one seed gives the same person in every task. Responses to
+            different trials are independent even with one seed.
+        options: With priors, `circular`, `percept`, `rule` and `encoding`, as for `fit`.
+    """
+    for name in options:
+        if name not in ("circular", "percept", "rule", "encoding") or isinstance(observer, Observer | Fit):
+            raise MindreadError(f"simulate takes no {name} here. An observer or a fit has its own options.")
+    rng = generator(seed, "observer")
+    if not isinstance(trials, Trials):
+        trials = trials_for(observer, trials, n_trials, bounds, seed)
+    truth: Any
+    if isinstance(observer, Observer):
+        (setup, xs), truth = observer.model((trials.task,)), observer
+        parts = [(xs[0], np.arange(len(trials)))]
+    else:
+        setup, parts = (
+            _from_fit(observer, trials, rng)
+            if isinstance(observer, Fit)
+            else _from_prior(observer, trials, bounds, rng, options)
+        )
+        truths = {}
+        for x, rows in parts:
+            labels = [column[rows[0]] for column in (trials.participant, trials.condition) if column is not None]
+            truths[labels[0] if len(labels) == 1 else tuple(labels)] = stated(setup, x, trials.task)
+        truth = truths if len(truths) > 1 else next(iter(truths.values()))
+    rng, is_estimation = (
+        generator(seed, "responses", trials.task.name, fingerprint(trials.stimuli)),
+        trials.task.is_estimation,
+    )
+    chances, response = (
+        rng.random((len(trials), 2 if is_estimation else 1)),
+        np.empty(len(trials), float if is_estimation else int),
+    )
+    for x, rows in parts:
+        response[rows] = setup.responses(x, trials[rows], chances[rows])
+    return replace(trials, response=response, truth=truth)
+
+
+def trials_for(
+    observer: Any, task: str | Task, n_trials: int, bounds: Any, seed: int, participants: int | None = None
+) -> Trials:
+    """Random trials over the observer's own features and, in categorisation, its own categories."""
+    space = observer.setup.space if isinstance(observer, Fit) else getattr(observer, "space", None)
+    if bounds is None and space is None:
+        raise MindreadError("To simulate from priors, give bounds: a (low, high) pair for each feature.")
+    options: dict[str, Any] = {"features": space.features, "log_scale": space.log_scale} if space else {}
+    if isinstance(task, str) and resolve_task(task).name == "categorisation":
+        options["responses"] = list(getattr(observer, "distributions", ()))
+    if isinstance(observer, Fit) and any(observer.setup.noise_levels):
+        options["noise_levels"] = observer.setup.noise_levels
+    elif isinstance(observer, Observer) and isinstance(observer.noise, Mapping):
+        options["noise_levels"] = list(observer.noise)
+    bounds = space.bounds if space and bounds is None else bounds
+    return random_trials(task, n_trials, bounds, participants=participants, seed=seed, **options)
+
+
+def stated(setup: Setup, x: np.ndarray, task: Task) -> Observer:
+    """The observer with these coordinates, as it behaves in this task."""
+    is_fitted = setup.task_number(task) is not None
+    setup, (x,), number = setup.including(x[None], task)
+    layout, space = setup.layout, setup.space
+    squares, distributions = np.outer(space.range, space.range), dict(setup.priors.known)
+    for mixture, name in enumerate(setup.distributions):
+        weights, means, covariances = layout.read_mixture(x, mixture)
+        distributions[name] = Mixture(means * space.range + space.middle, None, weights, covariances * squares)
+    noise = {
+        name: layout.read_mixture(x, layout.noise(at))[2][0] * squares for at, name in enumerate(setup.noise_levels)
+    }
+    blocks = {
+        block.name: (block.read(x[at]) * block.unit(space.range)).tolist()
+        for block, owner, at in layout.slots
+        if owner in (number, None)
+    }
+    if (shares := blocks.pop("prior_bias", None)) and is_fitted:
+        bias = [shares[at] for at in setup.response_order(task)]
+        blocks["prior_bias"] = bias[0] if len(bias) == 2 else bias
+    return Observer(
+        distributions,
+        bounds=space.bounds,
+        noise=noise if any(noise) else noise[""],
+        features=space.features,
+        log_scale=space.log_scale,
+        **blocks,
+        **setup.options,
+    )
+
+
+Parts = list[tuple[np.ndarray, np.ndarray]]
+"""Observers' coordinates, each with the positions of the trials that it answers."""
+
+
+def _from_prior(
+    priors: Any, trials: Trials, bounds: Any, rng: np.random.Generator, options: dict[str, Any]
+) -> tuple[Setup, Parts]:
+    setup, roster = Setup.of([replace(trials, response=None)], bounds, (), priors, **options), Roster.of([trials])
+    structure = setup.structure(*roster.units, "partial")
+    theta, conditions = draw_from_priors(structure.priors, rng, 1), roster.units[1]
+    units = groups_of(roster.unit_of(trials))
+    return setup, [(observers(setup.layout, structure, theta, conditions[unit], unit)[0], rows) for unit, rows in units]
+
+
+def _from_fit(fit: Fit, trials: Trials, rng: np.random.Generator) -> tuple[Setup, Parts]:
+    """Fitted people share one posterior draw. Each new person has their own."""
+    draw, parts = rng.integers(fit.n_draws), []
+    people = Labels.among([trials.participant]).positions(trials.participant, len(trials), "participant")
+    for members, rows in fit.members_of(trials):
+        x, is_fitted = fit.mixed(members), len(members) == 1 and members[0][0] == "posterior"
+        parts += [(x[draw if is_fitted else rng.integers(len(x))], rows[own]) for _, own in groups_of(people[rows])]
+    return fit.setup, parts
+
+
+def _space(
+    bounds: Any, features: Sequence[str] | None, log_scale: Sequence[str], circular: Sequence[str] = ()
+) -> FeatureSpace:
+    n = np.size(np.array(bounds, object)) // 2
+    names = tuple(features or (["x"] if n <= 1 else [f"x{at + 1}" for at in range(n)]))
+    return FeatureSpace.around(names, np.zeros((1, len(names))), bounds, log_scale, circular)

@@ -1,0 +1,1 @@
+"""Between the user's names and units and the observer's coordinates."""

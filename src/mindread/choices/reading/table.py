@@ -1,0 +1,317 @@
+"""From a table to trials."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mindread.choices.reading.noise import noise_columns, noise_entries, noise_labels
+from mindread.choices.reading.one_back import Order, pair_with_previous
+from mindread.choices.reading.responses import (
+    NONE,
+    TIE,
+    UNKNOWN,
+    chosen_codes,
+    count_labels,
+    key_maps,
+    mapped_codes,
+    read_counts,
+    response_codes,
+    response_labels,
+)
+from mindread.choices.reading.stimuli import Columns, StimulusColumns, listify, stimulus_entries
+from mindread.choices.trials import Trials
+from mindread.files.cells import listed, quoted
+from mindread.files.codes import Missing
+from mindread.files.join import Join, Joined, read_to_join, source_name
+from mindread.files.reader import Source, read_table
+from mindread.files.table import FILE_NAME, Table
+from mindread.files.where import Where, parse_where
+from mindread.observer.tasks import CHOICE, Task, resolve_task
+from mindread.runtime.checkpoints import fingerprint
+from mindread.runtime.errors import MindreadError
+from mindread.runtime.parallel import generator
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def read_trials(
+    table: "Source | Table",
+    task: str | Task | Mapping[str, Any],
+    stimuli: Sequence[Columns] | None = None,
+    response: str | None = None,
+    responses: Sequence[object] | None = None,
+    *,
+    participant: str | None = None,
+    condition: str | None = None,
+    block: str | None = None,
+    trial: str | None = None,
+    noise_by: str | Sequence[str] | None = None,
+    where: Where = None,
+    winner: Columns | None = None,
+    loser: Columns | None = None,
+    features: Columns | None = None,
+    stimulus_table: "Source | None" = None,
+    keys: Mapping[str, Sequence[object]] | None = None,
+    counts: Columns | None = None,
+    total: str | None = None,
+    join: "Source | Sequence[Source] | None" = None,
+    missing: Missing = None,
+) -> Trials:
+    """Read the trials of one task from a file, a folder, a glob or a DataFrame.
+
+    Parameters
+    ----------
+    task
+        A name such as "preference", or a `Task`.
+    stimuli
+        One entry for each stimulus on the screen: a column, or a list of columns, one for each feature.
+    response, responses
+        The column of responses, and its values in the order of the task's hypotheses. Leave `response` out to read
+        trials that have not been run, for `predict` or `suggest`. In go/no-go, list the lack of a key press as
+        "none". Leave `responses` out if the column repeats the chosen stimulus, and in estimation, whose responses
+        are numbers. In comparison, the first response says that the first stimulus is the larger.
+    participant, condition, noise_by
+        Columns of labels. With several files and no `participant`, each file is a person. `noise_by` may also list a
+        column, or the name of a level, for each stimulus.
+    block, trial
+        For one-back: pairs stay inside a block, and neighbouring rows with one `trial` value are one trial.
+    where
+        Conditions such as "task=B" or ["session!=1", "rt<3"], or a dict of columns and their values.
+    winner, loser
+        For preference, in place of `stimuli` and `response`: the chosen stimulus and the other.
+    features
+        Names for the features. With `stimulus_table`, which of its columns to use.
+    stimulus_table
+        A table with a row of features for each stimulus, when the trials give stimuli by name.
+    keys
+        For counterbalanced keys, the keys that mean `responses` under each condition, such as
+        `{"order=1": ["f", "j"], "order=2": ["j", "f"]}`.
+    counts, total
+        In place of `response`: a column of counts for each response, or for all but the last and one of their total.
+    join
+        A table, or several, with a row for each person, whose columns `condition`, `noise_by`, `where` and `keys`
+        may name.
+    missing
+        Codes for missing values, such as `[-999]`. Also "size=99" for one column, and "not 999" for a real value.
+    """
+    response, total = _columns(response=response, total=total)
+    participant, condition = _columns(participant=participant, condition=condition)
+    block, trial = _columns(block=block, trial=trial)
+    maps, counted, conditions = key_maps(keys), listify("counts", counts), parse_where(where)
+    labels = response_labels(responses) or next(iter(maps.values()), ())
+    ranked = winner is not None or loser is not None
+    if ranked and (winner is None or loser is None or stimuli is not None or response is not None or labels or counted):
+        raise MindreadError("Give both winner and loser, and then no stimuli, response or responses.")
+    if (counted and (response is not None or maps)) or (total is not None and not counted):
+        raise MindreadError("Give counts, with or without total, in place of response and keys.")
+    if counted:
+        labels = labels or count_labels(counted, total)
+    sizes = [*map(len, maps.values()), *([len(counted) + (total is not None)] if counted else [])]
+    if set(sizes) - {len(labels)}:
+        raise MindreadError(f"{'counts' if counted else 'keys'} must give one for each response: {listed(labels)}.")
+    entries = [listify("winner", winner), listify("loser", loser)] if ranked else stimulus_entries(stimuli)
+    declared, one_back = _resolve(task, len(entries), labels, ranked)
+    shared_noise, own_noise = noise_entries(noise_by, declared.n_stimuli)
+    (noise_by,) = _columns(noise_by=shared_noise)
+    if declared.kind != CHOICE and (n_features := len(entries[0])) > 1:
+        raise MindreadError(
+            f"{declared.name.capitalize()} takes one feature, not {n_features}. Give each stimulus one column."
+        )
+    if one_back and counted:
+        raise MindreadError('Counts have no order. For counts of pairs, use the task "discrimination".')
+
+    essential = _named(*(column for entry in entries for column in entry), response, *counted, total)
+    tested = [test.column for test in [*conditions, *parse_where(list(maps))]]
+    own, joinable = _named(participant, block, trial), _named(condition, noise_by, *tested)
+    sources = _sources(join)
+    whole = read_table(table, essential + own + ([] if sources else joinable), missing, essential)
+    if participant is None and len({origin.stem for origin in whole.origins}) > 1:
+        participant = FILE_NAME
+    whole = whole.with_ids(participant)
+    columns = StimulusColumns.of(whole, entries, listify("features", features), stimulus_table)
+    rows = selected = _joined(whole, participant, sources, joinable).where(list(map(str, conditions)))
+    for column in whole.codes.columns():
+        rows.having(column)
+    present, noise_from = columns.present(whole), noise_columns(rows, own_noise)
+    joinable += noise_from
+
+    codes = np.zeros(len(whole), int)
+    if response is not None:
+        is_trial = present[rows.table.row].all(axis=1)
+        codes = response_codes(whole, response, labels)
+        if declared.is_estimation:
+            codes[codes == UNKNOWN] = 0
+        elif maps:
+            codes[rows.table.row] = mapped_codes(rows, response, maps, is_trial)
+        elif not labels:
+            codes[rows.table.row] = chosen_codes(rows.table, response, declared, columns.entries, is_trial)
+    rows = _answered(rows, present, codes, str(response), labels, maps)
+    grouping = {"participant": participant, "condition": condition, "noise_by": noise_by}
+    for column in _named(*grouping.values(), *noise_from):
+        rows = rows.keep(~rows.having(column).missing(column), f"no {rows.having(column).find(column)}")
+    chosen = None if response is None else codes[rows.table.row]
+    if declared.is_estimation and response is not None:
+        chosen = rows.table.measurements(response)
+    if counted:
+        rows, chosen = _repeated(rows, counted, total)
+    values = columns.values(rows.table)
+    if one_back:
+        answered = (codes >= 0) & (present.any(axis=1) | ~whole.missing(response or entries[0][0]))
+        order = Order(participant, block, trial)
+        paired, values = pair_with_previous(whole, selected.table, rows.table, columns, answered, order)
+        rows, chosen = replace(rows, table=paired), None if response is None else codes[paired.row]
+    if not len(rows):
+        reasons = "; ".join(f"{count:,} rows, {reason}" for reason, count in rows.table.left_out.items())
+        raise MindreadError(f"{whole.name} has no usable trial. Left out: {reasons}. Check the columns that you named.")
+    columns.refuse_codes(values, rows.table, whole)
+
+    if ranked and own_noise:
+        raise MindreadError("With winner and loser, noise_by takes one column. Otherwise list the stimuli by side.")
+    if ranked:
+        # Any order that followed from the stimuli or the choice would be read as a bias to one side.
+        chosen = generator(0, "winner", fingerprint(values)).integers(2, size=len(values))
+        values = np.where(chosen[:, None, None] == 1, values[:, ::-1], values)
+    people, levels, noise = (None if name is None else rows.labels(name) for name in grouping.values())
+    if own_noise:
+        noise = noise_labels(rows, own_noise)
+    reading = {
+        "task": task if isinstance(task, str) else declared.as_json(),
+        **({"winner": entries[0], "loser": entries[1]} if ranked else {"stimuli": entries}),
+        **{"response": response, "responses": list(labels), **grouping, "block": block, "trial": trial},
+        **({"noise_by": own_noise} if own_noise else {}),
+        "where": list(map(str, conditions)),
+        "features": list(columns.features),
+        "stimulus_table": columns.records(),
+        "keys": {rule: list(each) for rule, each in maps.items()},
+        "counts": counted,
+        "total": total,
+        "join": [each.records([name for name in joinable if not whole.has(name)]) for each in rows.joins],
+        "missing": whole.codes.saved(),
+    }
+    return Trials(
+        task=declared,
+        stimuli=values,
+        response=chosen,
+        responses=labels or _default_labels(declared),
+        features=columns.features,
+        participant=people,
+        condition=levels,
+        noise_level=noise,
+        row=rows.table.row,
+        left_out=rows.table.left_out,
+        reading={name: value for name, value in reading.items() if value},
+    )
+
+
+def read_like(table: Source, reading: Mapping[str, Any], where: Where = None) -> tuple[Trials, "pd.DataFrame"]:
+    """Read a table to predict, as another was read, and give each trial's own row beside the trials.
+
+    The table may lack the response, the participant and the other columns of labels, and the conditions that
+    concern columns that it lacks are dropped. `where` replaces those conditions. A row of counts is one trial.
+    """
+    options = {name: value for name, value in reading.items() if name not in ("counts", "total")}
+    entries = options.get("stimuli") or [options["winner"], options["loser"]]
+    whole = read_table(table, [column for entry in entries for column in entry], options.get("missing"))
+    participant = options.get("participant") if whole.has(options.get("participant", "")) else None
+    joins = _sources(options.get("join")) if participant else []
+    options["join"] = [each for each in joins if not (_is_records(each) and all(map(whole.has, each[0])))]
+    has = _joined(whole, participant, options["join"], []).has
+    for name in ("response", "participant", "condition", "block", "trial", "noise_by"):
+        if isinstance(options.get(name), str) and not has(options[name]):
+            del options[name]
+    if "response" in options and (response_codes(whole, options["response"], []) == NONE).all():
+        del options["response"]
+    if "response" not in options:
+        options.pop("keys", None)
+    options["missing"] = whole.codes.within(has)
+    options["where"] = where or [str(test) for test in parse_where(options.get("where")) if has(test.column)]
+    trials = read_trials(whole, **options)
+    return trials, whole.keep(np.isin(whole.row, np.asarray(trials.row)), "not a trial").frame()
+
+
+def _columns(**options: Any) -> list[str | None]:
+    for name, column in options.items():
+        if isinstance(column, bool) or not isinstance(column, str | int | np.integer | None):
+            raise MindreadError(f"{name} takes the name of one column, not this {type(column).__name__}.")
+    return [None if column is None else str(column) for column in options.values()]
+
+
+def _named(*columns: str | None) -> list[str]:
+    return [column for column in columns if column is not None]
+
+
+def _is_records(source: Any) -> bool:
+    return isinstance(source, list | tuple) and bool(source) and isinstance(source[0], Mapping)
+
+
+def _sources(join: Any) -> list[Any]:
+    if join is None:
+        return []
+    return list(join) if isinstance(join, list | tuple) and not _is_records(join) else [join]
+
+
+def _joined(whole: Table, participant: str | None, sources: list[Any], columns: list[str]) -> Joined:
+    joins = []
+    for source in sources:
+        if participant is None:
+            raise MindreadError(f"To join a table to {whole.name}, name its column of IDs with --participant.")
+        id_column = whole.find(participant)
+        joins.append(Join.of(read_to_join(source, whole, id_column, columns), source_name(source), whole, id_column))
+    return Joined(whole, whole, participant, tuple(joins))
+
+
+def _answered(
+    rows: Joined, present: np.ndarray, codes: np.ndarray, column: str, labels: Sequence[str], maps: Mapping[str, Any]
+) -> Joined:
+    """The rows that have all their stimuli and one of the responses."""
+    rows = rows.keep(present[rows.table.row].any(axis=1), "no stimulus")
+    rows = rows.keep(codes[rows.table.row] != NONE, "no response")
+    for index in np.flatnonzero(codes[rows.table.row] == UNKNOWN)[:1]:
+        known = list(dict.fromkeys(label for each in maps.values() or [labels] for label in each))
+        rows.table.check_encoding(known)
+        if not known:
+            raise rows.table.error(index, column, "not one of the row's stimuli. Correct it, or use --where.")
+        remedy = f"Correct it, list it in {'--keys' if maps else '--responses'}, or leave the row out with --where."
+        raise rows.table.error(index, column, f"not one of the responses {listed(known)}. {remedy}")
+    rows = rows.keep(present[rows.table.row].all(axis=1), "part of the stimuli is missing")
+    return rows.keep(codes[rows.table.row] != TIE, "the chosen stimulus was shown twice")
+
+
+def _repeated(rows: Joined, counts: list[str], total: str | None) -> tuple[Joined, np.ndarray]:
+    """Each row once for every trial that it counts, and the responses of those trials."""
+    counted = read_counts(rows.table, counts, total)
+    is_used = counted.sum(axis=1) > 0
+    rows, counted = rows.keep(is_used, "no count"), counted[is_used].astype(int)
+    row, chosen = np.divmod(np.repeat(np.arange(counted.size), counted.ravel()), counted.shape[1])
+    order = np.lexsort((generator(0, "counts").random(len(row)), row))  # sorted responses would look like a habit
+    return replace(rows, table=replace(rows.table, row=rows.table.row[row])), chosen[order]
+
+
+def _resolve(task: Any, n_entries: int, labels: tuple[str, ...], ranked: bool) -> tuple[Task, bool]:
+    """The task, and whether each row is to be paired with the one before."""
+    if not n_entries:
+        raise MindreadError("Name the stimuli: a column, or a list of columns, for each stimulus on the screen.")
+    if not isinstance(task, str | Task | Mapping):
+        raise MindreadError(f'The task is {quoted(task)}. Give a name such as "preference", or a Task.')
+    task = Task(**task) if isinstance(task, Mapping) else task
+    is_one_back = (task if isinstance(task, str) else task.name).strip().lower() == "one-back"
+    needs_pairing = is_one_back and n_entries == 1  # a declared task may come in pairs, as `Trials.to_frame` writes it
+    if is_one_back and not needs_pairing and isinstance(task, str):
+        raise MindreadError('Task "one-back" takes 1 stimulus a row. For pairs in one row, use "discrimination".')
+    if len(labels) == 1 and str(task).strip().lower() != "estimation":
+        raise MindreadError(f'{listed(labels)} is the only response. If the other is no key press, list it as "none".')
+    declared = resolve_task(task, 2 if needs_pairing else n_entries, labels)
+    if ranked and (declared.shares_sources or declared.n_responses != 2 or declared.kind != CHOICE):
+        raise MindreadError(f'Winner and loser columns suit the task "preference", not {quoted(declared.name)}.')
+    return declared, needs_pairing
+
+
+def _default_labels(task: Task) -> tuple[str, ...]:
+    if task.kind != CHOICE:
+        return () if task.is_estimation else ("first", "second")
+    if task.name in ("discrimination", "one-back"):
+        return "same", "different"
+    return tuple(str(number + 1) for number in range(task.n_responses))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from mindread.choices.arguments import Bounds, Features, StatedPriors
 from mindread.choices.model.labels import groups_of
 from mindread.choices.model.parameters import describe
 from mindread.choices.model.roster import Roster
@@ -35,11 +36,11 @@ class _Job(NamedTuple):
 def fit(
     trials: Trials | Sequence[Trials],
     *,
-    bounds: Any = None,
-    priors: Any = None,
+    bounds: Bounds | None = None,
+    priors: StatedPriors | None = None,
     pooling: str = "partial",
-    log_scale: str | Sequence[str] = (),
-    circular: str | Sequence[str] = (),
+    log_scale: Features = (),
+    circular: Features = (),
     percept: str | None = None,
     rule: str = "mean",
     encoding: str = "even",
@@ -48,25 +49,67 @@ def fit(
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> Fit:
-    """Infer the distributions behind the responses, with π, β, κ and Σn.
+    """Infer the distribution that each person holds in mind, from their responses.
 
-    Args:
-        trials: One task's trials, or a list of several tasks' that share their distributions and noise.
-        bounds: (low, high) for each feature. The default is the range of everyone's stimuli and, in
-            estimation, of the middle 98% of the responses.
-        priors: A `Priors`, or "fish" or "cube" for the paper's. The default follows from the bounds.
-        pooling: With several participants, "partial" lets each depart from a population by a learned amount,
-            "complete" gives them one distribution, and "none" fits them apart.
-        log_scale: Features to model by their logarithm. Densities are still per unit of the feature.
-        circular: Features, such as an orientation, whose bounds are one period.
-        percept: "exact", as in the paper, or "noisy", which averages each choice over what might have been perceived.
-            The default is "exact", but estimation and comparison are always noisy.
-        rule: How a belief becomes an estimate: its "mean", its "median", or a draw from its "softmax".
-        encoding: How precision is spread over the feature: "even", "efficient" (as P is) or "free" (inferred).
-        min_ess: Sample until everything monitored has this bulk and tail effective sample size, and R-hat ≤ 1.01.
-        max_steps: Give up, with a warning, when a chain has taken this many gradient steps.
-        seed: The same seed gives the same draws, whatever `n_jobs`.
-        n_jobs: Cores to use. The default is all.
+    The fit also estimates each person's bias towards a response, how consistently they choose, how often they attend,
+    and how noisy they believe their senses to be. It warns if the sampler did not converge.
+
+    Parameters
+    ----------
+    trials : Trials or list of Trials
+        The trials of one task, from `read_trials` or `simulate`. Several tasks in a list share their noise, and the
+        distributions that have the same name.
+    bounds : list of (low, high), optional
+        The range of each feature, which must hold 90% of each task's stimuli. The default is the range of everyone's
+        stimuli and, in estimation, of the middle 98% of the responses.
+    priors : Priors, str or dict, optional
+        What to assume before seeing the data. "fish" and "cube" are the priors of the original paper's experiments.
+        The default is broad, and scales with the bounds.
+
+        Use a `Priors`, or a dict of its options, to state your own.
+    pooling : {"partial", "complete", "none"}, default "partial"
+        How several participants are combined. "partial" lets each differ from a population, by an amount that is
+        learned. "complete" gives them all one distribution. "none" fits each of them apart.
+    log_scale : str or list of str, optional
+        Features to model by their natural logarithm. Use it where errors grow with the stimulus, as for durations.
+        Densities are still given per unit of the feature.
+    circular : str or list of str, optional
+        Up to three features that wrap around, such as orientation. Their `bounds` must be one period, such as 0 to 180.
+    percept : {"exact", "noisy"}, optional
+        Whether people see each stimulus as it is ("exact"), or with noise that changes from trial to trial ("noisy",
+        for one feature only). The default is "exact", but estimation and comparison are always noisy.
+    rule : {"mean", "median", "softmax"}, default "mean"
+        How people turn their belief about a stimulus into an estimate: they give its "mean", its "median", or a random
+        draw that favours likely values ("softmax"). Comparison takes only the first two.
+    encoding : {"even", "efficient", "free"}, default "even"
+        Where perception is most precise, in estimation and comparison. "even" is the same everywhere. "efficient" is
+        more precise where the person expects more stimuli. "free" infers a smooth curve of precision.
+    min_ess : int, default 400
+        Sample until the draws are worth this many independent ones (the effective sample size, in the bulk and in the
+        tails), and the chains agree (R-hat is at most 1.01).
+    max_steps : int, default 5000000
+        Give up, with a warning, when a chain has taken this many steps. The first round of draws always finishes.
+    seed : int, default 0
+        Starts the random numbers. On one machine, the same seed gives the same result with any number of cores.
+    n_jobs : int, optional
+        How many cores to use. The default is all of them.
+
+    Returns
+    -------
+    Fit
+        The estimates and their uncertainty. Print it for a summary, or pass it to `choices_report`.
+
+    Examples
+    --------
+    A simulated person likes sizes near 4, and the fit finds that from 300 choices.
+
+    >>> import mindread as mr
+    >>> person = mr.Observer(mr.Mixture([4.0], 0.8), bounds=[(0, 10)], noise=0.2)
+    >>> fit = mr.fit(mr.simulate(person, "preference", 300), bounds=[(0, 10)])
+    >>> fit.converged
+    True
+    >>> round(fit.peaks()["median"][0])
+    4
     """
     options: dict[str, Any] = {"circular": circular, "percept": percept, "rule": rule, "encoding": encoding}
     result = fit_quietly(trials, bounds, priors, log_scale, pooling, min_ess, max_steps, seed, n_jobs, **options)

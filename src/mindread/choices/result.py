@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from mindread.choices import stored
+from mindread.choices.arguments import Label, Points
 from mindread.choices.checking import checks
 from mindread.choices.checking.left_out import LeftOut, leave_one_out
 from mindread.choices.experiments import suggestion
@@ -24,63 +25,93 @@ from mindread.choices.model.estimates import n_columns
 from mindread.choices.trials import Trials
 from mindread.files.store import write_result
 from mindread.observer.priors import Priors
+from mindread.runtime.docstrings import explained
 from mindread.runtime.errors import MindreadError
 from mindread.sampling.sampler import MAX_RHAT
 
 KIND = "choices"
 
 
+@explained
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Draws):
-    """The posterior over what each person holds in mind.
+    """What each person holds in mind, as `fit` inferred it. `load` opens a saved one.
 
-    Where a method takes `participant` and `condition`, leaving one out gives the population, or the average over
-    conditions. With pooling the population is its typical member, and without it the average of the people.
+    A fit holds draws: a few thousand sets of parameters, each as likely as the others given the data. The methods turn
+    them into estimates and intervals. Print a fit for its main estimates.
+
+    Attributes
+    ----------
+    trials : list of Trials
+        The trials that were fitted.
+    settings : dict
+        The options that they were fitted with.
+
+    Examples
+    --------
+    >>> import mindread as mr
+    >>> person = mr.Observer(mr.Mixture([4.0], 0.8), bounds=[(0, 10)], noise=0.2)
+    >>> fit = mr.fit(mr.simulate(person, "preference", 300), bounds=[(0, 10)])
+    >>> density = fit.density([2, 4, 6]).mean(["chain", "draw"])
+    >>> int(density.argmax("point"))
+    1
+    >>> fit.predict(mr.random_trials("preference", 5, [(0, 10)])).shape
+    (5, 2)
+    >>> fit.save("fit.nc")
+    >>> mr.load("fit.nc").n_trials
+    300
     """
 
     _tables: dict[tuple, pd.DataFrame] = field(default_factory=dict, init=False)
 
     @property
     def distributions(self) -> list[str]:
+        """The names of the distributions that were inferred, such as "P" or the categories."""
         return list(self.setup.distributions)
 
     @property
     def bounds(self) -> np.ndarray:
+        """The low and high end of each feature's range, of shape (feature, 2)."""
         return self.setup.space.bounds
 
     @property
     def priors(self) -> Priors:
+        """The priors that were used, with every default written out."""
         return self.setup.priors
 
     @property
     def converged(self) -> bool:
+        """Whether the sampler converged for everyone. Do not report a fit that did not."""
         return bool(self.groups["diagnostics"]["converged"].all())
 
     @property
     def max_rhat(self) -> float:
+        """The worst R-hat, which measures how far the chains disagree. Up to 1.01 is good."""
         return float(self.groups["diagnostics"]["max_rhat"].max())
 
     @property
     def min_ess(self) -> float:
+        """The lowest effective sample size: how many independent draws the draws are worth."""
         return float(self.groups["diagnostics"]["min_ess"].min())
 
     @property
     def min_tail_ess(self) -> float:
-        """NaN for a fit that was saved before tails were judged."""
+        """The same as `min_ess` for the ends of the intervals. It is NaN in a fit from version 0.1.0."""
         return float(self.groups["diagnostics"].get("min_tail_ess", np.array(np.nan)).min())
 
     @property
     def sample_stats(self) -> xr.Dataset | None:
-        """For each draw, ArviZ's `diverging`, `energy`, `lp`, `acceptance_rate`, `step_size` and `n_steps`."""
+        """The sampler's record of each draw: ArviZ's `diverging`, `energy`, `lp` and so on."""
         return self.groups.get("sample_stats")
 
     @cached_property
     def quantities(self) -> Quantities:
+        """Internal: the quantities that `summary` reports, and their draws."""
         return Quantities(self)
 
     @cached_property
     def left_out_predictions(self) -> list[LeftOut]:
-        """For each set of trials, each trial as all the others predict it."""
+        """Internal: for each set of trials, each trial as all the others predict it."""
         return [leave_one_out(self, trials) for trials in self.trials]
 
     @property
@@ -100,43 +131,102 @@ class Fit(Draws):
         )
 
     def density(
-        self, points: Any, of: Any = None, *, participant: Any = None, condition: Any = None, renormalise: bool = True
+        self,
+        points: Points,
+        of: Label | None = None,
+        *,
+        participant: Label | None = None,
+        condition: Label | None = None,
+        renormalise: bool = True,
     ) -> xr.DataArray:
-        """Draws (chain, draw, point) of a distribution's density, per unit of the features.
+        """Give draws of a distribution's density at some points.
 
-        Choices say little of the mass outside the bounds, so unless `renormalise` is false the density is scaled to
-        integrate to 1 inside them. `of` names the distribution, where there are several.
+        Parameters
+        ----------
+        points : array of shape (point, feature)
+            Where to evaluate it, in the units of your stimuli. With one feature, a list of values will do.
+        of : str, optional
+            The distribution's name, if there are several. `distributions` lists them.
+        participant : str or int, optional
+            Whose result to give. The default is the population. With pooling that is its typical member, and without
+            pooling it is the average of the people.
+        condition : str or int, optional
+            The condition to give it for. The default is the average over conditions.
+        renormalise : bool, default True
+            Scale the density so that its area inside the bounds is 1. Choices say little of what lies outside them.
+
+        Returns
+        -------
+        xarray.DataArray of shape (chain, draw, point)
+            The density, per unit of the features. Its quantiles over "chain" and "draw" give an interval.
         """
         points, mixture = self.setup.space.points(points), self.setup.mixture(of)
         values = self.average(lambda x: self.setup.density(x, points, mixture, renormalise), participant, condition)
         return self._over_points(values, points, "density")
 
     def decision_curve(
-        self, points: Any, *, participant: Any = None, condition: Any = None, noise_level: Any = None
+        self,
+        points: Points,
+        *,
+        participant: Label | None = None,
+        condition: Label | None = None,
+        noise_level: Label | None = None,
     ) -> xr.DataArray:
-        """Draws (chain, draw, point) of β·(logit π + log P/Q), which is what categorisation and membership determine.
+        """Give draws of how strongly one stimulus favours the first of two responses.
 
-        It is the log odds of the first response when the person attends, and is cut off at ±40.
+        This curve is what categorisation and membership determine. It crosses 0 at the boundary.
+
+        Parameters
+        ----------
+        points, participant, condition
+            As in `Fit.density`.
+        noise_level : str or int, optional
+            The level of `noise_by` to give it for, if there are several.
+
+        Returns
+        -------
+        xarray.DataArray of shape (chain, draw, point)
+            The log odds of the first response on a trial when the person attends, cut off at ±40.
         """
         points = self.setup.space.points(points)
         curve = decision_curve(self.setup, points, noise_level)
         return self._over_points(self.average(curve, participant, condition), points, "log_odds")
 
     def predict(self, trials: Trials) -> np.ndarray:
-        """The probability (trial, response) of each response, for the trials' own participants and conditions.
+        """Predict the response to each trial, for the trial's own participant and condition.
 
-        In estimation it is the expected response (trial, 1), which on a circle is the mean direction.
-        Someone who was not fitted is a new member of the population. In a task that was not fitted, π is even and β
-        and κ are typical of their priors.
+        Someone who was not fitted counts as a new member of the population. In a task that was not fitted, people are
+        taken to have no bias, and the consistency and attention that are typical of the priors.
+
+        Parameters
+        ----------
+        trials : Trials
+            The trials to predict, from `read_trials` or `random_trials`. They need no responses.
+
+        Returns
+        -------
+        ndarray of shape (trial, response)
+            The probability of each of `trials.responses`. In estimation there is one column, the expected response. On
+            a circle that is the mean direction.
         """
         trials = self.adopt(trials)
         return self.setup.predicted(trials.task, self._averaged(trials))
 
     def log_loss(self, trials: Trials) -> np.ndarray:
-        """−log of the probability (trial,) of each response given. For an estimate, of its density per unit.
+        """Measure how much each response surprises the fit. Lower is better.
 
-        These are nats under the posterior predictive. For fitted trials that flatters the fit; `compare` leaves them
-        out.
+        On the trials that were fitted, this flatters the fit. `compare` leaves each of them out in turn.
+
+        Parameters
+        ----------
+        trials : Trials
+            Trials with responses.
+
+        Returns
+        -------
+        ndarray of shape (trial,)
+            Minus the natural log of the probability of the response that was given. In estimation it is that of the
+            response's density, so it depends on your units and can be negative.
         """
         trials = self.adopt(trials)
         if trials.response is None:
@@ -150,53 +240,120 @@ class Fit(Draws):
         return result if trials.task.is_estimation else result / result.sum(axis=1, keepdims=True)
 
     def suggest(self, candidates: Trials, n: int = 1) -> np.ndarray:
-        """The positions of the n candidates that together tell most about the distribution, best first."""
+        """Choose the trials that would tell most about the distribution.
+
+        Parameters
+        ----------
+        candidates : Trials
+            The trials that you could run, from `read_trials` or `random_trials`. They need no responses.
+        n : int, default 1
+            How many to choose. They are chosen to tell most together.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Their positions among the candidates, best first.
+        """
         return suggestion.suggest(self, self.adopt(candidates), n)
 
-    def summary(self, participant: Any = None, condition: Any = None) -> pd.DataFrame:
-        """Each quantity's median and 90% interval, beside the prior's, and whether the data or the prior set it.
+    def summary(self, participant: Label | None = None, condition: Label | None = None) -> pd.DataFrame:
+        """List every quantity's estimate, and whether the data or the prior set it.
 
-        Boundaries and peaks come first, with the `probability` that each exists. What the tasks leave open is set by
-        the "model", and in a group it is NaN, since its interval would be too narrow.
+        Parameters
+        ----------
+        participant, condition
+            As in `Fit.density`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each quantity, with its `median` and its 90% interval from `lower` to `upper`. `prior_lower` and
+            `prior_upper` are the prior's interval. Boundaries and peaks come first, with the `probability` that each
+            exists. `set_by` is "data", "both", "prior", "model", "doubtful" or "fixed". "model" means that the task
+            leaves the quantity open. In a group it is then NaN, since its interval would be too narrow.
         """
         return self._table(summaries.summary, participant, condition)
 
-    def peaks(self, of: Any = None, *, participant: Any = None, condition: Any = None) -> pd.DataFrame:
-        """A row for each peak and feature: its median and 90% interval, and the probability that the peak exists.
+    def peaks(
+        self, of: Label | None = None, *, participant: Label | None = None, condition: Label | None = None
+    ) -> pd.DataFrame:
+        """Find the peaks of a distribution.
 
-        Peak 1 is the highest. If there are several conditions and none is named, each has its own rows.
+        Parameters
+        ----------
+        of, participant
+            As in `Fit.density`.
+        condition : str or int, optional
+            The condition to give them for. By default each condition has its own rows.
+
+        Returns
+        -------
+        DataFrame
+            A row for each `peak` and `feature`, where peak 1 is the highest. It has the `median` place, its 90%
+            interval from `lower` to `upper`, and the `probability` that the peak exists. Peaks with a probability under
+            0.1 are left out.
         """
         return self._table(summaries.peaks, of, participant, condition)
 
     def by_participant(self) -> pd.DataFrame:
-        """A row of posterior medians for each person, or for each person in each of their conditions."""
+        """List each person's estimates.
+
+        Returns
+        -------
+        DataFrame
+            A row for each person, or for each person in each of their conditions. It has their `n_trials`, the median
+            of each quantity, and the probability that they have each peak or boundary.
+        """
         return self._table(summaries.by_participant)
 
     def contrasts(self) -> pd.DataFrame:
-        """For each pair of conditions and each quantity, the population's difference with its 95% interval.
+        """Compare each pair of conditions on each quantity.
 
-        The intervals from `adjusted_lower` to `adjusted_upper` hold for the whole table at once (Bonferroni).
+        Returns
+        -------
+        DataFrame
+            A row for each comparison, with the population's `difference` and its 95% interval from `lower` to `upper`.
+            The wider intervals from `adjusted_lower` to `adjusted_upper` hold for the whole table at once (Bonferroni).
         """
         return self._table(contrasts.contrasts)
 
     def checks(self) -> pd.DataFrame:
-        """A row for each check, with whether it `passed` (NA if the data allow no test) and a `message`.
+        """Test whether the fit can be trusted.
 
-        "convergence" and "divergences" are the sampler's. The rest test left-out predictions: against the "responses",
-        trial order ("drift"), the "previous" trial and, in a group, each of the "people". On a correct model each
-        alarms in under 5% of fits.
+        "convergence" and "divergences" check the sampler. The rest predict each trial from the others, and look for
+        errors that follow the "responses", the order of trials ("drift"), the "previous" trial or particular "people".
+        If the model is right, each check fails in under 5% of fits.
+
+        Returns
+        -------
+        DataFrame
+            A row for each check, with whether it `passed` and a `message`. `passed` is NA if the data allow no test.
         """
         return checks.checks(self, self.left_out_predictions, checks.Verdict(self.converged, self.convergence))
 
     def to_tree(self) -> xr.DataTree:
-        """The groups that a saved fit holds, named as ArviZ expects."""
+        """Give the draws and the trials in the form that ArviZ reads.
+
+        Returns
+        -------
+        xarray.DataTree
+            The groups that a saved fit holds.
+        """
         return stored.to_tree(self)
 
     def save(self, path: str | Path) -> None:
+        """Save the fit, with its trials and participants' IDs, for `load`.
+
+        Parameters
+        ----------
+        path : str or Path
+            The netCDF file to write, such as "fit.nc".
+        """
         write_result(path, self.to_tree(), KIND, stored.settings_of(self))
 
     @classmethod
-    def from_tree(cls, tree: xr.DataTree, settings: dict[str, Any]) -> "Fit":
+    def from_tree(cls, tree: xr.DataTree, settings: dict[str, object]) -> "Fit":
+        """Internal: rebuild a fit from the groups and settings that were saved."""
         return cls(*stored.from_tree(tree, settings))
 
     def __repr__(self) -> str:
@@ -206,7 +363,13 @@ class Fit(Draws):
         return f"<p>{escape(self._heading())}</p>{self._estimates().to_html()}"
 
     def estimates(self) -> pd.DataFrame:
-        """The rows of `summary` that have an estimate, for each condition if there are several."""
+        """List the main estimates, which are what a fit prints.
+
+        Returns
+        -------
+        DataFrame
+            The rows of `summary` that have an estimate, for each condition if there are several.
+        """
         tables = {condition: self.summary(condition=condition) for condition in self.conditions_of(None)}
         table = pd.concat(tables, names=["condition"]) if len(tables) > 1 else self.summary()
         return table.dropna(subset="median")

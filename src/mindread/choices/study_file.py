@@ -15,10 +15,18 @@ from mindread.runtime.errors import MindreadError
 
 
 def read_study(path: str | Path) -> dict[str, Any]:
-    """The arguments of `fit`, as in `fit(**read_study("study.toml"))`.
+    """Read a study of several tasks from a TOML file.
 
-    The file has `fit`'s options at the top, a `[priors]` table with those of `Priors`, and for each task a `[[trials]]`
-    table with those of `read_trials`. Paths are relative to the file.
+    Parameters
+    ----------
+    path : str or Path
+        The file. It has the options of `fit` at the top, and those of `Priors` under `[priors]`. Each task has a
+        `[[trials]]` section with the options of `read_trials`. Paths in it are relative to the file.
+
+    Returns
+    -------
+    dict
+        The arguments of `fit`, to use as `fit(**read_study("study.toml"))`.
     """
     path = Path(path)
     study = read_toml(path)

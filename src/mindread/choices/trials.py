@@ -1,68 +1,102 @@
 """Trials of one task, as arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from mindread.observer.tasks import Task
 
+if TYPE_CHECKING:
+    from mindread.choices.experiments.simulation import Observer
+
 PER_TRIAL = ("stimuli", "response", "participant", "condition", "noise_level", "row")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trials:
-    """The usable trials of one task. Index them like an array to take a subset: `trials[:100]`, `trials[mask]`."""
+    """The usable trials of one task. `read_trials`, `random_trials` and `simulate` make them.
+
+    Index them like an array to take some: `trials[:100]` or `trials[trials.participant == "p1"]`. Each parameter below
+    is also an attribute.
+
+    Parameters
+    ----------
+    task : Task
+        What people were asked.
+    stimuli : ndarray of shape (trial, stimulus, feature)
+        What they were shown, in your units.
+    response : ndarray of shape (trial,) or None
+        What they answered, as a position in `responses`. In estimation it is the number that they gave. It is None
+        for trials that have not been run.
+    responses : tuple of str
+        The names of the possible responses, in the task's order.
+    features : tuple of str
+        The names of the features.
+    participant : ndarray of shape (trial,), optional
+        Who answered, as text.
+    condition : ndarray of shape (trial,), optional
+        Each trial's condition, as text.
+    noise_level : ndarray of shape (trial,) or (trial, stimulus), optional
+        The noise level of each trial, or of each stimulus, as text.
+    row : ndarray of shape (trial,), optional
+        The position of each trial's row in the table that it was read from.
+    left_out : dict, optional
+        How many rows of that table were not used, for each reason.
+    reading : dict, optional
+        The options that the table was read with. A saved fit reads new tables in the same way.
+    truth : Observer or dict of Observer, optional
+        For simulated trials, who answered. With several people it is a dict by participant.
+    """
 
     task: Task
     stimuli: np.ndarray
-    """(trial, stimulus, feature), finite floats in the user's units."""
     response: np.ndarray | None
-    """(trial,) positions in `responses` or, in estimation, numbers. None for trials that have not been run."""
     responses: tuple[str, ...]
-    """The label of each of the task's hypotheses."""
     features: tuple[str, ...]
     participant: np.ndarray | None = None
-    """(trial,) text labels, as are `condition` and `noise_level`. None when there is no such column."""
     condition: np.ndarray | None = None
     noise_level: np.ndarray | None = None
-    """Or (trial, stimulus), where each stimulus has its own."""
     row: np.ndarray | None = None
-    """(trial,) the position of each trial's row in the table that it was read from."""
     left_out: dict[str, int] = field(default_factory=dict)
-    """How many rows were not used, by reason."""
     reading: dict[str, Any] = field(default_factory=dict)
-    """The options of `read_trials`, as JSON values, so that a saved fit can read another table in the same way."""
-    truth: Any = None
-    """For simulated trials, the `Observer` who answered; with several, a dict of them by participant."""
+    truth: "Observer | dict[str | tuple[str, ...], Observer] | None" = None
 
     def __len__(self) -> int:
         return len(self.stimuli)
 
-    def __getitem__(self, index: Any) -> "Trials":
+    def __getitem__(self, index: int | slice | Sequence[int] | np.ndarray) -> "Trials":
         chosen = index if isinstance(index, np.ndarray) and index.ndim else np.atleast_1d(np.arange(len(self))[index])
         columns = {name: getattr(self, name) for name in PER_TRIAL}
         return replace(self, **{name: column[chosen] for name, column in columns.items() if column is not None})
 
     @property
     def outcome(self) -> np.ndarray:
-        """(trial,) the column of predictions that has the given response's probability, or an estimate's density."""
+        """Internal: for each trial, the column of predictions that holds the given response's probability."""
         assert self.response is not None
         return np.zeros(len(self), int) if self.task.is_estimation else self.response
 
     @property
     def noise_levels(self) -> np.ndarray | None:
-        """(trial, stimulus)"""
+        """Internal: `noise_level` as (trial, stimulus)."""
         levels = self.noise_level
         return levels if levels is None or levels.ndim == 2 else np.repeat(levels[:, None], self.task.n_stimuli, axis=1)
 
-    def log_probability(self, probabilities: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
-        """The log probability (..., trial) of the responses given in these rows, from (..., trial, response)."""
+    def log_probability(self, probabilities: np.ndarray, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """Internal: the log probability (..., trial) of these rows' responses, from (..., trial, response)."""
         return np.log(probabilities[..., np.arange(probabilities.shape[-2]), self.outcome[rows]])
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each trial, with a column such as `size_2` for each feature of each stimulus."""
+        """Write the trials as a table.
+
+        Returns
+        -------
+        DataFrame
+            A row for each trial. Each feature of each stimulus has a column, such as `size_2` for the second stimulus.
+            `participant`, `condition`, `noise_level` and `response` are there if the trials have them.
+        """
         labels = {name: getattr(self, name) for name in ("participant", "condition")}
         columns = {name: column for name, column in labels.items() if column is not None}
         if self.noise_level is not None:
@@ -76,7 +110,7 @@ class Trials:
         return pd.DataFrame(columns)
 
     def frame_reading(self) -> dict[str, Any]:
-        """The options with which `read_trials` reads what `to_frame` writes."""
+        """Internal: the options with which `read_trials` reads what `to_frame` writes."""
         options: dict[str, Any] = {"task": self.task.as_json(), "stimuli": self._columns(), "features": self.features}
         options |= {"response": "response", "responses": self.responses}
         if self.noise_level is not None:

@@ -8,13 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from mindread.cli.options import (
-    Missing,
-    NJobs,
     Out,
     Overwrite,
     Scheduler,
-    Seed,
-    Where,
     analysis,
     command_line,
     option,
@@ -22,14 +18,8 @@ from mindread.cli.options import (
 )
 from mindread.runtime.errors import MindreadError, MindreadWarning
 
-_TASKS = (
-    "discrimination, one-back, preference, preference-inferred-q, membership, "
-    "categorisation, odd-one-out, match-to-sample, estimation or comparison"
-)
-Bounds = Annotated[
-    list[str] | None, option("LOW,HIGH", "A feature's range. Repeat for each.  [default: the stimuli's]")
-]
-PriorsName = Annotated[str | None, option("NAME|FILE", "fish, cube or a TOML file.  [default: from the bounds]")]
+Bounds = Annotated[list[str] | None, option("LOW,HIGH", "Repeat for each feature.")]
+PriorsName = Annotated[str | None, option("NAME|FILE", "State your own in a TOML file.")]
 _FIT_OPTIONS = (
     "bounds",
     "priors",
@@ -47,51 +37,39 @@ _FIT_OPTIONS = (
 
 
 def fit(
-    table: Annotated[
-        str, typer.Argument(metavar="TABLE", help="Trials (a file, folder or glob), or a TOML study file.")
-    ],
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="Or a TOML study file.")],
     out: Out,
-    task: Annotated[str | None, option("TASK", f"One of {_TASKS}.")] = None,
-    stimulus: Annotated[
-        list[str] | None, option("COLS", "A stimulus's columns, one a feature. Repeat for each.")
-    ] = None,
-    response: Annotated[str | None, option("COL", "The column of responses.")] = None,
-    responses: Annotated[str | None, option("A,B", "Its values, in the order of the task's hypotheses.")] = None,
-    keys: Annotated[
-        list[str] | None, option("COL=VALUE:A,B", "Counterbalanced keys, in the order of --responses. Repeat for each.")
-    ] = None,
-    counts: Annotated[str | None, option("COLS", "In place of --response: how often each response was given.")] = None,
-    total: Annotated[str | None, option("COL", "With --counts, in place of the last: the number of trials.")] = None,
-    participant: Annotated[str | None, option("COL", "The column of IDs.")] = None,
-    condition: Annotated[str | None, option("COL", "Conditions to contrast.")] = None,
-    noise_by: Annotated[
-        str | None, option("COL", "Give each level its own noise. A,B: a column or name a stimulus.")
-    ] = None,
-    block: Annotated[str | None, option("COL", "For one-back: pair stimuli only within these.")] = None,
-    trial: Annotated[
-        str | None, option("COL", "For one-back: neighbouring rows that agree here are one trial.")
-    ] = None,
-    where: Where = None,
-    missing: Missing = None,
-    join: Annotated[list[str] | None, option("TABLE", "A table with each person's condition. Can repeat.")] = None,
-    winner: Annotated[str | None, option("COLS", "The chosen stimulus, in place of --stimulus and --response.")] = None,
-    loser: Annotated[str | None, option("COLS", "The stimulus that was not chosen.")] = None,
-    stimulus_table: Annotated[str | None, option("TABLE", "The features of stimuli that are given by name.")] = None,
-    features: Annotated[str | None, option("NAMES", "Names for the features, or that table's columns.")] = None,
+    task: Annotated[str | None, option("TASK")] = None,
+    stimulus: Annotated[list[str] | None, option("COLS", "Repeat for each stimulus.")] = None,
+    response: Annotated[str | None, option("COL")] = None,
+    responses: Annotated[str | None, option("A,B")] = None,
+    keys: Annotated[list[str] | None, option("COL=VALUE:A,B", "Repeat for each condition.")] = None,
+    counts: Annotated[str | None, option("COLS")] = None,
+    total: Annotated[str | None, option("COL")] = None,
+    participant: Annotated[str | None, option("COL")] = None,
+    condition: Annotated[str | None, option("COL")] = None,
+    noise_by: Annotated[str | None, option("COLS")] = None,
+    block: Annotated[str | None, option("COL")] = None,
+    trial: Annotated[str | None, option("COL")] = None,
+    where: Annotated[list[str] | None, option("COL=VALUE")] = None,
+    missing: Annotated[list[str] | None, option("CODES")] = None,
+    join: Annotated[list[str] | None, option("TABLE")] = None,
+    winner: Annotated[str | None, option("COLS")] = None,
+    loser: Annotated[str | None, option("COLS")] = None,
+    stimulus_table: Annotated[str | None, option("TABLE")] = None,
+    features: Annotated[str | None, option("NAMES")] = None,
     bounds: Bounds = None,
-    log_scale: Annotated[str | None, option("NAMES", "Features to model by their logarithm.")] = None,
-    circular: Annotated[str | None, option("NAMES", "Features whose bounds are one period.")] = None,
-    percept: Annotated[str | None, option("HOW", "In choices: exact or noisy.  [default: exact]")] = None,
-    rule: Annotated[str | None, option("HOW", "Of estimates: mean, median or softmax.  [default: mean]")] = None,
-    encoding: Annotated[str | None, option("HOW", "Of the feature: even, efficient or free.  [default: even]")] = None,
+    log_scale: Annotated[str | None, option("NAMES")] = None,
+    circular: Annotated[str | None, option("NAMES")] = None,
+    percept: Annotated[str | None, option("HOW")] = None,
+    rule: Annotated[str | None, option("HOW")] = None,
+    encoding: Annotated[str | None, option("HOW")] = None,
     priors: PriorsName = None,
-    pooling: Annotated[
-        str | None, option("HOW", "Of participants: none, partial or complete.  [default: partial]")
-    ] = None,
-    min_ess: Annotated[int | None, option("N", "Sample until this effective sample size.  [default: 400]")] = None,
-    max_steps: Annotated[int | None, option("N", "Give up after this many steps a chain.  [default: 5000000]")] = None,
-    seed: Annotated[int | None, option("N", "The same seed gives the same result.  [default: 0]", min=0)] = None,
-    n_jobs: NJobs = None,
+    pooling: Annotated[str | None, option("HOW")] = None,
+    min_ess: Annotated[int | None, option("N")] = None,
+    max_steps: Annotated[int | None, option("N")] = None,
+    seed: Annotated[int | None, option("N", min=0)] = None,
+    n_jobs: Annotated[int | None, option("N")] = None,
     scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -108,15 +86,15 @@ def fit(
 
 def plan(
     out: Out,
-    task: Annotated[str, option("TASK", f"One of {_TASKS}.")],
-    bounds: Annotated[list[str] | None, option("LOW,HIGH", "A feature's range. Repeat for each.")] = None,
+    task: Annotated[str, option("TASK")],
+    bounds: Bounds = None,
     priors: PriorsName = None,
     pilot: Annotated[Path | None, option("DIR", "Simulate people like those of this fit, not from the priors.")] = None,
-    n_trials: Annotated[str, option("N,N", "The numbers of trials a person to try.")] = "50,100,200,400,800",
-    participants: Annotated[str, option("N,N", "The numbers of people to try.")] = "1",
-    repeats: Annotated[int, option("N", "Simulated studies of each size.", min=1)] = 10,
-    seed: Seed = 0,
-    n_jobs: NJobs = None,
+    n_trials: Annotated[str, option("N,N")] = "50,100,200,400,800",
+    participants: Annotated[str, option("N,N")] = "1",
+    repeats: Annotated[int, option("N", min=1)] = 10,
+    seed: Annotated[int, option("N", min=0)] = 0,
+    n_jobs: Annotated[int | None, option("N")] = None,
     scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -177,6 +155,7 @@ def predict_choices(result: Any, table: str, out: Path, overwrite: bool, where: 
 def _fit_arguments(given: dict[str, Any]) -> dict[str, Any]:
     from mindread.choices.reading.table import read_trials
     from mindread.choices.study_file import read_study
+    from mindread.observer.tasks import TASK_NAMES
 
     table = given["table"]
     convert: dict[str, Callable[[Any], Any]] = {
@@ -192,7 +171,7 @@ def _fit_arguments(given: dict[str, Any]) -> dict[str, Any]:
             raise MindreadError(f"--{min(reading).replace('_', '-')} belongs in a [[trials]] section of {table}.")
         return read_study(table) | options
     if "task" not in reading:
-        raise MindreadError(f"Name the task with --task: {_TASKS}.")
+        raise MindreadError(f"Name the task with --task: {', '.join(TASK_NAMES)}.")
     return {"trials": read_trials(table, **_reading(reading))} | options
 
 

@@ -13,6 +13,7 @@ from mindread.cli.brain import classify, regress
 from mindread.cli.choices import fit, plan
 from mindread.cli.compare import compare
 from mindread.cli.demo import demo
+from mindread.cli.help import Command
 from mindread.cli.predict import predict
 from mindread.runtime.errors import MindreadError, MindreadWarning
 
@@ -44,7 +45,7 @@ def _root(
 
 
 for command in (demo, fit, classify, regress, predict, compare, plan):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def run(arguments: list[str]) -> int:

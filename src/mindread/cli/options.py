@@ -14,7 +14,8 @@ from mindread.files.output import output_folder
 from mindread.files.where import split as split
 
 
-def option(metavar: str, text: str, **more: Any) -> Any:
+def option(metavar: str, text: str | None = None, **more: Any) -> Any:
+    """A flag. `text` is only what the docstring of the function behind it does not say (see `help.py`)."""
     return typer.Option(metavar=metavar, help=text, **more)
 
 

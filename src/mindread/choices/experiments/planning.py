@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from mindread.choices.arguments import Bounds
 from mindread.choices.experiments.simulation import Observer, simulate, trials_for
 from mindread.choices.fitting import fit_quietly
 from mindread.choices.model.estimates import errors
@@ -17,6 +18,7 @@ from mindread.choices.trials import Trials
 from mindread.observer.priors import Priors
 from mindread.observer.tasks import Task
 from mindread.observer.truncation import spread_points
+from mindread.runtime.docstrings import explained
 from mindread.runtime.errors import MindreadWarning, check_count
 from mindread.runtime.parallel import Arrays, parallel_map
 
@@ -33,25 +35,57 @@ class _Plan(NamedTuple):
     seed: int
 
 
+@explained
 def plan(
     observer: Observer | Priors | str | Fit,
     task: str | Task,
     n_trials: Sequence[int] = (50, 100, 200, 400, 800),
     participants: Sequence[int] = (1,),
     *,
-    bounds: Any = None,
+    bounds: Bounds | None = None,
     repeats: int = 10,
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
-    """Simulate and fit `repeats` studies of each size, and return a row of errors for each.
+    """Find how many trials and people a study needs, by simulating studies of each size and fitting them.
 
-    `observer` is as for `simulate`. A pilot study's fit gives the most realistic people.
+    Parameters
+    ----------
+    observer
+        As in `simulate`. A pilot study's fit gives the most realistic people.
+    task : str or Task
+        As in `read_trials`.
+    n_trials : list of int, default (50, 100, 200, 400, 800)
+        The numbers of trials for each person to try.
+    participants : list of int, default (1,)
+        The numbers of people to try.
+    bounds : list of (low, high), optional
+        The range of each feature, from which stimuli are drawn. Priors need it. An observer or a fit has its own.
+    repeats : int, default 10
+        How many studies of each size to simulate.
+    seed, n_jobs
+        As in `fit`.
 
-    `density_error` is the share of a person's distribution that the estimate misplaces (total variation, 0 to 1),
-    `population_error` the same for the population's average, and `choice_error` the mean error in the probability of
-    a response to a new trial or, in estimation, in the expected response, as a share of the range. Comparisons at one
-    noise level say nothing of the distribution, so their first two errors are NaN.
+    Returns
+    -------
+    DataFrame
+        A row for each simulated study, for `plot_plan`. It has `participants`, `n_trials`, `repeat`, whether the fit
+        `converged`, and three errors from 0 to 1.
+
+        `density_error` is the share of a person's distribution that the estimate puts in the wrong place (total
+        variation). `population_error` is the same for the population's average. Comparisons at one noise level say
+        nothing of the distribution, so for them both are NaN.
+
+        `choice_error` is the mean error in the probability of a response to a new trial. In estimation it is the error
+        in the expected response, as a share of the range.
+
+    Examples
+    --------
+    >>> import mindread as mr
+    >>> person = mr.Observer(mr.Mixture([4.0], 0.8), bounds=[(0, 10)], noise=0.2)
+    >>> errors = mr.plan(person, "preference", n_trials=[20, 400], repeats=2)
+    >>> print(errors.groupby("n_trials")["density_error"].mean().idxmin())
+    400
     """
     people, trials = (
         [check_count(name, count) for count in np.ravel(counts).tolist() or [counts]]
@@ -77,8 +111,9 @@ def _study(plan: _Plan, size: tuple[int, int, int], rng: np.random.Generator) ->
         trials = trials_for(plan.observer, plan.task, n, plan.bounds, seed, people)
         return replace(trials, participant="simulated " + np.asarray(trials.participant))
 
-    truths = simulate(plan.observer, design(1, _POPULATION, seed), bounds=plan.bounds, seed=seed).truth
-    truths = list(truths.values()) if isinstance(truths, dict) else [truths]
+    drawn = simulate(plan.observer, design(1, _POPULATION, seed), bounds=plan.bounds, seed=seed).truth
+    assert drawn is not None
+    truths = list(drawn.values()) if isinstance(drawn, dict) else [drawn]
     people, space = [truths[at % len(truths)] for at in range(n_people)], truths[0].space
     trials, tests = design(n_trials, n_people, int(rng.integers(2**31))), design(_TEST_TRIALS, n_people, seed)
     answers = [

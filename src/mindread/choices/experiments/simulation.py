@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mindread.choices.arguments import Bounds, Label, Points
 from mindread.choices.model.labels import Labels, groups_of
 from mindread.choices.model.roster import Roster
 from mindread.choices.model.setup import Setup
@@ -19,23 +20,63 @@ from mindread.observer.stated import Mixture
 from mindread.observer.target import draw_from_priors, observers
 from mindread.observer.tasks import COMPARISON, Task, resolve_task
 from mindread.runtime.checkpoints import fingerprint
+from mindread.runtime.docstrings import explained
 from mindread.runtime.errors import MindreadError, check_count
 from mindread.runtime.parallel import generator
 
+Noise = float | Sequence[float] | Sequence[Sequence[float]] | np.ndarray
 _PAIR_SPREAD = 0.08  # of the range: the SD of the difference between stimuli that might be one object
 
 
+@explained
 @dataclass(frozen=True, eq=False)
 class Observer:
-    """An observer whose every parameter is stated: `Observer(Mixture([3, 5.5], 0.4), bounds=[(0, 8)], noise=0.1)`."""
+    """A simulated person, whose every parameter you state. Pass it to `simulate` or `plan`.
 
-    distributions: Any
-    """A `Mixture`, which is P, or a dict of them by name."""
-    bounds: Any = field(kw_only=True)
-    noise: Any = field(kw_only=True)
-    """An SD, an SD for each feature or a covariance matrix; or a dict of those by noise level."""
+    Parameters
+    ----------
+    distributions : Mixture or dict of Mixture
+        What the person holds in mind. One `Mixture` is called "P". For categorisation, give a dict with one for each
+        category.
+    bounds : list of (low, high)
+        The range of each feature.
+    noise : float, list, matrix or dict
+        The sensory noise that the person believes in: a standard deviation, one for each feature, or a covariance
+        matrix. A dict gives one of these for each noise level.
+    prior_bias : float or list of float, optional
+        How likely the person thinks the first response is to be right, before seeing the stimuli. With more than two
+        responses, give a probability for each. The default favours none.
+    inverse_temperature : float, default 1.0
+        How consistently the person chooses. At 1 they give each response as often as they think it is right. At larger
+        values they keep more to the likeliest.
+    attention : float, default 1.0
+        The share of trials on which the person attends. On the rest they guess.
+    features : list of str, optional
+        Names for the features. The default is "x", or "x1", "x2" and so on.
+    log_scale, circular, percept, rule, encoding
+        As in `fit`.
+    motor_noise : float, default 0.0
+        In estimation: the standard deviation of the error in making a response.
+    comparison_bias : float, default 0.0
+        In comparison: how much larger the first stimulus seems than it is.
+    encoding_weights : list of float, optional
+        With a "free" encoding: the sizes of the first of the 12 waves that add up to the log of precision. The rest
+        are 0.
+
+    Examples
+    --------
+    >>> import mindread as mr
+    >>> categories = {"small": mr.Mixture([3.0], 1.0), "large": mr.Mixture([7.0], 1.0)}
+    >>> person = mr.Observer(categories, bounds=[(0, 10)], noise=0.5)
+    >>> trials = mr.read_trials({"x": [1, 5, 9]}, "categorisation", ["x"], responses=["small", "large"])
+    >>> person.predict(trials)[:, 0].round(2).tolist()
+    [1.0, 0.5, 0.0]
+    """
+
+    distributions: Mixture | Mapping[str, Mixture | str]
+    bounds: Bounds = field(kw_only=True)
+    noise: Noise | Mapping[str, Noise] | Mapping[float, Noise] = field(kw_only=True)
     prior_bias: float | Sequence[float] | None = field(default=None, kw_only=True)
-    """The first response's prior probability, or each response's. The default is even."""
     inverse_temperature: float = field(default=1.0, kw_only=True)
     attention: float = field(default=1.0, kw_only=True)
     features: Sequence[str] | None = field(default=None, kw_only=True)
@@ -47,7 +88,6 @@ class Observer:
     motor_noise: float = field(default=0.0, kw_only=True)
     comparison_bias: float = field(default=0.0, kw_only=True)
     encoding_weights: Sequence[float] = field(default=(), kw_only=True)
-    """Of the first waves of a free encoding. The rest are 0."""
 
     def __post_init__(self) -> None:
         if isinstance(self.distributions, Mixture):
@@ -57,29 +97,53 @@ class Observer:
 
     @property
     def options(self) -> dict[str, Any]:
-        """What `fit` takes to have this observer's model."""
+        """The options with which `fit` has this observer's model, as in `fit(trials, **observer.options)`."""
         return {name: getattr(self, name) for name in ("circular", "percept", "rule", "encoding")}
 
     @property
     def space(self) -> FeatureSpace:
+        """Internal: the features and their bounds."""
         return _space(self.bounds, self.features, self.log_scale, self.circular)
 
-    def density(self, points: Any, of: Any = None, *, renormalise: bool = True) -> np.ndarray:
-        """A distribution's density at each point, as `Fit.density` gives it."""
+    def density(self, points: Points, of: Label | None = None, *, renormalise: bool = True) -> np.ndarray:
+        """Give the true density of one of the person's distributions at some points.
+
+        Parameters
+        ----------
+        points, of, renormalise
+            As in `Fit.density`.
+
+        Returns
+        -------
+        ndarray of shape (point,)
+            The density, per unit of the features.
+        """
         setup, x = self.model(())
         return setup.density(x, setup.space.points(points), setup.mixture(of), renormalise)[0]
 
     def predict(self, trials: Trials) -> np.ndarray:
-        """The probability (trial, response) of each response, or the expected estimate (trial, 1)."""
+        """Give the true probability of each response to each trial.
+
+        Parameters
+        ----------
+        trials
+            As in `Fit.predict`.
+
+        Returns
+        -------
+        ndarray of shape (trial, response)
+            The probability of each of `trials.responses`. In estimation there is one column, the expected response.
+        """
         setup, x = self.model((trials.task,))
         return setup.predicted(trials.task, setup.probabilities(x, trials)[0].astype(float))
 
     def model(self, tasks: tuple[Task, ...]) -> tuple[Setup, np.ndarray]:
-        """This observer as the model holds it in these tasks: a set-up, and coordinates (1, coordinate)."""
+        """Internal: this observer in these tasks, as a set-up and coordinates (1, coordinate)."""
         space, noises = self.space, self.noise if isinstance(self.noise, Mapping) else {"": self.noise}
         behaviour: dict[str, Any] = {block.name: float(getattr(self, block.name)) for block in BLOCKS if not block.axis}
         behaviour["motor_noise"] = behaviour["motor_noise"] or 1e-9 * space.range[0]
         behaviour |= {} if self.prior_bias is None else {"prior_bias": self.prior_bias}
+        assert not isinstance(self.distributions, Mixture)
         priors = Priors(known=self.distributions, **behaviour).filled_in(space)
         names = Labels(name for name, stated in priors.known.items() if isinstance(stated, Mixture))
         setup = Setup(
@@ -104,23 +168,58 @@ class Observer:
         return setup, x[None]
 
 
+@explained
 def random_trials(
     task: str | Task,
     n_trials: int,
-    bounds: Any,
+    bounds: Bounds,
     *,
     responses: Sequence[str] = (),
     n_stimuli: int | None = None,
     participants: int | None = None,
     features: Sequence[str] | None = None,
     log_scale: Sequence[str] = (),
-    noise_levels: Sequence[Any] = (),
+    noise_levels: Sequence[Label] = (),
     seed: int = 0,
 ) -> Trials:
-    """Trials without responses, `n_trials` for each participant, with stimuli uniform over the bounds.
+    """Make trials without responses, with stimuli spread evenly over the bounds.
 
-    Where stimuli may be one object they lie close together, about 6% of the range apart, since far ones teach nothing.
-    So do those of a comparison. Each trial gets one of `noise_levels` at random or, in comparison, each stimulus does.
+    Stimuli that might be one object lie close together, about 6% of the range apart, since far ones teach nothing. So
+    do the two of a comparison.
+
+    Parameters
+    ----------
+    task : str or Task
+        As in `read_trials`.
+    n_trials : int
+        How many trials to make for each person.
+    bounds : list of (low, high)
+        The range of each feature.
+    responses : list of str, optional
+        Names for the responses. In categorisation they are the categories. The default is "1", "2" and so on.
+    n_stimuli : int, optional
+        How many stimuli a trial shows, where the task allows several numbers. The default is the fewest.
+    participants : int, optional
+        How many people to make trials for. They are called "p1", "p2" and so on.
+    features
+        As in `Observer`.
+    log_scale : list of str, optional
+        Features whose stimuli are spread evenly in the logarithm.
+    noise_levels : list of str or int, optional
+        Names of noise levels. Each trial gets one at random. In comparison, each stimulus does.
+    seed
+        As in `fit`.
+
+    Returns
+    -------
+    Trials
+        Trials for `simulate`, `Fit.predict`, `Fit.suggest` or `Live`.
+
+    Examples
+    --------
+    >>> import mindread as mr
+    >>> mr.random_trials("odd-one-out", 100, [(0, 10), (0, 1)], features=["size", "hue"])
+    100 odd-one-out trials, over size, hue
     """
     n_people = 1 if participants is None else check_count("participants", participants)
     responses, space = tuple(map(str, responses)), _space(bounds, features, log_scale)
@@ -145,25 +244,48 @@ def random_trials(
     return Trials(task, space.to_user(stimuli), None, responses, space.features, participant, noise_level=levels)
 
 
+@explained
 def simulate(
     observer: Observer | Priors | str | Fit,
     trials: Trials | str | Task,
     n_trials: int = 500,
     *,
-    bounds: Any = None,
+    bounds: Bounds | None = None,
     seed: int = 0,
-    **options: Any,
+    **options: str | Sequence[str] | None,
 ) -> Trials:
-    """Trials with simulated responses, and with the observer who gave them as their `truth`.
+    """Simulate people's responses to some trials.
 
-    Args:
-        observer: A stated `Observer`; priors or their name, from which one is drawn (with several participants, a
-            population and its members); or a fit, from whose posterior one is drawn.
-        trials: The trials to answer, or a task, for which `n_trials` random ones are made.
-        bounds: Needed with priors and a task. Otherwise they are the observer's, or the range of the stimuli.
-        seed: It picks the observer from priors or a fit, so one seed gives the same person in every task. Responses to
-            different trials are independent even with one seed.
-        options: With priors, `circular`, `percept`, `rule` and `encoding`, as for `fit`.
+    Parameters
+    ----------
+    observer : Observer, Priors, str or Fit
+        Who answers. An `Observer` is a person whom you state. From priors or their name, a population and its members
+        are drawn at random. From a fit, people are drawn who agree with its data.
+    trials : Trials, str or Task
+        The trials to answer. Or a task, for which random trials are made.
+    n_trials : int, default 500
+        How many trials to make, if you gave a task.
+    bounds : list of (low, high), optional
+        The range of each feature. You need it with priors and a task. The default is the observer's bounds, or the
+        range of the stimuli.
+    seed : int, default 0
+        Starts the random numbers. One seed draws the same person from priors or a fit in every task. Responses to
+        different trials are independent even with one seed.
+    **options : str or list of str
+        With priors: `circular`, `percept`, `rule` and `encoding`, which `fit` describes.
+
+    Returns
+    -------
+    Trials
+        The trials with responses. Their `truth` is the observer who gave them.
+
+    Examples
+    --------
+    >>> import mindread as mr
+    >>> person = mr.Observer(mr.Mixture([3.0, 6.0], 0.5), bounds=[(0, 10)], noise=0.2, features=["size"])
+    >>> trials = mr.simulate(person, "preference", 200)
+    >>> list(trials.to_frame().columns)
+    ['size_1', 'size_2', 'response']
     """
     for name in options:
         if name not in ("circular", "percept", "rule", "encoding") or isinstance(observer, Observer | Fit):

@@ -1,29 +1,53 @@
 """How far apart two fits' distributions are."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import rel_entr
 
+from mindread.choices.arguments import Label
 from mindread.choices.result import Fit
 from mindread.observer.truncation import spread_points
+from mindread.runtime.docstrings import explained
 from mindread.runtime.errors import MindreadError
 
 
 class Divergence(NamedTuple):
-    """Jensen-Shannon divergence in bits: 0 for one distribution, and 1 for two that do not overlap."""
+    """The Jensen-Shannon divergence in bits: 0 for one distribution, and 1 for two that do not overlap.
+
+    Attributes
+    ----------
+    median : float
+        The estimate.
+    lower, upper : float
+        The ends of its 90% interval.
+    if_same : float
+        The median between two draws from one fit. Uncertainty alone gives this much, so compare `median` with it.
+    """
 
     median: float
     lower: float
     upper: float
-    """With `lower`, the 90% interval."""
     if_same: float
-    """The median between two draws from one fit, which is what uncertainty alone gives."""
 
 
-def divergence(first: Fit, second: Fit, of: Any = None, *, participant: Any = None) -> Divergence:
-    """How far apart two fits' distributions are, where their bounds overlap."""
+@explained
+def divergence(first: Fit, second: Fit, of: Label | None = None, *, participant: Label | None = None) -> Divergence:
+    """Measure how far apart two fits' distributions are, where their bounds overlap.
+
+    Parameters
+    ----------
+    first, second : Fit
+        Two fits over the same features, such as a person's before and after training.
+    of, participant
+        As in `Fit.density`.
+
+    Returns
+    -------
+    Divergence
+        The divergence, its interval, and what uncertainty alone would give.
+    """
     space = first.setup.space
     if len(second.setup.space.features) != len(space.features):
         raise MindreadError(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from mindread.choices.arguments import Label
 from mindread.choices.model.labels import groups_of
 from mindread.choices.model.parameters import coordinates
 from mindread.choices.model.roster import Roster
@@ -32,12 +33,12 @@ class Draws:
 
     @property
     def posterior(self) -> xr.Dataset:
-        """Draws of each person's parameters, in the user's units."""
+        """Draws of each person's parameters, in your units, as in the `posterior` group of model.nc."""
         return self.groups["posterior"]
 
     @property
     def population(self) -> xr.Dataset | None:
-        """With pooling, draws of the typical person's parameters, and of the `spread` between people."""
+        """With pooling, draws of the typical person's parameters and of the `spread` between people. Otherwise None."""
         return self.groups.get("population")
 
     @cached_property
@@ -46,10 +47,12 @@ class Draws:
 
     @property
     def participants(self) -> list[str]:
+        """The people's IDs. The list is empty if the trials name no one."""
         return [name for name in self.roster.participants if name]
 
     @property
     def conditions(self) -> list[str]:
+        """The names of the conditions. The list is empty if the trials have none."""
         return [name for name in self.roster.conditions if name]
 
     @property
@@ -59,15 +62,17 @@ class Draws:
 
     @property
     def n_trials(self) -> int:
+        """How many trials were fitted, over all people and tasks."""
         return sum(map(len, self.trials))
 
     @property
     def n_draws(self) -> int:
+        """How many draws the fit holds, over all chains."""
         return self.posterior.sizes["chain"] * self.posterior.sizes["draw"]
 
     @property
     def n_divergent(self) -> int | None:
-        """How many draws followed a divergent trajectory, over all people fitted apart. None in an older fit."""
+        """How many draws followed a numerical failure of the sampler. It is None in a fit from version 0.1.0."""
         counts = self.groups["diagnostics"].get("n_divergent")
         return None if counts is None else int(counts.sum() if self.is_apart else counts[0])
 
@@ -86,13 +91,13 @@ class Draws:
             return member[1][-1]
         return int(self.roster.counts[member[1][0] if member[1] else 0].argmax())
 
-    def conditions_of(self, participant: Any) -> list[str | None]:
+    def conditions_of(self, participant: Label | None) -> list[str | None]:
         """The conditions that this person met, or all of them. A study without any has one, which is None."""
         person = self.locate(participant, None)[0]
         met = [name for at, name in enumerate(self.conditions) if person is None or self.roster.counts[person, at]]
         return list(met) or [None]
 
-    def locate(self, participant: Any, condition: Any) -> tuple[int | None, int | None]:
+    def locate(self, participant: Label | None, condition: Label | None) -> tuple[int | None, int | None]:
         roster = self.roster
         person = None if participant is None else roster.participants.position(participant, "participant")
         level = None if condition is None else roster.conditions.position(condition, "condition")
@@ -112,12 +117,18 @@ class Draws:
         return [("posterior", roster.index(*unit)) for unit in zip(*np.nonzero(counts), strict=True)]
 
     def average(
-        self, function: Callable[[np.ndarray], np.ndarray], participant: Any, condition: Any, n_draws: int | None = None
+        self,
+        function: Callable[[np.ndarray], np.ndarray],
+        participant: Label | None,
+        condition: Label | None,
+        n_draws: int | None = None,
     ) -> np.ndarray:
         """Draws (draw, value) of a function of observers."""
         return self.combine(lambda member: function(self.observers(member, n_draws)), participant, condition)
 
-    def combine(self, draws_of: Callable[[Member], np.ndarray], participant: Any, condition: Any) -> np.ndarray:
+    def combine(
+        self, draws_of: Callable[[Member], np.ndarray], participant: Label | None, condition: Label | None
+    ) -> np.ndarray:
         """The average of some members' draws (draw, value). People fitted apart get a Bayesian bootstrap's weights."""
         person, level = self.locate(participant, condition)
         total, weight, members = np.zeros(1), np.zeros(1), self.members(person, level)

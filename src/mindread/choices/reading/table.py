@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 def read_trials(
     table: "Source | Table",
-    task: str | Task | Mapping[str, Any],
+    task: str | Task | Mapping[str, object],
     stimuli: Sequence[Columns] | None = None,
     response: str | None = None,
     responses: Sequence[object] | None = None,
@@ -60,42 +60,86 @@ def read_trials(
     join: "Source | Sequence[Source] | None" = None,
     missing: Missing = None,
 ) -> Trials:
-    """Read the trials of one task from a file, a folder, a glob or a DataFrame.
+    """Read the trials of one task from a table, as your experiment program saved it.
+
+    Each row with anything in it is used, or is counted with its reason in the result's `left_out`.
 
     Parameters
     ----------
-    task
-        A name such as "preference", or a `Task`.
-    stimuli
-        One entry for each stimulus on the screen: a column, or a list of columns, one for each feature.
-    response, responses
-        The column of responses, and its values in the order of the task's hypotheses. Leave `response` out to read
-        trials that have not been run, for `predict` or `suggest`. In go/no-go, list the lack of a key press as
-        "none". Leave `responses` out if the column repeats the chosen stimulus, and in estimation, whose responses
-        are numbers. In comparison, the first response says that the first stimulus is the larger.
-    participant, condition, noise_by
-        Columns of labels. With several files and no `participant`, each file is a person. `noise_by` may also list a
-        column, or the name of a level, for each stimulus.
-    block, trial
-        For one-back: pairs stay inside a block, and neighbouring rows with one `trial` value are one trial.
-    where
-        Conditions such as "task=B" or ["session!=1", "rt<3"], or a dict of columns and their values.
-    winner, loser
-        For preference, in place of `stimuli` and `response`: the chosen stimulus and the other.
-    features
-        Names for the features. With `stimulus_table`, which of its columns to use.
-    stimulus_table
-        A table with a row of features for each stimulus, when the trials give stimuli by name.
-    keys
-        For counterbalanced keys, the keys that mean `responses` under each condition, such as
-        `{"order=1": ["f", "j"], "order=2": ["j", "f"]}`.
-    counts, total
-        In place of `response`: a column of counts for each response, or for all but the last and one of their total.
-    join
-        A table, or several, with a row for each person, whose columns `condition`, `noise_by`, `where` and `keys`
-        may name.
-    missing
-        Codes for missing values, such as `[-999]`. Also "size=99" for one column, and "not 999" for a real value.
+    table : path, DataFrame or list of paths
+        The trials: a file, a folder of files, or a pattern such as "data/*.csv".
+
+        A list of dicts or a dict of lists will do too.
+    task : str, Task or dict
+        What people were asked to do: "discrimination", "one-back", "preference", "preference-inferred-q", "membership",
+        "categorisation", "odd-one-out", "match-to-sample", "estimation" or "comparison".
+
+        Declare any other with a `Task`.
+    stimuli : list of str, or list of lists of str, optional
+        The columns that describe each stimulus on the screen. A stimulus has one column for each of its features.
+
+        Two stimuli with one feature are `["left", "right"]`. With two features they are
+        `[["left_size", "left_hue"], ["right_size", "right_hue"]]`.
+    response : str, optional
+        The column of responses.
+
+        Leave it out to read trials that have not been run, for `Fit.predict` or `Fit.suggest`.
+    responses : list, optional
+        The values in the column of responses, in the task's order. That is "same" before "different", or else the
+        order of the stimuli: the first value says that the first was chosen, or was the larger. In go/no-go, list the
+        lack of a key press as "none". Leave this out in estimation, or if the column repeats the chosen stimulus.
+    participant : str, optional
+        The column of people's IDs. If there are several files and you name none, each file is a person.
+    condition : str, optional
+        The column of conditions or groups to contrast.
+    block : str, optional
+        For one-back: the column of blocks. A stimulus is paired only with the one before it in the same block.
+    trial : str, optional
+        For one-back: the column of trial numbers. Neighbouring rows with the same number are one trial.
+    noise_by : str or list of str, optional
+        A column, such as contrast, whose levels each have their own sensory noise. If the stimuli of a trial differ in
+        noise, give a column or the name of a level for each stimulus.
+    where : str, list of str or dict, optional
+        Use only the rows that meet a condition, such as "task=B", "session=2,3", "phase!=practice" or "rt<3". Several
+        conditions must all hold.
+
+        A dict gives the values to keep in each column: `{"session": [2, 3]}`.
+    winner : str or list of str, optional
+        For preference: the columns of the chosen stimulus. With `loser`, this replaces `stimuli` and `response`.
+    loser : str or list of str, optional
+        The columns of the stimulus that was not chosen.
+    features : str or list of str, optional
+        Names for the features. The default is the words that their columns share. With `stimulus_table`, these are the
+        columns of that table to use.
+    stimulus_table : path or DataFrame, optional
+        If the trials give stimuli by name: a table with a column of those names, and a column for each feature.
+    keys : dict, optional
+        For counterbalanced keys: which keys stand for the `responses` in the rows that meet each condition.
+
+        For example, `{"order=1": ["f", "j"], "order=2": ["j", "f"]}`.
+    counts : str or list of str, optional
+        If a row sums up many trials: the columns that count each response. This replaces `response`.
+    total : str, optional
+        The column with each row's number of trials. It replaces the last of the `counts`.
+    join : path, DataFrame or a list of them, optional
+        A table with a row for each person, matched by `participant`. Then `condition`, `noise_by`, `where` and `keys`
+        may name its columns.
+    missing : number, str, list or dict, optional
+        Codes for missing values, such as -999. "age=99" is a code in one column only, and "not 999" says that 999 is a
+        real value. A value that looks like a code stops the run until you say which it is.
+
+    Returns
+    -------
+    Trials
+        The usable trials, for `fit`.
+
+    Examples
+    --------
+    >>> import mindread as mr
+    >>> table = {"left size": [5.3, 7.5, 3.1], "right size": [2.4, 7.3, 6.2], "key": ["f", "j", "timeout"]}
+    >>> trials = mr.read_trials(table, "preference", ["left size", "right size"], "key", ["f", "j"])
+    >>> len(trials), trials.features, trials.left_out
+    (2, ('size',), {'no response': 1})
     """
     response, total = _columns(response=response, total=total)
     participant, condition = _columns(participant=participant, condition=condition)

@@ -38,6 +38,7 @@ def test_the_run_that_compiles_gives_the_same_bits_as_later_runs(tmp_path):
     (first, compiled), (second, cached) = run(), run()
     assert compiled and cached == compiled
     assert first == second
+    assert max(len(path.name) for path in compiled) <= 36  # a whole path has 260 characters on Windows
 
 
 # With a limit on the size of files, as on a disk that is nearly full.

@@ -65,7 +65,9 @@ class _SourcesCache(FunctionCache):
         super().__init__(function)
         files = [__file__, *(each.__code__.co_filename for each in (function, *callees))]
         stamp = (numba.__version__, *(_digest(_layer(Path(file))) for file in files))
-        self._cache_file = _CacheFiles(self._cache_path, self._impl.filename_base, stamp)
+        # Numba's own name has the whole qualified name, which could take the path past Windows' 260 characters.
+        name = f"{function.__name__[:16]}-{hashlib.sha256(self._impl.filename_base.encode()).hexdigest()[:12]}"
+        self._cache_file = _CacheFiles(self._cache_path, name, stamp)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # with a full or unwritable cache, the next run compiles again

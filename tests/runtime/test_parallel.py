@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 
 import joblib
 import numpy as np
@@ -57,6 +58,25 @@ def test_blas_is_held_to_one_thread_and_let_go():
     with threadpoolctl.threadpool_limits(2):
         assert thread_map(counts, [0, 1], 2) == [{1}, {1}]
         assert counts() == {2}
+
+
+def test_accelerate_is_held_to_one_thread_in_each_thread_and_let_go(monkeypatch):
+    class Accelerate(threading.local):
+        """As Apple documents it: each thread has its own setting, which starts at 0, for many threads."""
+
+        setting = 0
+
+        def BLASGetThreading(self):
+            return self.setting
+
+        def BLASSetThreading(self, setting):
+            self.setting = setting
+
+    library = Accelerate()
+    monkeypatch.setattr("mindread.runtime.threads._accelerate", lambda: library)
+    for n_jobs in (1, 2):
+        assert thread_map(lambda _: library.setting, [0, 1], n_jobs) == [1, 1]
+        assert library.setting == 0
 
 
 def test_an_error_in_one_unit_stops_the_others(tmp_path):

@@ -1,5 +1,6 @@
 """Work on this process's threads, and what it means to be inside a unit of work."""
 
+import ctypes
 import sys
 import threading
 import time
@@ -7,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import cache, lru_cache
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -15,6 +16,8 @@ from threadpoolctl import ThreadpoolController
 
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 _GRACE_SECONDS = 0.4
+_ACCELERATE = "/System/Library/Frameworks/Accelerate.framework/Accelerate"
+_BLAS_THREADING_SINGLE_THREADED = 1
 
 
 def inside_unit() -> bool:
@@ -49,6 +52,7 @@ def completed(
     waiting, stop = deque(enumerate(items)), threading.Event()
     finished: SimpleQueue[tuple[int, Any] | BaseException] = SimpleQueue()
 
+    @_one_accelerate_thread()
     def work() -> None:
         while not stop.is_set():
             try:
@@ -99,7 +103,8 @@ class _OneBlasThread:
                 self._limits.enter_context(_libraries(len(sys.modules)).limit(limits=1))
             self._users += 1
         try:
-            yield
+            with _one_accelerate_thread():
+                yield
         finally:
             with self._lock:
                 self._users -= 1
@@ -113,6 +118,26 @@ def _libraries(n_modules: int) -> ThreadpoolController:
     import scipy.linalg  # noqa: F401 (Numba loads its BLAS later, in the middle of a unit)
 
     return ThreadpoolController()
+
+
+@contextmanager
+def _one_accelerate_thread() -> Iterator[None]:
+    """threadpoolctl does not know Apple's BLAS. From macOS 15 it has a switch, which each thread sets for itself."""
+    library = _accelerate()
+    if not hasattr(library, "BLASSetThreading"):
+        yield
+        return
+    before = library.BLASGetThreading()
+    library.BLASSetThreading(_BLAS_THREADING_SINGLE_THREADED)
+    try:
+        yield
+    finally:
+        library.BLASSetThreading(before)
+
+
+@cache
+def _accelerate() -> Any:
+    return ctypes.CDLL(_ACCELERATE) if sys.platform == "darwin" else None
 
 
 one_blas_thread = _OneBlasThread()

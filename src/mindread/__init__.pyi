@@ -1,10 +1,10 @@
 from .api import compare as compare
 from .api import demo as demo
 from .api import load as load
+from .brain.analyses import classify as classify
+from .brain.analyses import regress as regress
 from .brain.result import BrainResult as BrainResult
 from .brain.simulate import simulate_cohort as simulate_cohort
-from .brain.study import classify as classify
-from .brain.study import regress as regress
 from .choices.experiments.live import Live as Live
 from .choices.experiments.planning import plan as plan
 from .choices.experiments.simulation import Observer as Observer

@@ -1,8 +1,12 @@
 """Small cohorts on disk, whose voxels the tests also hold as arrays."""
 
+import inspect
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
+
+from mindread.brain.options import Options
 
 SHAPE = (20, 18, 6)  # more than one tile, and not a whole number of them
 AFFINE = np.array([[-3.0, 0, 0, 30], [0, 3, 0, -25], [0, 0, 4, -10], [0, 0, 0, 1]])
@@ -30,6 +34,13 @@ def write(folder, data, table, affine=AFFINE):
 def save(folder, table, name="participants.tsv"):
     table.to_csv(folder / name, sep="\t", index=False, na_rep="n/a")
     return folder / name
+
+
+def options_of(analysis, table, **given):
+    """The options as this call of `classify` or `regress` would hold them."""
+    call = inspect.signature(analysis).bind(table, **given)
+    call.apply_defaults()
+    return Options(call.arguments)
 
 
 def flat(data):

@@ -132,7 +132,7 @@ def test_each_option_is_in_the_signature_the_docstring_and_the_help(name, predic
     assert run([name, "--help"]) == 0
     flags = capsys.readouterr().out
     for option in list(parameters)[1:]:
-        assert f"\n{option}: " in function.__doc__
+        assert f"\n{option} : " in function.__doc__
         assert f"--{option.replace('_', '-')} " in flags
     with pytest.raises(TypeError, match=rf"^{name}\(\) got an unexpected keyword argument 'confound'"):
         function("absent.tsv", **{predicted: "group"}, confound="age")

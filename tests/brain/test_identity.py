@@ -5,12 +5,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from brain.cohorts import save, write
+from brain.cohorts import options_of, save, write
 
 import mindread as mr
 from mindread.brain.cohort.design import read_design
 from mindread.brain.cohort.identity import likeness_of_features
-from mindread.brain.options import Classification, Regression
 from mindread.cli.main import run
 
 QUICK = {"features": "f*", "cv": 5, "repeats": 1}
@@ -120,7 +119,7 @@ def test_real_sites_and_ages_under_odd_names_are_not_taken_for_people(shared, n)
     table = table.assign(name=table.lab + "_" + table.pop("SUB_ID").astype(str), yrs=table.AGE_AT_SCAN.round())
     for seed in range(1 if n == len(table) else 8):
         some = table.sample(n, random_state=seed).sort_index()
-        design = read_design(Regression(some, target="AGE_AT_SCAN", features="lh_*,rh_*"))
+        design = read_design(options_of(mr.regress, some, target="AGE_AT_SCAN", features="lh_*,rh_*"))
         assert design.heeding([likeness_of_features(design.features[0].to_numpy())]).groups is None
 
 
@@ -130,8 +129,8 @@ def test_one_persons_maps_of_conditions_are_not_taken_for_people(tmp_path):
     table["image"] = [f"sub-01_cond{c}_run-{r}.nii" for c, r in zip(condition, run_number, strict=True)]
     data = visits(person=condition).filter(regex="^f").to_numpy(np.float32).reshape(40, 3, 4, 5)
     path = write(tmp_path, data, table)
-    assert read_design(Classification(path, label="kind", images="image", groups="run")).identity.how == ""
-    design = read_design(Classification(path, label="kind", images="image"))
+    assert read_design(options_of(mr.classify, path, label="kind", images="image", groups="run")).identity.how == ""
+    design = read_design(options_of(mr.classify, path, label="kind", images="image"))
     assert design.heeding([likeness_of_features(data.reshape(40, -1))]).groups is None
 
 

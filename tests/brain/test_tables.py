@@ -7,7 +7,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from brain.cohorts import AFFINE, draw, save, write
+from brain.cohorts import AFFINE, draw, options_of, save, write
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import PredefinedSplit
@@ -17,7 +17,6 @@ from mindread.brain.cohort import design
 from mindread.brain.cohort.paths import Pattern
 from mindread.brain.cohort.people import read_people
 from mindread.brain.images.atlas import read_atlas
-from mindread.brain.options import Classification
 from mindread.brain.spaces import space_of
 
 BIDS = "{participant_id}/anat/*_gm.nii.gz"
@@ -25,7 +24,7 @@ BIDS = "{participant_id}/anat/*_gm.nii.gz"
 
 def read(table, **options):
     named = {"label": "group", "positive": "patient"} | options
-    return design.read_design(Classification(table, **named))
+    return design.read_design(options_of(mr.classify, table, **named))
 
 
 @pytest.fixture

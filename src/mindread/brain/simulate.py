@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+from mindread.brain.analyses import classify
 from mindread.brain.images.reading import open_image
 from mindread.brain.result import BrainResult
 from mindread.brain.spaces import Volume
-from mindread.brain.study import classify
 from mindread.files.writers import write_tsv
+from mindread.runtime.docstrings import explained
 from mindread.runtime.errors import MindreadError
 
 CENTRE = (-26.0, -18.0, -18.0)  # the left hippocampus, in MNI millimetres
@@ -62,11 +63,31 @@ def brains(voxel_size: int) -> Brains:
     return Brains(space, grey, np.maximum(1 - (distance / _RADIUS) ** 4, 0).astype(np.float32))
 
 
+@explained
 def simulate_cohort(folder: str | Path, n: int = 80, *, loss: float = 0.12, voxel_size: int = 4, seed: int = 0) -> Path:
-    """Write `n` grey-matter maps and their table into a new folder, and return the table's path.
+    """Write a simulated study of grey matter, to try `classify` and `regress` on.
 
-    Every other person is a patient, who has lost on average the share `loss` of the tissue around the left hippocampus.
-    `memory` is a score that falls with the loss. `truth.nii.gz` is the mean difference, patient less control.
+    Every other person is a patient, who has lost tissue around the left hippocampus. The true mean difference,
+    patient less control, is written to truth.nii.gz.
+
+    Parameters
+    ----------
+    folder : str or Path
+        A new or empty folder for the images and their table.
+    n : int, default 80
+        How many people to simulate.
+    loss : float, default 0.12
+        The share of the tissue that the average patient has lost there.
+    voxel_size : int, default 4
+        The side of a voxel, in millimetres. Larger voxels make a quicker study.
+    seed
+        As in `fit`.
+
+    Returns
+    -------
+    Path
+        The table of participants. Its columns are `participant_id`, `group` ("patient" or "control"), `age`, `site`,
+        `memory` (a score that falls with the loss) and `image`.
     """
     folder, rng, model = Path(folder), np.random.default_rng(seed), brains(voxel_size)
     if folder.exists() and any(folder.iterdir()):

@@ -1,4 +1,4 @@
-"""`classify` and `regress`: read the images once, validate on their kernel, and go back once for the maps."""
+"""A study: read the images once, validate on their kernel, and go back once for the maps."""
 
 from contextlib import ExitStack
 from dataclasses import replace
@@ -20,8 +20,7 @@ from mindread.brain.maps.regions import tabulate
 from mindread.brain.model.candidates import Candidates, check_options
 from mindread.brain.model.final import finish
 from mindread.brain.new_people.training import checksums, table_checksum
-from mindread.brain.options import Classification, Options, Regression, settings
-from mindread.brain.record import taking
+from mindread.brain.options import Options
 from mindread.brain.result import BrainResult
 from mindread.brain.spaces import Hemispheres, Space
 from mindread.decoding.cross_validation import cross_validate
@@ -31,25 +30,7 @@ from mindread.files.codes import Codes
 from mindread.runtime.parallel import generator, worker_count
 
 
-@taking(Classification)
-def classify(options: Classification) -> BrainResult:
-    """Tell classes apart from images or features, score that on people who were held out, and map what says so.
-
-    table: A path or DataFrame with a row for each image.
-    """
-    return _run(options)
-
-
-@taking(Regression)
-def regress(options: Regression) -> BrainResult:
-    """Predict a score from images or features, with an interval for each person, and map what says so.
-
-    table: A path or DataFrame with a row for each image.
-    """
-    return _run(options)
-
-
-def _run(options: Options) -> BrainResult:
+def run_study(options: Options) -> BrainResult:
     design, n_jobs = read_design(options), options.n_jobs
     anatomies = read_anatomies(design.images, design.pairs, options)
     names, given_names = _names(design, options)
@@ -107,7 +88,7 @@ def _run(options: Options) -> BrainResult:
         who.insert(len(who.columns) - 1, "person", identity.persons)
     result = BrainResult(
         study,
-        settings(options) | kept,
+        options.settings() | kept,
         modalities,
         maps,
         model,

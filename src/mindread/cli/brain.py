@@ -7,60 +7,78 @@ from typing import Annotated, Any
 
 import typer
 
-from mindread.brain.options import Classification, Regression
-from mindread.brain.record import Option, Record
-from mindread.cli.options import Out, Overwrite, Scheduler, analysis, command_line, option
+from mindread.cli.options import Missing, NJobs, Out, Overwrite, Scheduler, Where, analysis, command_line, option
+
+Column = Annotated[str | None, option("COL")]
+Images = Annotated[list[str] | None, option("COL")]
+Join = Annotated[list[str] | None, option("TABLE")]
+_Files = Annotated[list[str] | None, option("FILE")]
+_CLASSES = {
+    "positive": Annotated[str | None, option("VALUE")],
+    "negative": Annotated[str | None, option("VALUE")],
+    "prevalence": Annotated[float | None, option("P")],
+}
+_SHARED = {
+    "images": Images,
+    "features": Annotated[list[str] | None, option("GLOB")],
+    "join": Join,
+    "participant": Column,
+    "where": Where,
+    "missing": Missing,
+    "mask": _Files,
+    "atlas": _Files,
+    "mesh": _Files,
+    "by_region": Annotated[bool | None, typer.Option("--by-region")],
+    "smoothing": Annotated[list[str] | None, option("MM,MM")],
+    "tangent": Annotated[bool | None, typer.Option("--tangent")],
+    "confounds": Annotated[str | None, option("COLS")],
+    "categorical": Annotated[str | None, option("COLS")],
+    "groups": Column,
+    "strata": Column,
+    "blocks": Column,
+    "standardise_within": Column,
+    "kernel": Annotated[str | None, option("linear|rbf")],
+    "cv": Annotated[str | None, option("K|loo")],
+    "repeats": Annotated[int | None, option("N", min=1)],
+    "permutations": Annotated[int | None, option("N", min=0)],
+    "seed": Annotated[int | None, option("N", min=0)],
+    "n_jobs": NJobs,
+}
 
 
-def _flag(field: Option) -> Any:
-    if field.flag is bool:
-        return typer.Option(f"--{field.name.replace('_', '-')}", help=field.help)
-    text = f"{field.help} Can repeat." if field.flag == list[str] else field.help
-    return option(field.metavar, text, min=field.least)
-
-
-Table = Annotated[str, typer.Argument(metavar="TABLE", help="A table with a row for each image.")]
-Explain = Annotated[str | None, option("ID", "Also write a map of what makes up this person's prediction.")]
-Controls = Annotated[
-    list[str] | None, option("COL=VALUE", "Learn each new site's offset from the rows that meet this condition.")
-]
-Images = Annotated[list[str] | None, _flag(Regression.options()["images"])]
-Join = Annotated[list[str] | None, _flag(Regression.options()["join"])]
-Participant = Annotated[str | None, _flag(Regression.options()["participant"])]
-
-
-def _command(name: str, record: type[Record], summary: str) -> Callable[..., None]:
-    """The command that runs the Python function of this name, with a flag for each option in its record."""
+def _command(name: str, predicted: str, flags: dict[str, Any]) -> Callable[..., None]:
+    """The command that runs the Python function of this name. A flag that is not given has that function's default."""
 
     def command(
-        table: Table, *, out: Out, scheduler: Scheduler = None, overwrite: Overwrite = False, **options: Any
+        table: Annotated[str, typer.Argument(metavar="TABLE")],
+        *,
+        out: Out,
+        scheduler: Scheduler = None,
+        overwrite: Overwrite = False,
+        **options: Any,
     ) -> None:
         with analysis(out, overwrite, scheduler) as folder:
-            from mindread.brain import study
+            from mindread.brain import analyses
             from mindread.report.brain.report import write_brain
 
-            result = getattr(study, name)(table, **options)
+            given = {flag: value for flag, value in options.items() if value is not None}
+            result = getattr(analyses, name)(table, **given)
             write_brain(result, folder, command_line())
         print(f"{result}\nReport: {out / 'report.html'}")
 
     table, out, *last, _ = inspect.signature(command).parameters.values()
-    predicted, *others = (
-        inspect.Parameter(
-            field.name, out.kind, default=field.default, annotation=Annotated[field.flag | None, _flag(field)]
-        )
-        for field in record.options().values()
-    )
-    parameters = [table, predicted, out, *others, *last]
-    command.__name__, command.__doc__ = name, summary
+    others = [inspect.Parameter(flag, out.kind, default=None, annotation=kind) for flag, kind in flags.items()]
+    parameters = [table, inspect.Parameter(predicted, out.kind, annotation=Column), out, *others, *last]
+    command.__name__ = name
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     vars(command)["__signature__"] = inspect.Signature(parameters)
     return command
 
 
-classify = _command(
-    "classify", Classification, "Tell groups apart from brain images or features, and map what says so."
-)
-regress = _command("regress", Regression, "Predict a score from brain images or features, and map what says so.")
+classify = _command("classify", "label", _CLASSES | _SHARED)
+classify.__doc__ = "Tell groups apart from brain images or features, and map what says so."
+regress = _command("regress", "target", _SHARED)
+regress.__doc__ = "Predict a score from brain images or features, and map what says so."
 
 
 def predict_brain(result: Any, table: str, out: Path, overwrite: bool, explain: str | None, **options: Any) -> None:

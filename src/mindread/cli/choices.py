@@ -8,9 +8,13 @@ from typing import Annotated, Any
 import typer
 
 from mindread.cli.options import (
+    Missing,
+    NJobs,
     Out,
     Overwrite,
     Scheduler,
+    Seed,
+    Where,
     analysis,
     command_line,
     option,
@@ -51,8 +55,8 @@ def fit(
     noise_by: Annotated[str | None, option("COLS")] = None,
     block: Annotated[str | None, option("COL")] = None,
     trial: Annotated[str | None, option("COL")] = None,
-    where: Annotated[list[str] | None, option("COL=VALUE")] = None,
-    missing: Annotated[list[str] | None, option("CODES")] = None,
+    where: Where = None,
+    missing: Missing = None,
     join: Annotated[list[str] | None, option("TABLE")] = None,
     winner: Annotated[str | None, option("COLS")] = None,
     loser: Annotated[str | None, option("COLS")] = None,
@@ -69,7 +73,7 @@ def fit(
     min_ess: Annotated[int | None, option("N")] = None,
     max_steps: Annotated[int | None, option("N")] = None,
     seed: Annotated[int | None, option("N", min=0)] = None,
-    n_jobs: Annotated[int | None, option("N")] = None,
+    n_jobs: NJobs = None,
     scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -93,8 +97,8 @@ def plan(
     n_trials: Annotated[str, option("N,N")] = "50,100,200,400,800",
     participants: Annotated[str, option("N,N")] = "1",
     repeats: Annotated[int, option("N", min=1)] = 10,
-    seed: Annotated[int, option("N", min=0)] = 0,
-    n_jobs: Annotated[int | None, option("N")] = None,
+    seed: Seed = 0,
+    n_jobs: NJobs = None,
     scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -105,7 +109,7 @@ def plan(
         from mindread.choices.result import Fit
         from mindread.report.choices.plan import mean_errors, write_plan
 
-        observer = load(pilot) if pilot else _priors(priors or "default")
+        observer: Any = load(pilot) if pilot else _priors(priors or "default")
         if pilot and (priors or not isinstance(observer, Fit)):
             raise MindreadError("--pilot takes the folder of a fit to choices, whose own priors are used.")
         counts = _numbers("--n-trials", n_trials, int), _numbers("--participants", participants, int)

@@ -10,6 +10,10 @@ from mindread.runtime.docstrings import Entry, parameters_of
 _FUNCTIONS = {
     "fit": ("read_trials", "fit"),
     "plan": ("plan", "fit"),
+    "classify": ("classify",),
+    "regress": ("regress",),
+    "predict": ("BrainResult.predict",),
+    "demo": ("demo",),
 }
 _PYTHON_NAMES = {"stimulus": "stimuli"}
 

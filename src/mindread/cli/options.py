@@ -22,18 +22,10 @@ def option(metavar: str, text: str | None = None, **more: Any) -> Any:
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
 OutFile = Annotated[Path, typer.Option("--out", metavar="FILE", help="The table to write.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result. Other files are kept.")]
-Where = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--where", metavar="COL=VALUE", help="Use only these rows. Also COL=A,B, COL!=A, 'COL<3', 'COL>=3'. Can repeat."
-    ),
-]
-Missing = Annotated[
-    list[str] | None,
-    option("CODES", 'Codes for missing values, like -999. Also COL=99, and "not 999" for a real value. Can repeat.'),
-]
-Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
-NJobs = Annotated[int | None, typer.Option("--n-jobs", metavar="N", help="How many cores to use.  [default: all]")]
+Where = Annotated[list[str] | None, option("COL=VALUE")]
+Missing = Annotated[list[str] | None, option("CODES")]
+Seed = Annotated[int, option("N", min=0)]
+NJobs = Annotated[int | None, option("N")]
 Scheduler = Annotated[
     str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Spread the work over this Dask cluster.")
 ]

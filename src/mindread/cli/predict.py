@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mindread.cli.brain import Controls, Explain, Images, Join, Participant, predict_brain
+from mindread.cli.brain import Column, Images, Join, predict_brain
 from mindread.cli.choices import predict_choices
 from mindread.cli.options import Missing, NJobs, OutFile, Overwrite, Where, option
 from mindread.files.endings import check_ending
@@ -15,7 +15,7 @@ from mindread.runtime.errors import MindreadError
 
 def predict(
     result: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of an analysis, or its model.nc.")],
-    table: Annotated[str, typer.Argument(metavar="TABLE", help="New people or trials, with the same columns.")],
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="For a fit to choices, the new trials.")],
     out: OutFile,
     where: Where = None,
     missing: Missing = None,
@@ -25,9 +25,11 @@ def predict(
     responses: Annotated[str | None, option("A,B", "For choices: as in fit.  [default: as fitted]")] = None,
     images: Images = None,
     join: Join = None,
-    participant: Participant = None,
-    controls: Controls = None,
-    explain: Explain = None,
+    participant: Column = None,
+    controls: Annotated[list[str] | None, option("COL=VALUE")] = None,
+    explain: Annotated[
+        str | None, option("ID", "For a brain study: also map what makes up the prediction for this ID or row number.")
+    ] = None,
     n_jobs: NJobs = None,
     overwrite: Overwrite = False,
 ) -> None:

@@ -1,25 +1,27 @@
 """`cross_validate`: how well a Gaussian process predicts people whom it has not seen."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mindread.decoding import inputs
+from mindread.decoding.arguments import Folding, Matrix, Vector
 from mindread.decoding.conclusions import Sites, conclude
 from mindread.decoding.confounds import Confounds
 from mindread.decoding.covariates import Covariates
 from mindread.decoding.expectation import among_like_confounds
 from mindread.decoding.fold_loop import Procedure
 from mindread.decoding.likeness import keep_alike_together
-from mindread.decoding.modalities import missing_cells
+from mindread.decoding.modalities import Gram, missing_cells
 from mindread.decoding.procedures import OWN, make_procedures
 from mindread.decoding.steps import steps_for
 from mindread.decoding.study import Study
 from mindread.decoding.work import Plan, permute, validate
 from mindread.files.codes import Codes, Missing
+from mindread.runtime.docstrings import explained
 from mindread.runtime.errors import MindreadError, check_count
 from mindread.runtime.parallel import generator
 from mindread.validation.folds import LEAVE_ONE_OUT, Folds, make_folds, most_folds, read_splits
@@ -29,45 +31,88 @@ from mindread.validation.permutations import Exchanges
 MAX_PERMUTATIONS, MAX_REPEATS, MAX_FOLDS_TIMES_ROWS = 1_000_000, 1000, 100_000_000
 
 
+@explained
 def cross_validate(
-    X: Any,
-    y: Any,
+    X: Matrix | Gram | Mapping[str, Matrix | Gram],
+    y: Vector,
     *,
-    positive: Any = None,
+    positive: str | float | None = None,
     regression: bool = False,
     kernel: str = "linear",
     standardise: bool = False,
-    cv: Any = 10,
+    cv: Folding = 10,
     repeats: int | None = None,
-    groups: Any = None,
-    strata: Any = None,
-    blocks: Any = None,
-    confounds: Any = None,
+    groups: Vector | None = None,
+    strata: Vector | None = None,
+    blocks: Vector | None = None,
+    confounds: Matrix | Vector | Mapping[str, Vector] | None = None,
     categorical: Sequence[str] | None = None,
-    missing: "Missing | bool" = None,
+    missing: Missing | bool = None,
     recalibrate: bool = True,
     permutations: int = 0,
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> Study:
-    """Predict each row from the others, learning everything inside the training fold, and score the predictions.
+    """Find how well the rows of an array predict a class or a score, in people whom the model has not seen.
 
-    X: a (row, feature) table, a `Gram`, or a dict of these by name, one for each modality. NaN is a missing value.
-    y: each row's class or, with `regression`, its score.
-    positive: which of two classes `probability` and sensitivity refer to; by default the later in order.
-    kernel: "linear", "rbf", or "precomputed" if X holds inner products.
-    standardise: scale each column of a table to unit variance.
-    cv: a number of stratified folds, "loo" to leave out one row (or one group) at a time, a scikit-learn splitter,
-        or a list of (train, test) rows.
-    repeats: how often a number of folds is drawn; by default 5, falling to 2 from 500 rows.
-    groups: rows that are never split between training and test, such as one person's, run's or site's. Rows that are
-        far more alike than any others stay together too.
-    strata: labels are permuted only within these, and each gets its own scores.
-    blocks: rows of one label that are permuted as a whole. In groups that are plainly time series, they are found.
-    confounds: a table of what to take out of X, and to set X against. `categorical` names its columns of codes.
-    missing: codes for a missing value, such as [-999]. Any other such code is refused, unless this is False.
-    recalibrate: sharpen a linear classifier's probabilities where features are many, from its training rows.
-    permutations: how many times to repeat it all on permuted labels, for p-values.
+    This is the analysis of `classify` and `regress`, for data that you already hold as arrays. Everything is learned
+    inside the training folds. Rows are matched by position, so pandas objects whose indexes disagree are refused.
+
+    Parameters
+    ----------
+    X : array of shape (row, feature), Gram, or a dict of them
+        What to predict from. A dict has one entry for each modality (kind of data), by name. NaN, NaT and masked cells
+        are missing values.
+    y : array of shape (row,)
+        Each row's class or, with `regression`, its score. Drop the rows that have none.
+    positive : str or number, optional
+        Which of two classes the probability and the sensitivity refer to. The default is the later one in sorted order.
+    regression : bool, default False
+        Whether `y` is a score.
+    kernel : {"linear", "rbf", "precomputed"}, default "linear"
+        As in `classify`. "precomputed" treats each `X` as a `Gram`.
+    standardise : bool, default False
+        Scale each column to unit variance inside each fold. Use it when the columns have different units.
+    cv : int, "loo", splitter or list of (train, test), default 10
+        The number of folds, or "loo" to leave out one row or group at a time. Folds keep the classes in proportion, and
+        there are fewer if a class is too small. You can also give a scikit-learn splitter, or your own lists of rows.
+    repeats
+        As in `classify`.
+    groups : array of shape (row,), optional
+        Each row's person, pair, run or site. Rows with the same value are never split between training and test. Rows
+        that are far more alike than any others stay together too.
+    strata : array of shape (row,), optional
+        Each row's site, say. Each value gets its own scores, and labels are shuffled only within one.
+    blocks : array of shape (row,), optional
+        Each row's block. A block has one label, and is shuffled as a whole. In groups that are plainly time series,
+        blocks are found by themselves.
+    confounds : DataFrame, array or dict of arrays, optional
+        A table of what may explain the result by itself, such as age and site. Each fold removes their effect from `X`.
+        `Study.added_value` says how well they predict alone, and what `X` adds to them.
+    categorical : list of str, optional
+        As in `classify`.
+    missing : number, str, list, dict or False, optional
+        As in `read_trials`. False takes every number as real.
+    recalibrate : bool, default True
+        With many features, a linear classifier's probabilities are too timid. This corrects them from the training
+        rows. False gives the model's own probabilities.
+    permutations, seed, n_jobs
+        As in `classify`.
+
+    Returns
+    -------
+    Study
+        Each row's prediction, and the scores with their intervals. Print it for a summary.
+
+    Examples
+    --------
+    >>> import mindread as mr
+    >>> import numpy as np
+    >>> group = np.repeat(["control", "patient"], 30)
+    >>> X = np.random.default_rng(0).normal(size=(60, 20)) + (group == "patient")[:, None]
+    >>> study = mr.cross_validate(X, group, positive="patient", permutations=19)
+    >>> study.scores["auc"] > 0.9, study.p_values["auc"]
+    (True, 0.05)
     """
     form = inputs.read_kernel(kernel)
     permutations = check_count("permutations", permutations, 0, MAX_PERMUTATIONS)

@@ -22,50 +22,94 @@ KIND = "study"
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Study:
-    """Held-out predictions, their scores, and how sure those are."""
+    """What `cross_validate` found: each row's prediction, the scores, and how sure those are.
 
-    classes: list[Any]  # of two, the positive is last; empty for a regression
+    Print it for a summary. `load` opens a saved one.
+
+    Attributes
+    ----------
+    classes : list
+        The classes. Of two, the positive one is last. A regression has none.
+    scores : dict
+        How well the rows were predicted, by the name of the score, such as "auc" or "r2".
+    intervals : dict
+        The low and high end of each score's 95% interval.
+    null : DataFrame
+        The scores on shuffled labels, with a row for each permutation.
+    site_scores : DataFrame or None
+        The scores in each stratum. Without strata, those in each group, if groups are large and mix labels. `lower`
+        and `upper` are the interval of the main score.
+    comparisons : DataFrame
+        The scores of the confounds alone and of each modality alone, on the same folds. `difference` is the study's
+        lead over each in the main score, with its interval from `lower` to `upper`.
+    modality_shares : dict
+        The share of the signal that the model of all rows gives to each modality (of its prior variance).
+    scheme : str
+        What was done, in sentences for a methods section.
+    seed : int
+        The seed that was used.
+    n_alike : int
+        How many rows were kept together in the folds because they are far more alike than any others.
+    added_value : DataFrame or None
+        With confounds, a row for each score: its value with the `confounds` alone, and with `both` them and the
+        features. Their `difference` has a 95% interval from `lower` to `upper`, and a p-value `p`.
+    gaps : ndarray of shape (row,) or None
+        In a regression, the predicted less the observed score, after taking off what is usual at that observed score
+        and those confounds. For age, this is the brain-age gap.
+    index, truth, values, prevalence, held, cases, fits
+        Internal: the arrays behind `predictions` and the scores.
+    """
+
+    classes: list
     index: pd.Index
     truth: np.ndarray  # (row,) class indices, or values
     values: np.ndarray  # (row, class) probabilities, or (row, 2): mean and variance
     prevalence: np.ndarray  # (class,) in the training folds
     scores: dict[str, float]
-    intervals: dict[str, tuple[float, float]]  # 95%
-    null: pd.DataFrame  # the scores of each permutation
-    site_scores: pd.DataFrame | None  # with the `lower` and `upper` ends of the main score
-    # The scores of the confounds only and of each modality alone, on the same folds, and the study's lead over each.
+    intervals: dict[str, tuple[float, float]]
+    null: pd.DataFrame
+    site_scores: pd.DataFrame | None
     comparisons: pd.DataFrame
-    modality_shares: dict[str, float]  # of the signal's prior variance, in the model of all rows
+    modality_shares: dict[str, float]
     scheme: str
     seed: int
-    n_alike: int = 0  # rows that were kept together for being far more alike than any others
-    added_value: pd.DataFrame | None = None  # by score: confounds, both, difference, lower, upper, p
-    gaps: np.ndarray | None = None  # (row,) predicted less observed, free of the observed score and the confounds
+    n_alike: int = 0
+    added_value: pd.DataFrame | None = None
+    gaps: np.ndarray | None = None
     held: HeldOut | None = None  # every fold's predictions; format 1 has none
     cases: np.ndarray | None = None  # (row,) codes of what intervals count as one person
     fits: Fits | None = field(default=None)  # for maps and the saved model, and not itself saved
 
     @property
     def kind(self) -> str:
+        """The kind of study: "binary", "multiclass" or "regression"."""
         return {0: "regression", 2: "binary"}.get(len(self.classes), "multiclass")
 
     @property
     def main_score(self) -> str:
-        """The name of the score to quote of the features."""
+        """The name of the score to quote.
+
+        It is "auc" for two classes and "balanced_accuracy" for more. For a regression it is "r2", or "partial_r2" if
+        there are confounds.
+        """
         return main_score(self.scores)
 
     @property
     def n_samples(self) -> int:
+        """How many rows there are."""
         return len(self.truth)
 
     @property
-    def threshold(self) -> Any:
-        """The probability above which a row is called positive. Of several classes, the furthest above its own wins."""
+    def threshold(self) -> float | np.ndarray | None:
+        """The probability above which a row is called positive, which is the share of positives in training.
+
+        More than two classes have one each, and the class that is furthest above its own wins. A regression has None.
+        """
         return float(self.prevalence[1]) if self.kind == "binary" else self.prevalence if self.classes else None
 
     @property
     def p_values(self) -> dict[str, float]:
-        """For each score, how often permuted labels did as well. Empty without permutations."""
+        """Each score's p-value: how often shuffled labels did as well. The dict is empty without permutations."""
         signs = {name: -1 if name in LOWER_IS_BETTER else 1 for name in self.scores if len(self.null)}
         return {
             name: p_value(sign * self.scores[name], sign * self.null[name].to_numpy()) for name, sign in signs.items()
@@ -73,7 +117,14 @@ class Study:
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """A row for each input row, averaged over the folds that tested it."""
+        """A row for each input row, in order, averaged over the folds that tested it.
+
+        For classes it has the true `label`, the `predicted` one and its `probability`. Of two classes that is always
+        the positive one's, and more than two each add a `probability_CLASS`.
+
+        For a score it has `observed`, `predicted`, the `sd`, a 95% interval from `lower` to `upper`, and the `gap`.
+        `from_confounds` is what any confounds predict alone.
+        """
         frame = prediction_table(self.values, self.classes, self.prevalence).set_axis(self.index)
         if self.classes:
             frame.insert(0, "label", pd.Index(self.classes)[self.truth])
@@ -87,7 +138,7 @@ class Study:
 
     @property
     def confusion(self) -> pd.DataFrame | None:
-        """Counts, with a row for each true class and a column for each predicted one."""
+        """How many rows of each true class (down) were called each class (across). None for a regression."""
         if not self.classes:
             return None
         counts = np.zeros((len(self.classes),) * 2, int)
@@ -96,7 +147,7 @@ class Study:
 
     @property
     def roc(self) -> pd.DataFrame | None:
-        """The curve of the pooled probabilities. Its area is near the AUC, which is taken within folds."""
+        """For two classes, the ROC curve of all the probabilities. Its area is near the AUC, which is within folds."""
         from sklearn.metrics import roc_curve
 
         if self.kind != "binary":
@@ -117,7 +168,14 @@ class Study:
         return pd.DataFrame(rows, columns=["predicted", "observed", "count"])
 
     def summary(self) -> pd.DataFrame:
-        """A row for each score: its value, interval and p-value, and the same score of each comparison."""
+        """List the scores.
+
+        Returns
+        -------
+        DataFrame
+            A row for each score, with its value, its 95% interval and any p-value. Each of the `comparisons` has a
+            column too.
+        """
         table = pd.DataFrame(self.intervals, ["2.5%", "97.5%"]).T
         table.insert(0, "score", pd.Series(self.scores))
         others = self.comparisons[list(self.scores)].T
@@ -137,18 +195,43 @@ class Study:
         return f"{''.join(tables)}<p>{escape(self.scheme)}</p>"
 
     def save(self, path: str | Path) -> None:
-        """Write a netCDF file that `mindread.load` reads. It holds each row's label and prediction, and no feature."""
+        """Save the study for `load`. The file holds each row's label and prediction, and no features.
+
+        Parameters
+        ----------
+        path : str or Path
+            The netCDF file to write, such as "study.nc".
+        """
         from mindread.files.store import write_result
 
         write_result(path, self.to_tree(), KIND, {"seed": self.seed})
 
     def to_tree(self) -> "xr.DataTree":
+        """Give the study as xarray's groups of arrays.
+
+        Returns
+        -------
+        xarray.DataTree
+            The groups that a saved study holds.
+        """
         from mindread.decoding.study_tree import to_tree
 
         return to_tree(vars(self))
 
     @classmethod
     def from_tree(cls, tree: "xr.DataTree") -> "Study":
+        """Internal: rebuild a saved study.
+
+        Parameters
+        ----------
+        tree : xarray.DataTree
+            What `to_tree` gave.
+
+        Returns
+        -------
+        Study
+            The study.
+        """
         from mindread.decoding.study_tree import fields_from_tree
 
         return cls(**fields_from_tree(tree))

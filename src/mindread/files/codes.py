@@ -12,7 +12,7 @@ from mindread.files import cells
 from mindread.files.where import split
 from mindread.runtime.errors import MindreadError
 
-Missing: TypeAlias = "float | str | Iterable[float | str] | Mapping[str, Any] | Codes | None"
+Missing: TypeAlias = float | str | Iterable[float | str] | Mapping[str, object] | None
 
 _LONG = [int(digit * n) for digit in "6789" for n in range(3, 11)]
 _LONG += [10**n - less for n in range(3, 11) for less in (2, 3)]
@@ -66,7 +66,7 @@ class Codes:
     entries: tuple[tuple[str, str, bool], ...] = ()
 
     @classmethod
-    def of(cls, missing: Missing) -> "Codes":
+    def of(cls, missing: "Missing | Codes") -> "Codes":
         """From `-999`, `"-999,999"`, `"age=99"`, `"not 999"`, a list of those, or a dict of them by column."""
         if missing is None or isinstance(missing, Codes):
             return missing or cls()

@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from mindread.files.cells import key
 from mindread.files.codes import Codes, Missing
@@ -16,16 +17,14 @@ from mindread.files.sheet import Sheet, check_size, columns_sheet, records_sheet
 from mindread.files.table import FILE_NAME, Origin, Table
 from mindread.runtime.errors import MindreadError
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Source: TypeAlias = (
-    "str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Sequence[str | os.PathLike[str] | Mapping[str, Any]]"
-)
+Source: TypeAlias = str | os.PathLike | pd.DataFrame | Mapping | Sequence[str | os.PathLike | Mapping]
 
 
 def read_table(
-    source: "Source | Table", columns: Iterable[str] = (), missing: Missing = None, essential: Iterable[str] = ()
+    source: "Source | Table",
+    columns: Iterable[str] = (),
+    missing: Missing | Codes = None,
+    essential: Iterable[str] = (),
 ) -> Table:
     """Read a file, a folder, a glob, a list of files, a DataFrame, or records or columns. A `Table` is only checked.
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from mindread.files.cells import may_be_thousands, number, quoted
 from mindread.runtime.errors import MindreadError
 
-Where = str | Iterable[str] | Mapping[str, Any] | None
+Where = str | Iterable[str] | Mapping[str, object] | None
 
 _CONDITION = re.compile(r'(?:"((?:[^"]|"")+)"\s*|([^=<>"]*[^=<>"!]))(==|!=|<=|>=|=|<|>)(.*)', re.DOTALL)
 

@@ -66,7 +66,19 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Page:
-    """What a report says, in the order that it says it. Every string is plain text."""
+    """A report, as one web page that needs no other file. A notebook shows it.
+
+    Attributes
+    ----------
+    title : str
+        The heading.
+    answer : list of str
+        The paragraphs that say what was found, as plain text.
+    methods : str
+        What was done, in sentences for a methods section.
+    highlights, figures, tables, checks, left_out, command, notice, viewers
+        Internal: the page's other parts. Every string in them is plain text.
+    """
 
     title: str
     answer: Sequence[str]
@@ -82,12 +94,19 @@ class Page:
 
     @cached_property
     def html(self) -> str:
+        """The whole page as text."""
         failed = [check for check in self.checks if check.passed is not None and not check.passed]
         answer = [self.answer] if isinstance(self.answer, str) else self.answer
         return _template().render(page=self, answer=answer, failed=failed, version=version("mindread"))
 
     def save(self, path: str | Path) -> None:
-        """Write the page. An earlier report of this name is replaced, and any other file is refused."""
+        """Write the page to a file. An earlier report of this name is replaced, and any other file is refused.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, such as "report.html".
+        """
         check_ending(path, "report")
         _SEAL.write(path, self.html.encode(errors="xmlcharrefreplace"))
 

@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 
+from mindread.runtime.docstrings import explained
 from mindread.runtime.errors import MindreadError
 
 # Okabe and Ito's palette for colour-blind readers, with its yellow, which is faint on white, last.
@@ -84,7 +85,10 @@ def style() -> Iterator[None]:
 
 
 def styled(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Run a function that makes a figure or a report inside `style`, if its arguments are as they are annotated."""
+    """Run a function that makes a figure or a report inside `style`, if its arguments are as they are annotated.
+
+    The function is also `explained`.
+    """
     signature = inspect.signature(function)
 
     @wraps(function)
@@ -103,7 +107,7 @@ def styled(function: Callable[_P, _R]) -> Callable[_P, _R]:
                     raise _wrong(function, parameter, f'a table with no column "{column}"') from error
             raise
 
-    return run
+    return explained(run)
 
 
 def _classes(parameter: inspect.Parameter) -> tuple[Any, ...]:

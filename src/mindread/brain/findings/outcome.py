@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from mindread.brain.arguments import Map
 from mindread.brain.images.modality import Modality
 from mindread.brain.model.saved import Model
 from mindread.brain.spaces import Edges, Hemispheres
@@ -47,7 +48,7 @@ class Outcome:
     """
 
     study: Study
-    settings: dict[str, Any]
+    settings: dict
     modalities: list[Modality]
     values: list[dict[str, np.ndarray]]
     model: Model
@@ -66,12 +67,12 @@ class Outcome:
 
     @property
     def kind(self) -> str:
-        """One of binary, multiclass and regression."""
+        """The kind of study: "binary", "multiclass" or "regression"."""
         return self.study.kind
 
     @property
     def classes(self) -> list[str]:
-        """With two classes, the negative one and then the positive."""
+        """The names of the classes. Of two, the positive one is last. A regression has none."""
         return [] if self.kind == "regression" else list(map(str, self.study.classes))
 
     @property
@@ -81,49 +82,77 @@ class Outcome:
 
     @property
     def n_samples(self) -> int:
+        """How many rows of the table were used."""
         return self.study.n_samples
 
     @property
     def scores(self) -> dict[str, float]:
+        """How well people were predicted, by the name of the score, such as "auc" or "r2"."""
         return self.study.scores
 
     @property
     def intervals(self) -> dict[str, tuple[float, float]]:
+        """The low and high end of each score's 95% interval."""
         return self.study.intervals
 
     @property
     def p_values(self) -> dict[str, float]:
+        """Each score's p-value. The dict is empty if the study had no permutations."""
         return self.study.p_values
 
     @property
     def added_value(self) -> pd.DataFrame | None:
-        """With confounds, by score: `confounds` alone, `both` with the features, and their `difference`."""
+        """What the images or features add to the confounds, as in `Study.added_value`. None without confounds."""
         return self.study.added_value
 
     @property
     def earlier_scores(self) -> bool:
-        """Whether this is a regression of format 1, whose R² and correlation are against each fold's training mean."""
+        """Whether this is a regression of version 0.1.0, whose R² and correlation are against each fold's mean."""
         return self.kind == "regression" and self.study.held is None
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """Each row's prediction by models that were not trained on it, in the table's order."""
+        """Each row's prediction by models that had not seen it, as in predictions.tsv. A loaded result has no IDs."""
         frame = pd.concat([self.people, self.study.predictions], axis=1).assign(distance=self.distances)
         return frame if self.checksums is None else frame.assign(checksum=self.checksums)
 
     def index(self, modality: str | None) -> int:
-        """The position of a modality, given by name. None is the first."""
+        """Internal: find a modality.
+
+        Parameters
+        ----------
+        modality : str or None
+            Its name, or None for the first.
+
+        Returns
+        -------
+        int
+            Its position in `modalities`.
+        """
         names = [known.name for known in self.modalities]
         if modality is not None and modality not in names:
             raise MindreadError(f"There is no modality {quoted(modality)}. There are {listed(names)}.")
         return 0 if modality is None else names.index(modality)
 
-    def maps(self, modality: str | None = None) -> Any:
-        """`weights`, `pattern`, `stability` and, after permutations, `pattern_p`, of the first or the named modality.
+    def maps(self, modality: str | None = None) -> dict[str, Map] | pd.DataFrame:
+        """Give the maps of where the signal lies.
 
-        For images this is a dict of nibabel images on the input's grid, and for connectomes one of DataFrames. With a
-        file for each hemisphere, each map is a dict of `left` and `right`, unless `modality` names one of those. For
-        features it is a DataFrame. A curved model has neither weights nor their stability.
+        "pattern" shows where the data differ along with the prediction, and is the map to report. "weights" is what the
+        model multiplies each voxel by. "stability" is the share of folds that agree on that weight's sign. A curved
+        model has neither of those two. Permutations add the corrected p-values "pattern_p" and "cluster_p", and
+        `by_region` adds each region's "share".
+
+        Parameters
+        ----------
+        modality : str, optional
+            The name of the modality, or of one of its hemispheres. The default is the first modality.
+
+        Returns
+        -------
+        dict or DataFrame
+            For images, a dict of nibabel images by the map's name, on the input's grid. If each hemisphere had its own
+            file, each map is a dict of "left" and "right". For connectomes, each map is a matrix in a DataFrame. For
+            features there is one DataFrame, with a column for each map.
         """
         for each in self.modalities:
             if isinstance(each.space, Hemispheres) and modality != each.name and modality in each.space.names:
@@ -136,7 +165,18 @@ class Outcome:
         return {name: chosen.image(value, self.outputs, name.endswith("_p")) for name, value in values.items()}
 
     def edges(self, modality: str | None = None) -> pd.DataFrame:
-        """The maps of the first or the named connectome, with a row for each edge, the strongest pattern first."""
+        """List a connectome's maps by edge.
+
+        Parameters
+        ----------
+        modality : str, optional
+            The name of the connectome. The default is the first one.
+
+        Returns
+        -------
+        DataFrame
+            A row for each edge, with its two regions and a column for each map. The strongest pattern is first.
+        """
         connectomes = [each.name for each in self.modalities if isinstance(each.space, Edges)]
         at = self.index(modality or next(iter(connectomes), None))
         chosen = self.modalities[at]

@@ -1,11 +1,11 @@
 """One person's prediction, split among the voxels and features."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mindread.brain.arguments import Map
 from mindread.brain.model.saved import Projection
 from mindread.brain.new_people.reading import NewCohort
 from mindread.brain.spaces import Edges
@@ -17,14 +17,25 @@ FROM_CONFOUNDS = "from_confounds"
 
 @dataclass(frozen=True)
 class Explanation:
-    """Each voxel's or feature's part in one person's `latent_mean`, by modality. All the `maps` together sum to it.
+    """What each voxel or feature adds to one person's prediction.
 
-    `baseline` is the latent mean of someone at the training average. It is spread evenly over the voxels or, when
-    there are only features, listed as one more of them. What the confounds add to a regression has a table of its own,
-    `maps["from_confounds"]`.
+    In a linear model, that is its weight times how far the person is from the training average there. In a curved
+    model, the weight is the model's average slope on the straight way to the person (integrated gradients).
+
+    Attributes
+    ----------
+    maps : dict
+        The contributions, as an image or a DataFrame for each modality. Together they sum to `latent_mean`. What the
+        confounds add to a regression is in a table of its own, "from_confounds".
+    latent_mean : ndarray
+        The model's output for this person: the predicted score, or the number that is then turned into a probability.
+        With more than two classes there is one for each.
+    baseline : ndarray
+        The output for an average person. It is spread evenly over the voxels of the maps. If there are only features,
+        it is listed as one more of them.
     """
 
-    maps: dict[str, Any]
+    maps: dict[str, Map]
     latent_mean: np.ndarray
     baseline: np.ndarray
 

@@ -4,7 +4,6 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,11 +27,28 @@ _ROUGH = 0.25  # predictive SDs; an error of that size adds 6% to the squared er
 
 @dataclass(frozen=True, repr=False)
 class Prediction:
-    """`predictions` has a row for each person. `scores` and `intervals` are of the `n_scored` new ones with a label.
+    """A model's predictions for a second cohort, and how good they are.
 
-    `n_trained` counts the rows of people who were trained on, and is None if nothing shows who they were.
-    `n_namesakes` counts those that only share an ID with one. `unknown_labels` counts the rows of each other class.
-    `controls` counts the rows that each site's offset was learned from.
+    Attributes
+    ----------
+    predictions : DataFrame
+        A row for each person. Do not trust those that are marked `far` from the training data.
+    scores : dict
+        How well the new people were predicted, by the name of the score. It is empty if they have no labels.
+    intervals : dict
+        The low and high end of each score's 95% interval.
+    n_scored : int
+        How many rows the scores are of: those that have a label, and are of people who were not trained on.
+    left_out : dict
+        How many rows of the table were not used, for each reason.
+    n_trained : int or None
+        How many rows are of people who were trained on. It is None if nothing shows who those were.
+    n_namesakes : int
+        How many rows share only their ID with someone who was trained on. They count as new people.
+    unknown_labels : dict
+        How many rows have each label that the model does not know.
+    controls : dict
+        How many controls each new site's offset was learned from.
     """
 
     predictions: pd.DataFrame
@@ -45,7 +61,14 @@ class Prediction:
     unknown_labels: dict[str, int]
     controls: dict[str, int]
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, object]:
+        """Gather everything but the predictions themselves.
+
+        Returns
+        -------
+        dict
+            The other attributes, with the number of rows (`n_samples`) and of far ones (`n_far`).
+        """
         counts = {"n_samples": len(self.predictions), "n_far": int(self.predictions.far.sum())}
         return counts | {name: value for name, value in vars(self).items() if name != "predictions"}
 

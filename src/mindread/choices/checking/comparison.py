@@ -40,7 +40,7 @@ def compare_with_rivals(
     return _table(pd.DataFrame(losses))
 
 
-def compare_fits(fits: Mapping[Any, Fit], held_out: Trials | None = None) -> pd.DataFrame:
+def compare_fits(fits: Mapping[str, Any], held_out: Trials | None = None) -> pd.DataFrame:
     """The losses of several fits of the same trials, the best first."""
     if len(fits) < 2:
         raise MindreadError('Give two or more fits to compare, such as {"plain": fit, "with noise": other}.')

@@ -139,7 +139,7 @@ def _regression_loss(
     misses = np.abs(response[known] - tuned(known).predict(inputs[known]))
     usual = known[misses <= _FAR_OUT * np.median(misses)]
     best, lapses = tuned(usual), (len(known) - len(usual) + 1) / (len(known) + 2)
-    model = GPRegressor("rbf", best.signal_variance_, best.noise_variance_, best.length_scale_)
+    model = GPRegressor("rbf", float(best.signal_variance_), best.noise_variance_, float(best.length_scale_))
     density = np.empty(len(response))
     for part in filter(len, (*np.array_split(known, _N_FOLDS), np.setdiff1d(rows, known))):
         others = np.setdiff1d(usual, part)

@@ -139,9 +139,32 @@ def _cuts(volume: _Volume, mask: _Volume, axis: int, count: int) -> list[float]:
 
 @styled
 def plot_slices(result: BrainResult, maps: str | Sequence[str] | None = None, modality: str | None = None) -> Figure:
-    """A row of slices for each of `maps`, with a column for each class if there are several.
+    """Draw slices through the maps of a study of volumes.
 
-    Voxels with a corrected p of 0.05 or less are outlined on the pattern.
+    Each map has a row, and each class a column if there are more than two. Voxels with a corrected p of 0.05 or less
+    are outlined on the pattern.
+
+    Parameters
+    ----------
+    result
+        As in `brain_report`.
+    maps : str or list of str, optional
+        Which maps to draw: "pattern", "weights", "stability" or "share". The default is the main ones that the result
+        has. `BrainResult.maps` says what each means.
+    modality : str, optional
+        The name of the modality to draw. The default is the first.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure. Write it to a file with its `savefig`.
+
+    Examples
+    --------
+    >>> import mindread as mr
+    >>> table = mr.simulate_cohort("cohort", n=40, loss=0.3, voxel_size=8)
+    >>> result = mr.classify(table, images="image", label="group", positive="patient")
+    >>> mr.plot_slices(result, "pattern").savefig("slices.png")
     """
     chosen, values, mean = _choose(result, modality)
     names = chosen_maps(maps, values, ["truth", "pattern", "weights", "share"])
@@ -186,9 +209,24 @@ def plot_slices(result: BrainResult, maps: str | Sequence[str] | None = None, mo
 
 @styled
 def plot_glass_brain(result: BrainResult, name: str = "pattern", modality: str | None = None) -> Figure:
-    """The strongest value of a map along each line of sight. With several classes, of whichever has the strongest.
+    """Draw a see-through brain from three sides, with a map's strongest value along each line of sight.
 
-    If any voxel has a corrected p of 0.05 or less, the pattern is drawn at those voxels alone.
+    If any voxel has a corrected p of 0.05 or less, the pattern is drawn at those voxels alone. With more than two
+    classes, each voxel shows its strongest. Of CIFTI files, the subcortex is drawn.
+
+    Parameters
+    ----------
+    result
+        As in `brain_report`.
+    name : str, default "pattern"
+        Which map to draw.
+    modality
+        As in `plot_slices`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
     """
     chosen, values, _ = _choose(result, modality)
     shown = values[chosen_maps(name, values, ["pattern"])[0]]

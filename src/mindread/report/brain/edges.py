@@ -23,7 +23,20 @@ _MOST_NAMED = 40
 def plot_connectome(
     result: BrainResult, maps: str | Sequence[str] | None = None, modality: str | None = None
 ) -> Figure:
-    """A matrix for each of `maps` and each class. Edges with a corrected p of 0.05 or less get a dot."""
+    """Draw a connectome's maps as matrices, with the regions gathered by network.
+
+    Edges with a corrected p of 0.05 or less get a dot.
+
+    Parameters
+    ----------
+    result, maps, modality
+        As in `plot_slices`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+    """
     at = result.index(modality)
     chosen, values, space = result.modalities[at], result.values[at], result.modalities[at].space
     if not isinstance(space, Edges):

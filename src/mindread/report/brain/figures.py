@@ -52,9 +52,20 @@ def warned(result: BrainResult, figure: Figure) -> Figure:
 
 @styled
 def plot_predictions(result: BrainResult) -> Figure:
-    """Each row's held-out probability, by its true class; or its predicted score against the true one.
+    """Draw each row's probability by its true class, or its predicted score against the true one.
 
-    A regression with confounds has a second panel, of what is left of both after the confounds' own prediction.
+    A regression with confounds has a second panel. It shows what is left of both scores after taking off what the
+    confounds predict.
+
+    Parameters
+    ----------
+    result
+        As in `brain_report`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
     """
     study, label = result.study, result.settings["label"]
     if result.kind == "regression":
@@ -80,7 +91,20 @@ def plot_predictions(result: BrainResult) -> Figure:
 
 @styled
 def plot_scores(result: BrainResult) -> Figure:
-    """The ROC curve if there are two classes, the confusion matrix if there are classes, and the calibration."""
+    """Draw the ROC curve, the confusion matrix and the calibration.
+
+    The ROC curve needs two classes, and a regression has only the calibration.
+
+    Parameters
+    ----------
+    result
+        As in `brain_report`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+    """
     study = result.study
     widths = {"binary": [1.0, 0.8, 1], "multiclass": [1.25, 1], "regression": [1.0]}[result.kind]
     figure = new_figure(*{"binary": (9, 3.1), "multiclass": (9, 4.4), "regression": (4.2, 3.8)}[result.kind])
@@ -120,7 +144,20 @@ def _confusion(axes: Axes, counts: np.ndarray, classes: list[str]) -> None:
 
 @styled
 def plot_null(result: BrainResult, score: str | None = None) -> Figure:
-    """A score under permuted labels, beside its real value."""
+    """Draw the scores on shuffled labels, beside the real one. The study needs permutations.
+
+    Parameters
+    ----------
+    result
+        As in `brain_report`.
+    score : str, optional
+        The name of one of the result's `scores`. The default is the main one, such as "auc".
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+    """
     score, name = _score(result, score)
     if not result.p_values:
         raise MindreadError(f"There is no null of {score}. Run the study with permutations.")
@@ -135,7 +172,22 @@ def plot_null(result: BrainResult, score: str | None = None) -> Figure:
 
 @styled
 def plot_sites(result: BrainResult, score: str | None = None) -> Figure:
-    """A score in each site, stratum or run, beside its value over all of them. The main score has its intervals."""
+    """Draw the score in each site, stratum or run, beside the score over all of them.
+
+    The study needs `strata`, or `groups` that each have several labels. The main score has intervals.
+
+    Parameters
+    ----------
+    result
+        As in `brain_report`.
+    score
+        As in `plot_null`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+    """
     (score, title), sites = _score(result, score), result.study.site_scores
     if sites is None:
         raise MindreadError("There are no scores by site. Run the study with strata, or with groups of mixed labels.")
@@ -161,7 +213,24 @@ def plot_sites(result: BrainResult, score: str | None = None) -> Figure:
 
 @styled
 def plot_features(result: BrainResult, modality: str | None = None, most: int = 20) -> Figure:
-    """The pattern and weights of the `most` features with the strongest pattern, or of every vertex of a surface."""
+    """Draw the pattern and the weights of the strongest features of a table.
+
+    Of a surface that has no mesh, every vertex is drawn.
+
+    Parameters
+    ----------
+    result
+        As in `brain_report`.
+    modality
+        As in `plot_slices`.
+    most : int, default 20
+        How many features to draw. Those with the strongest pattern are chosen.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+    """
     at = result.index(modality)
     chosen, values = result.modalities[at], result.values[at]
     flagged = values.get("pattern_p", np.ones_like(values["pattern"])) <= ALPHA
@@ -184,9 +253,24 @@ def plot_features(result: BrainResult, modality: str | None = None, most: int = 
 
 @styled
 def plot_regions(result: BrainResult, modality: str | None = None, most: int = 20) -> Figure:
-    """The mean pattern and the share of the weights in the `most` regions with the strongest pattern.
+    """Draw the mean pattern and the share of the weights in the strongest regions of the atlas.
 
-    After `by_region`, the regions are those with the largest shares of the kernel, which are drawn with their SDs.
+    After `by_region`, the regions are those that the model gave the largest shares. Each share is drawn with its
+    standard deviation over the folds.
+
+    Parameters
+    ----------
+    result
+        As in `brain_report`.
+    modality
+        As in `plot_slices`.
+    most : int, default 20
+        How many regions to draw.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
     """
     regions, name = result.regions, result.modalities[result.index(modality)].name
     regions = regions[regions.modality == name] if "modality" in regions else regions

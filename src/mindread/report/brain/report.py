@@ -40,7 +40,20 @@ _DEFAULTS = {
 
 @styled
 def brain_report(result: BrainResult, command: str | None = None) -> Page:
-    """The page for a result of `classify` or `regress`. It shows in a notebook, and has `save`."""
+    """Make the report of a brain study: its answer, figures, checks and methods.
+
+    Parameters
+    ----------
+    result : BrainResult
+        What `classify` or `regress` returned, or `load` opened.
+    command
+        As in `choices_report`.
+
+    Returns
+    -------
+    Page
+        The report. A notebook shows it, and its `save` writes an HTML file.
+    """
     simulated = "truth" in result.values[0]
     mapped = [] if at_chance(result) else result.modalities
     maps = [panel for modality in mapped for panel in _map_panels(result, modality)]

@@ -46,7 +46,21 @@ def predicted_against_observed(result: BrainResult) -> Figure:
 
 @styled
 def plot_gaps(result: BrainResult) -> Figure:
-    """Predicted less observed, against the observed score: as it is, and as the `gap`, which is free of that slope."""
+    """Draw a regression's errors against the observed score.
+
+    One panel has predicted less observed, which slopes because predictions are drawn towards the mean. The other has
+    the gap, from which that slope is removed.
+
+    Parameters
+    ----------
+    result
+        As in `brain_report`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+    """
     if result.study.gaps is None:
         raise MindreadError("This result has no gaps. They come from regress, in this version or a later one.")
     frame, figure = result.study.predictions.dropna(subset="predicted"), new_figure(9, 3.7)

@@ -95,9 +95,19 @@ def _views(patch: Patch, mesh: Mesh) -> list[_View]:
 
 @styled
 def plot_surface(result: BrainResult, maps: str | Sequence[str] | None = None, modality: str | None = None) -> Figure:
-    """Lateral and medial views of each hemisphere, in a row for each of `maps` and each class.
+    """Draw the maps on the outer and inner side of each hemisphere.
 
-    Vertices with a corrected p of 0.05 or less are outlined on the pattern.
+    Each map and class has a row. Vertices with a corrected p of 0.05 or less are outlined on the pattern.
+
+    Parameters
+    ----------
+    result, maps, modality
+        As in `plot_slices`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
     """
     at = result.index(modality)
     chosen, values, space = result.modalities[at], result.values[at], result.modalities[at].space

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter
 
+from mindread.choices.arguments import Label
 from mindread.choices.measures.boundaries import response_names, sorting_task, when_attending
 from mindread.choices.measures.views import sorted_trials
 from mindread.choices.result import Fit
@@ -33,12 +34,26 @@ _MARKERS = "osD^vP"
 
 
 @styled
-def plot_boundary(fit: Fit, *, participant: Any = None) -> Figure:
-    """Where the likelier response changes, with its 90% band, over the responses and faded where nothing was tested.
+def plot_boundary(fit: Fit, *, participant: Label | None = None) -> Figure:
+    """Draw where the likelier response changes, with its 90% band, over the responses that were given.
 
-    Each condition and noise level has a panel, up to 12. With three features or more there is one for each pair of the
-    three that matter most: a slice at the others' medians, over the third of the trials that are nearest to it. With
-    one feature, each response's probability is drawn.
+    Each condition and noise level has a panel, up to 12. The boundary fades where nothing was tested. With one feature,
+    the probability of each response is drawn.
+
+    With three features or more, each pair of the three that matter most has a panel. It is a slice at the medians of
+    the other features, over the third of the trials that are nearest to it.
+
+    Parameters
+    ----------
+    fit
+        As in `choices_report`.
+    participant
+        As in `Fit.density`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
     """
     if sorting_task(fit.setup) is None:
         raise MindreadError("Only a task with one stimulus has a boundary. Use plot_density.")
@@ -68,7 +83,7 @@ def plot_boundary(fit: Fit, *, participant: Any = None) -> Figure:
     return figure
 
 
-def _telling_features(fit: Fit, participant: Any) -> list[int]:
+def _telling_features(fit: Fit, participant: Label | None) -> list[int]:
     """The three features whose shuffling most changes the predictions, in their own order."""
     n, level = len(fit.setup.space.features), fit.setup.noise_levels[0]
     if n <= 3:

@@ -1,11 +1,11 @@
 """Figures of the log odds that a task determines, along each feature."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from mindread.choices.arguments import Label
 from mindread.choices.measures import views
 from mindread.choices.measures.boundaries import decision_curve, response_names
 from mindread.choices.result import Fit
@@ -15,10 +15,22 @@ from mindread.runtime.errors import MindreadError
 
 
 @styled
-def plot_decision_curve(fit: Fit, *, participant: Any = None) -> Figure:
-    """β·(logit π + log P/Q) with its 90% band, and beside it the predicted and observed share of the first response.
+def plot_decision_curve(fit: Fit, *, participant: Label | None = None) -> Figure:
+    """Draw the curve of `Fit.decision_curve` with its 90% band, beside the predicted and observed responses.
 
-    With several features, each panel follows one of them, with the others at their median stimulus.
+    With several features, each panel follows one of them, with the others at their median.
+
+    Parameters
+    ----------
+    fit
+        As in `choices_report`.
+    participant
+        As in `Fit.density`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
     """
     setup, space, stimuli = fit.setup, fit.setup.space, views.tested(fit, participant)
     n = len(space.features)
@@ -52,10 +64,23 @@ def plot_decision_curve(fit: Fit, *, participant: Any = None) -> Figure:
 
 
 @styled
-def plot_preference(fit: Fit, *, participant: Any = None) -> Figure:
-    """The log odds of choosing each stimulus over the best, with their 90% band. This is what preference determines.
+def plot_preference(fit: Fit, *, participant: Label | None = None) -> Figure:
+    """Draw the log odds of choosing each stimulus over the best one, with their 90% band.
 
-    With several features, each panel follows one of them through the highest peak.
+    This curve is what a preference task determines. With several features, each panel follows one of them through the
+    highest peak.
+
+    Parameters
+    ----------
+    fit
+        As in `choices_report`.
+    participant
+        As in `Fit.density`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
     """
     measure = next((each for each in fit.quantities.peaks.values() if each.has_odds), None)
     if measure is None:

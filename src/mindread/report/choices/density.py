@@ -1,6 +1,5 @@
 """Figures of a distribution and its peaks: a curve for each feature, and contours for each pair."""
 
-from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -10,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from scipy.ndimage import gaussian_filter
 
+from mindread.choices.arguments import Bounds, Features, Label, StatedPriors
 from mindread.choices.experiments.simulation import Observer
 from mindread.choices.measures import views
 from mindread.choices.measures.base import LIKELY
@@ -40,13 +40,39 @@ _MOST_PAIRED = 5  # features
 
 
 @styled
-def plot_density(fit: Fit, of: Any = None, *, participant: Any = None, truth: Observer | None = None) -> Figure:
-    """The posterior mean density and its peaks, beside the prior's and above the stimuli that were shown.
+def plot_density(
+    fit: Fit, of: Label | None = None, *, participant: Label | None = None, truth: Observer | None = None
+) -> Figure:
+    """Draw the inferred distribution and its peaks, beside the prior's and above the stimuli that were shown.
 
-    Each condition has its own curve, with a 90% band unless a group's would be too narrow. With several features, each
-    pair of the first five is shown by contours that hold 25%, 50%, 70% and 90% of the mass, faded where nothing was
-    tested. Those densities are blurred by the believed noise, as choices see them, unless a task tells the two apart.
-    `truth` adds a simulated observer's own density.
+    Each condition has its own curve. It has a 90% band, unless a group's band would be too narrow.
+
+    With several features, each pair of the first five has a panel. Its contours hold 25%, 50%, 70% and 90% of the
+    distribution, and fade where nothing was tested. They are blurred by the person's sensory noise, as choices see
+    them, unless a task tells the noise from the distribution.
+
+    Parameters
+    ----------
+    fit
+        As in `choices_report`.
+    of : str, optional
+        The name of one distribution to draw. The default is all of them.
+    participant
+        As in `Fit.density`.
+    truth : Observer, optional
+        A simulated person, whose true distribution is drawn too.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure. Write it to a file with its `savefig`.
+
+    Examples
+    --------
+    >>> import mindread as mr
+    >>> person = mr.Observer(mr.Mixture([4.0], 0.8), bounds=[(0, 10)], noise=0.2)
+    >>> fit = mr.fit(mr.simulate(person, "preference", 300), bounds=[(0, 10)])
+    >>> mr.plot_density(fit, truth=person).savefig("density.png")
     """
     n = len(fit.setup.space.features)
     mixtures = range(len(fit.setup.distributions)) if of is None else [fit.setup.mixture(of)]
@@ -75,16 +101,33 @@ def plot_density(fit: Fit, of: Any = None, *, participant: Any = None, truth: Ob
 
 @styled
 def plot_prior(
-    trials: Fit | Trials, priors: Any = None, *, bounds: Any = None, log_scale: Sequence[str] = (), **options: Any
+    trials: Fit | Trials,
+    priors: StatedPriors | None = None,
+    *,
+    bounds: Bounds | None = None,
+    log_scale: Features = (),
+    **options: Features | None,
 ) -> Figure:
-    """What is assumed before the data: a few densities from the prior, and the responses that it expects.
+    """Draw what is assumed before the data: some distributions from the prior, and the responses that it expects.
 
-    Give a fit, or trials (the responses may be left out) with the options that `fit` would get.
+    Parameters
+    ----------
+    trials : Fit or Trials
+        A fit, whose own options are used. Or trials, which need no responses.
+    priors, bounds, log_scale
+        As in `fit`.
+    **options : str or list of str
+        `circular`, `percept`, `rule` and `encoding`, which `fit` describes.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
     """
     if isinstance(trials, Fit):
         setup, trials = trials.setup, trials.trials[0]
     else:
-        setup = Setup.of([trials], bounds, log_scale, priors, **options)
+        setup = Setup.of([trials], bounds, log_scale, priors, checked=True, **options)
     features = setup.space.features
     x = views.prior_draws(setup, 4000 if len(features) == 1 else 400)
     shown = [(mixture, i) for mixture in range(len(setup.distributions)) for i in range(len(features))]
@@ -133,7 +176,7 @@ def is_blurred(setup: Setup) -> bool:
     return len(setup.space.features) > 1 and not setup.determines_noise
 
 
-def _draw_feature(ax: Axes, fit: Fit, mixture: int, i: int, participant: Any, truth: Observer | None) -> None:
+def _draw_feature(ax: Axes, fit: Fit, mixture: int, i: int, participant: Label | None, truth: Observer | None) -> None:
     setup, space, conditions = fit.setup, fit.setup.space, fit.conditions_of(participant)
     curve, positions = partial(curves, mixture=mixture, i=i, blur=is_blurred(setup)), along(space, _N_STEPS)[1][:, i]
     n_draws, alpha = 2000 if len(space.features) == 1 else 500, 0.2 if fit.quantities.has_honest_bands else 0
@@ -156,7 +199,7 @@ def _draw_feature(ax: Axes, fit: Fit, mixture: int, i: int, participant: Any, tr
     show_stimuli(ax, views.tested(fit, participant)[:, i], space, i, 1.16 * top)
 
 
-def _draw_circle(ax: Any, fit: Fit, mixture: int, participant: Any) -> None:
+def _draw_circle(ax: Any, fit: Fit, mixture: int, participant: Label | None) -> None:
     """The mean density around one period, over a ring at the density of a uniform distribution."""
     setup, conditions, angles = fit.setup, fit.conditions_of(participant), np.linspace(0, 2 * np.pi, _N_STEPS)
     ax.plot(angles, np.full(_N_STEPS, 1 / setup.space.range[0]), ":", color=GREY)
@@ -169,7 +212,7 @@ def _draw_circle(ax: Any, fit: Fit, mixture: int, participant: Any) -> None:
     ax.set(yticks=[], ylim=(0, None), rorigin=-0.4 * ax.get_ylim()[1])
 
 
-def _draw_pair(ax: Axes, fit: Fit, mixture: int, pair: tuple[int, int], participant: Any) -> None:
+def _draw_pair(ax: Axes, fit: Fit, mixture: int, pair: tuple[int, int], participant: Label | None) -> None:
     setup, conditions, stimuli = fit.setup, fit.conditions_of(participant), views.tested(fit, participant)
     steps, positions = along(setup.space, 71)
     grid, shares = (positions[:, pair[0]], positions[:, pair[1]]), _SHARES if len(conditions) == 1 else [0.5]
@@ -192,7 +235,7 @@ def _draw_pair(ax: Axes, fit: Fit, mixture: int, pair: tuple[int, int], particip
     plane_axes(ax, setup.space, pair)
 
 
-def _likely_peaks(fit: Fit, mixture: int, participant: Any, condition: Any) -> list[np.ndarray]:
+def _likely_peaks(fit: Fit, mixture: int, participant: Label | None, condition: Any) -> list[np.ndarray]:
     """Each one's median, lower and upper end (3, feature)."""
     if (name := fit.distributions[mixture]) not in fit.quantities.peaks:
         return []

@@ -1,10 +1,10 @@
 """Figures of estimates, of comparisons and of the encoding."""
 
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from mindread.choices.arguments import Label
 from mindread.choices.measures import views
 from mindread.choices.measures.thresholds import pairings
 from mindread.choices.model.estimates import ATTENDED, bias_and_spread, errors
@@ -27,11 +27,23 @@ def _label(condition: str | None, level: str) -> str | None:
 
 
 @styled
-def plot_estimates(fit: Fit, *, participant: Any = None) -> Figure:
-    """Responses against stimuli under the fitted mean ± SD, and beside them their bias and their spread.
+def plot_estimates(fit: Fit, *, participant: Label | None = None) -> Figure:
+    """Draw people's estimates against the stimuli, and beside them their bias and their spread.
 
-    There the dots are the responses, each weighted by the chance that it was no lapse, and the lines are the left-out
-    predictions for the same trials.
+    The first panel has the fitted mean and one standard deviation on each side. In the others, dots are the responses,
+    each weighted by the chance that it was no guess. Lines predict the same trials, each from the rest.
+
+    Parameters
+    ----------
+    fit
+        As in `choices_report`.
+    participant
+        As in `Fit.density`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
     """
     setup, space, figure = fit.setup, fit.setup.space, new_figure(9, 3.5)
     met = {
@@ -81,8 +93,23 @@ def plot_estimates(fit: Fit, *, participant: Any = None) -> Figure:
 
 
 @styled
-def plot_psychometric(fit: Fit, *, participant: Any = None) -> Figure:
-    """The share of "the first is larger" against the difference. Lines are left-out predictions."""
+def plot_psychometric(fit: Fit, *, participant: Label | None = None) -> Figure:
+    """Draw how often the first stimulus was called the larger, against the difference between the two.
+
+    Lines predict each trial from the rest.
+
+    Parameters
+    ----------
+    fit
+        As in `choices_report`.
+    participant
+        As in `Fit.density`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+    """
     setup, space, conditions = fit.setup, fit.setup.space, fit.conditions_of(participant)
     met = {condition: views.left_out_of(fit, COMPARISON, participant, condition) for condition in conditions}
     figure, lines = new_figure(7, 3.9), [(condition, pairing) for condition in conditions for pairing in pairings(fit)]
@@ -102,8 +129,23 @@ def plot_psychometric(fit: Fit, *, participant: Any = None) -> Figure:
 
 
 @styled
-def plot_encoding(fit: Fit, *, participant: Any = None) -> Figure:
-    """A free encoding's slope F′, with its 90% band. Where it is 2, percepts have half their average noise."""
+def plot_encoding(fit: Fit, *, participant: Label | None = None) -> Figure:
+    """Draw how the precision of perception varies over the feature, with its 90% band.
+
+    The fit needs a "free" encoding. Where the curve is 2, percepts have half their average noise.
+
+    Parameters
+    ----------
+    fit
+        As in `choices_report`.
+    participant
+        As in `Fit.density`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+    """
     if fit.setup.perception.encoding != "free":
         raise MindreadError('Only encoding="free" is inferred. An efficient encoding\'s slope is the density.')
     setup, conditions, figure = fit.setup, fit.conditions_of(participant), new_figure(9, 3.2)

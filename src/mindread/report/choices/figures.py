@@ -27,9 +27,20 @@ _ERRORS = {
 
 @styled
 def plot_parameters(fit: Fit) -> Figure:
-    """π, β, κ and the noise: the posterior's median and 90% interval over the prior's, and each person's median.
+    """Draw the estimates of bias, consistency, attention and noise, with their 90% intervals.
 
-    Each condition has its own row. What a group's tasks leave open is not drawn.
+    Each lies over the prior's interval, with a mark for each person. Each condition has its own row. What a group's
+    tasks leave open is not drawn.
+
+    Parameters
+    ----------
+    fit
+        As in `choices_report`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
     """
     conditions, people = fit.conditions_of(None), fit.by_participant()
     tables = {condition: fit.summary(condition=condition).dropna(subset="median") for condition in conditions}
@@ -74,7 +85,20 @@ def plot_parameters(fit: Fit) -> Figure:
 
 @styled
 def plot_predictive_check(fit: Fit) -> Figure:
-    """Observed shares of responses against their left-out predictions, with the range in which the check passes."""
+    """Draw how often each response was given, against how often the fit expects it.
+
+    Each trial is predicted from the rest. Bars show the range in which the check passes.
+
+    Parameters
+    ----------
+    fit
+        As in `choices_report`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+    """
     tasks = calibration(fit, fit.left_out_predictions).groupby("task", sort=False)
     figure = new_figure(9 if len(tasks) > 1 else 5, 3.7 * -(-len(tasks) // 3))
     for at, (task, rows) in enumerate(tasks):
@@ -91,7 +115,18 @@ def plot_predictive_check(fit: Fit) -> Figure:
 
 @styled
 def plot_comparison(comparison: pd.DataFrame) -> Figure:
-    """The table from `compare`: each model's loss, with 2 standard errors of its difference from the first's."""
+    """Draw each model's loss, with two standard errors of its difference from the first model's.
+
+    Parameters
+    ----------
+    comparison : DataFrame
+        What `compare` returned for fits to choices.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+    """
     figure = new_figure(7, 1 + 0.3 * len(comparison))
     ax = figure.subplots()
     ax.axvline(comparison["log_loss"].iloc[0], color=GREY, lw=0.8)
@@ -103,7 +138,18 @@ def plot_comparison(comparison: pd.DataFrame) -> Figure:
 
 @styled
 def plot_plan(plan: pd.DataFrame) -> Figure:
-    """The table from `plan`: mean error against the number of trials, with bars that hold 80% of studies."""
+    """Draw the mean error against the number of trials, with bars that hold 80% of the simulated studies.
+
+    Parameters
+    ----------
+    plan : DataFrame
+        What `plan` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+    """
     by_people = plan.groupby("participants")
     names = [name for name in _ERRORS if name != "population_error" or plan["participants"].max() > 1]
     figure = new_figure(9, 3.7)

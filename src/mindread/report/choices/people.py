@@ -24,7 +24,20 @@ def has_panels(fit: Fit) -> bool:
 
 @styled
 def plot_people(fit: Fit) -> Figure:
-    """Each person's curve if they are few and have one feature, and otherwise their estimates with 90% intervals."""
+    """Draw each participant's result.
+
+    A few people with one feature each get their own curve. Otherwise their estimates are drawn, with 90% intervals.
+
+    Parameters
+    ----------
+    fit
+        As in `choices_report`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure.
+    """
     if len(fit.participants) < 2:
         raise MindreadError("This fit has one participant. Use plot_density.")
     if not has_panels(fit):

@@ -62,7 +62,22 @@ _MEANINGS = {
 
 @styled
 def choices_report(fit: Fit, command: str | None = None, comparison: pd.DataFrame | None = None) -> Page:
-    """The report on a fit, with `compare`'s table unless one is given. Show it in a notebook, or `save` it."""
+    """Make the report of a fit to choices: its answer, figures, checks and methods.
+
+    Parameters
+    ----------
+    fit : Fit
+        What `fit` returned, or `load` opened.
+    command : str, optional
+        The command that ran the analysis, for the report to show.
+    comparison : DataFrame, optional
+        What `compare` returned for this fit, if you have it already. By default it is worked out here.
+
+    Returns
+    -------
+    Page
+        The report. A notebook shows it, and its `save` writes an HTML file.
+    """
     comparison, truths = compare_with_rivals(fit) if comparison is None else comparison, [it.truth for it in fit.trials]
     truth = truths[0] if isinstance(truths[0], Observer) and all(each is truths[0] for each in truths) else None
     return Page(

@@ -12,9 +12,12 @@ import pytest
 
 import mindread as mr
 from mindread import observer
-from mindread.choices.fitting import study_target
-from mindread.choices.model.roster import Roster
 from mindread.choices.model.setup import Setup
+from mindread.observer.design import arrange
+from mindread.observer.layout import BiasTerm
+from mindread.observer.responses.trial_bias import N_POWERS
+from mindread.observer.structure import Units, build
+from mindread.observer.target import StudyTarget
 
 STUDIES = {
     "beliefs/mixture": [{"task": "discrimination", "n_features": 3}],
@@ -45,11 +48,31 @@ STUDIES = {
     ],
     "responses/noisy_sorting": [{"task": "categorisation", "percept": "noisy"}],
     "responses/noisy_choice": [{"task": "discrimination", "percept": "noisy", "levels": 2}],
-    "effects": [{"task": "preference", "participants": 3}],
+    "responses/trial_bias": [
+        {"task": "odd-one-out", "is_biased": True},
+        {"task": "membership", "is_biased": True, "percept": "noisy"},
+        {"task": "comparison", "is_biased": True, "levels": 2},
+        {"task": "estimation", "is_biased": True},
+    ],
+    "effects": [{"task": "preference", "participants": 3, "n_covariates": 2}],
+    "drift": [
+        {"task": "preference", "participants": 2, "n_stretches": 20, "n_covariates": 1, "is_biased": True},
+        {"task": "comparison", "levels": 2, "n_stretches": 3},
+    ],
 }
 
 
-def study(task, n_features=1, n_stimuli=None, participants=None, levels=0, **options):
+def study(
+    task,
+    n_features=1,
+    n_stimuli=None,
+    participants=None,
+    levels=0,
+    is_biased=False,
+    n_covariates=0,
+    n_stretches=1,
+    **options,
+):
     bounds, rng = [(0, 1)] * n_features, np.random.default_rng(0)
     trials = mr.random_trials(task, 70, bounds, n_stimuli=n_stimuli, participants=participants)
     trials = replace(trials, response=rng.integers(trials.task.n_responses, size=len(trials)))
@@ -58,12 +81,17 @@ def study(task, n_features=1, n_stimuli=None, participants=None, levels=0, **opt
     if levels:
         trials = replace(trials, noise_level=rng.integers(levels, size=trials.stimuli.shape[:2]).astype(str))
     priors = {"components": 3, "weights": "dirichlet(3)", "width": "lognormal(0.12, 0.5)", "attention": "beta(9, 3)"}
-    return study_target(
-        Setup.of([trials], bounds, (), priors | {"noise": "lognormal(0.08, 0.3)"}, **options),
-        Roster.of([trials]),
-        [trials],
-        "partial",
-    )
+    setup = Setup.of([trials], bounds, (), priors | {"noise": "lognormal(0.08, 0.3)"}, **options)
+    layout, n_people = setup.layout, participants or 1
+    batches = [batch for _, batch in setup.batches(trials, np.arange(len(trials)) * n_stretches // 70)]
+    if is_biased:
+        layout = replace(layout, biases=(BiasTerm("a", 0, 2), BiasTerm("b", 0, 1, "memory")))
+        batches = [it._replace(bias=rng.normal(0, 0.05, (len(it.stimuli), 2 + N_POWERS))) for it in batches]
+    covariates = rng.normal(size=(n_people, n_covariates))
+    units = Units(np.arange(n_people), np.zeros(n_people, int), {"": 1}, covariates, n_stretches)
+    structure = build(layout, setup.priors.table(layout, setup.space, setup.distributions), units, True, True)
+    runs = range(0, n_people * n_stretches + 1, n_stretches if n_stretches > 1 else n_people)
+    return StudyTarget(layout, arrange(layout, batches, runs)[0], structure)
 
 
 @pytest.mark.parametrize("options", [pytest.param(it, id=part) for part, each in STUDIES.items() for it in each])

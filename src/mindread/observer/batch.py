@@ -26,6 +26,8 @@ class Batch(NamedTuple):
     """The step to which estimates were rounded."""
     stretch: float = 0.0
     """The range of the natural log, for estimates on a log scale."""
+    bias: np.ndarray | None = None
+    """(trial, column) of the task's bias terms, with the powers of each column in turn. Without them there is none."""
 
     @property
     def levels(self) -> tuple[int, ...]:
@@ -33,7 +35,7 @@ class Batch(NamedTuple):
 
     @property
     def rows(self) -> np.ndarray:
-        """(trial, column, feature) what trials must share to be pooled: the stimuli, after any estimate."""
+        """(trial, column, feature) the stimuli, after any estimate. Trials that share them and a bias are pooled."""
         if self.task.kind != ESTIMATION:
             return self.stimuli
         estimates = self.stimuli if self.response is None else self.response[:, None, None]

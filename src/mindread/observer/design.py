@@ -21,8 +21,9 @@ from mindread.observer.beliefs import circle
 from mindread.observer.beliefs.mixture import N_TABLES, quadratic_features
 from mindread.observer.layout import Layout
 from mindread.observer.panel_design import KERNELS, PanelBuilder, kernel_for, scratch_for
-from mindread.observer.panels import Panels, Scratch, record
+from mindread.observer.panels import Biases, Panels, Scratch, record
 from mindread.observer.responses.estimation import N_PREDICTIONS
+from mindread.observer.responses.trial_bias import ENTRY, N_POWERS
 from mindread.observer.tasks import ESTIMATION
 from mindread.runtime import lanes
 from mindread.runtime.lanes import WIDTH, in_lanes
@@ -36,7 +37,8 @@ ABREAST = 16
 # Pairs such as (link, link_stop) are ranges in the design's table of that name.
 TILE = record("unit n_units block block_stop panel panel_stop")
 BLOCK = record(
-    "behaviour n_responses constant row n_vectors surface surface_stop link link_stop copy copy_stop copies_to"
+    "behaviour n_responses constant row n_vectors surface surface_stop link link_stop copy copy_stop copies_to "
+    "bias bias_stop"
 )
 SURFACE = record("mixture noise points values n_vectors is_wrapped", factor=np.float32)
 LINK = record("hypothesis values")
@@ -56,6 +58,7 @@ class Design(NamedTuple):
     features: np.ndarray
     counts: np.ndarray
     panels: Panels
+    """Its `biases` serve the blocks too."""
 
 
 class Workspace(NamedTuple):
@@ -91,7 +94,8 @@ def arrange(
     """
     units = [np.broadcast_to(batch.unit, len(batch.stimuli)) for batch in batches]
     keys, has_panel = [batch.rows for batch in batches], [kernel_for(layout, batch) is not None for batch in batches]
-    ranks = [_ranks(each, unit) for each, unit in zip(keys, units, strict=True)]
+    biases = [np.zeros((len(batch.stimuli), 0)) if batch.bias is None else batch.bias for batch in batches]
+    ranks = [_ranks(each, unit, bias) for each, unit, bias in zip(keys, units, biases, strict=True)]
     n_seats = n_seats or (1 if any(has_panel) or any(layout.is_circular) else _best_seats(runs, units, ranks))
     starts = np.append(_tile_starts(runs, n_seats), runs[-1])
     orders = [np.argsort(unit, kind="stable") for unit in units]
@@ -105,17 +109,19 @@ def arrange(
             own = parts[at][tile]
             places = ranks[at][own] * n_seats + units[at][own] - first
             rows[at][own] = places + builder.n_rows * WIDTH
-            stimuli = _placed(keys[at][own], places)
+            stimuli, bias = _placed(keys[at][own], places), _placed(biases[at][own], places)
             counts = np.zeros((len(stimuli), builder.n_columns))
             if batch.response is not None:
                 np.add.at(
                     counts, (places, np.zeros_like(places) if batch.task.is_estimation else batch.response[own]), 1
                 )
             if has_panel[at] and len(own):
-                builder.add_counts(builder.panels.add(batch, stimuli, counts, builder.n_rows))
+                builder.add_rows(
+                    builder.panels.add(batch, stimuli, counts, builder.n_rows, builder.entries_of(batch)), bias
+                )
                 continue
             for start in range(0, len(stimuli), BLOCK_ROWS):
-                builder.add_block(batch, stimuli[start : start + BLOCK_ROWS], counts[start : start + BLOCK_ROWS])
+                builder.add_block(batch, *(each[start : start + BLOCK_ROWS] for each in (stimuli, counts, bias)))
         ranges = first_block, len(builder.blocks), first_panel, len(builder.panels.table)
         builder.tiles.append((first, stop - first, *ranges))
     return builder.design(), rows
@@ -174,9 +180,9 @@ def _vectors(n: int) -> int:
     return -(-n // WIDTH)
 
 
-def _ranks(rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """The position of each row among its owner's distinct rows."""
-    keys = np.column_stack([rows.reshape(len(rows), np.prod(rows.shape[1:])), owners])
+def _ranks(rows: np.ndarray, owners: np.ndarray, *ties: np.ndarray) -> np.ndarray:
+    """The position of each row among its owner's distinct rows. `ties` are more columns, which are sorted last."""
+    keys = np.column_stack([*ties, rows.reshape(len(rows), np.prod(rows.shape[1:])), owners])
     order = np.lexsort(keys.T)
     is_new = np.ones(len(rows), bool)
     is_new[1:] = (keys[order[1:]] != keys[order[:-1]]).any(axis=1)
@@ -204,9 +210,17 @@ class _Builder:
         self.copies = [np.zeros(0, np.int32)]
         self.features = [in_lanes(quadratic_features(np.zeros((0, layout.n_features))))]
         self.counts = [in_lanes(np.zeros((0, self.n_columns)))]
+        self.entries, self.biases = _bias_entries(layout), list[tuple[int, np.ndarray]]()
         self.n_rows = self.n_points = self.n_copies = 0
 
-    def add_block(self, batch: Batch, stimuli: np.ndarray, counts: np.ndarray) -> None:
+    def entries_of(self, batch: Batch) -> tuple[int, int]:
+        """The range of the entries that bias a batch."""
+        if batch.bias is None:
+            return 0, 0
+        start = sum(map(len, self.entries[: batch.task_number]))
+        return start, start + len(self.entries[batch.task_number])
+
+    def add_block(self, batch: Batch, stimuli: np.ndarray, counts: np.ndarray, bias: np.ndarray) -> None:
         is_circular, n_vectors = np.array(self.layout.is_circular), _vectors(len(stimuli))
         first_surface, first_link, first_copy = len(self.surfaces), len(self.links), self.n_copies
         n_values = 0
@@ -233,14 +247,16 @@ class _Builder:
             self.n_copies += n_vectors * WIDTH
         task = (self.layout.start_of(batch.task_number), batch.task.n_responses, len(self.constants))
         ranges = (first_surface, len(self.surfaces), first_link, len(self.links), first_copy, self.n_copies)
-        self.blocks.append((*task, self.n_rows, n_vectors, *ranges, n_values))
+        self.blocks.append((*task, self.n_rows, n_vectors, *ranges, n_values, *self.entries_of(batch)))
         self.constants += [
             -self.layout.n_features / 2 * sum(np.log(len(source.stimuli)) for source in hypothesis)
             for hypothesis in batch.task.hypotheses
         ]
-        self.add_counts(counts)
+        self.add_rows(counts, bias)
 
-    def add_counts(self, counts: np.ndarray) -> None:
+    def add_rows(self, counts: np.ndarray, bias: np.ndarray) -> None:
+        if bias.size:
+            self.biases.append((self.n_rows, in_lanes(bias)))
         self.counts.append(in_lanes(counts))
         self.n_rows += len(self.counts[-1])
 
@@ -251,7 +267,24 @@ class _Builder:
         surfaces, links = np.array(self.surfaces, SURFACE), np.array(self.links, LINK)
         seats, constants, copies = tuple(range(self.n_seats)), np.array(self.constants), np.concatenate(self.copies)
         tables = tiles, blocks, surfaces, links, constants, copies
-        return Design(seats, self.layout.mixtures, *tables, features, counts, self.panels.panels())
+        columns = lanes.empty(self.n_rows, max((each.shape[1] for _, each in self.biases), default=0))
+        for start, each in self.biases:
+            columns[start : start + len(each), : each.shape[1]] = each
+        biases = Biases(np.array([entry for each in self.entries for entry in each], ENTRY), columns)
+        return Design(seats, self.layout.mixtures, *tables, features, counts, self.panels.panels(biases))
+
+
+def _bias_entries(layout: Layout) -> list[list[tuple]]:
+    """Those of each task."""
+    entries: list[list[tuple]] = [[] for _ in layout.responses]
+    n_columns = [0] * len(entries)
+    for term, (weights, scale) in zip(layout.biases, layout.bias_positions, strict=True):
+        n_powers = N_POWERS if term.scale else 1
+        for (column, response), weight in np.ndenumerate(weights):
+            first = n_columns[term.task] + column * n_powers
+            entries[term.task] += [(first + power, power, weight, scale.sum(), response) for power in range(n_powers)]
+        n_columns[term.task] += term.n_columns * n_powers
+    return entries
 
 
 def _combined(weights: np.ndarray, stimuli: np.ndarray, is_circular: np.ndarray) -> np.ndarray:

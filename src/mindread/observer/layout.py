@@ -1,12 +1,13 @@
 """Where each of an observer's parameters sits in one vector of unconstrained coordinates.
 
 Features are measured from the middle of the bounds, in units of their range. The vector holds each distribution, then
-each noise level, then any free encoding's weights, then each task:
+each noise level, then each bias term, then any free encoding's weights, then each task:
 
 - A distribution of K components is a (field, K) table, row by row. Its fields are the log of an unnormalised weight,
   D means, one log variance shared by the features, D log variances to add to it, and the D(D−1)/2 canonical partial
   correlations z, as logit((1 + z)/2). Wishart and LKJ priors are both independent in these coordinates.
 - A noise level is a distribution of one component, with its mean at 0.
+- A bias term has a weight for each of its columns and each response but the last, and then the log of any scale.
 - A task has its blocks of `parameters`. A choice among R has R − 1 stick-breaking logits for π, then log β and logit κ.
 """
 
@@ -55,6 +56,16 @@ class Behaviour(NamedTuple):
     attention: int
 
 
+class BiasTerm(NamedTuple):
+    """Columns of a trial that bias one task, as `responses.trial_bias` describes."""
+
+    name: str
+    task: int
+    n_columns: int
+    scale: str = ""
+    """What its learned scale is called, if it has one."""
+
+
 @dataclass(frozen=True)
 class Layout:
     """The sizes that fix the vector. Mixtures are numbered with distributions first, then noise levels."""
@@ -68,6 +79,7 @@ class Layout:
     perception: Perception = field(default_factory=Perception)
     circular: tuple[int, ...] = ()
     """The positions of the circular features."""
+    biases: tuple[BiasTerm, ...] = ()
 
     @property
     def is_circular(self) -> tuple[bool, ...]:
@@ -80,11 +92,26 @@ class Layout:
         return np.array(list(zip(starts, sizes, strict=True)), MIXTURE)
 
     @cached_property
+    def bias_positions(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each term, those of its weights (column, response), and of its one scale or none."""
+        found, start = [], self.first_block
+        for term in self.biases:
+            weights = start + np.arange(term.n_columns * max(self.responses[term.task] - 1, 1))
+            found.append((weights.reshape(term.n_columns, -1), weights[-1:] + 1 if term.scale else weights[:0]))
+            start += weights.size + found[-1][1].size
+        return found
+
+    @property
+    def of_biases(self) -> slice:
+        """The positions of all the bias terms."""
+        return slice(self.first_block, self.first_block + sum(it.size for each in self.bias_positions for it in each))
+
+    @cached_property
     def slots(self) -> list[Slot]:
         owned: list[tuple[Block, int | None]] = [(ENCODING_WEIGHTS, None)] if self.perception.encoding == "free" else []
         for number, kind in enumerate(self.kinds or [CHOICE] * len(self.responses)):
             owned += [(block, number) for block in blocks_of(kind, self.perception.rule)]
-        slots, start = [], self.first_block
+        slots, start = [], self.of_biases.stop
         for block, task in owned:
             slots.append(Slot(block, task, start + np.arange(block.size(0 if task is None else self.responses[task]))))
             start += len(slots[-1].positions)
@@ -100,7 +127,7 @@ class Layout:
 
     @cached_property
     def size(self) -> int:
-        return self.first_block + sum(len(slot.positions) for slot in self.slots)
+        return self.of_biases.stop + sum(len(slot.positions) for slot in self.slots)
 
     def positions(self, block: Block, task: int | None) -> np.ndarray:
         return next(slot.positions for slot in self.slots if (slot.block, slot.task) == (block, task))

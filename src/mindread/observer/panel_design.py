@@ -7,7 +7,7 @@ import numpy as np
 from mindread.observer.batch import Batch
 from mindread.observer.layout import Layout
 from mindread.observer.merging import merged
-from mindread.observer.panels import AXIS, N_NODE_TABLES, PANEL, SOURCE, Panels, Scratch
+from mindread.observer.panels import AXIS, N_NODE_TABLES, PANEL, SOURCE, Biases, Panels, Scratch
 from mindread.observer.parameters import ATTENTION, ENCODING_WEIGHTS, N_WAVES
 from mindread.observer.perception import EFFICIENT, ENCODINGS, EVEN, FREE, MEAN, RULES
 from mindread.observer.percepts.encoding import FINENESSES, waves
@@ -33,7 +33,7 @@ def kernel_for(layout: Layout, batch: Batch) -> Any:
     if task.kind != CHOICE:
         return {ESTIMATION: estimation, COMPARISON: comparison}[task.kind]
     if layout.perception.percept == "noisy":
-        return noisy_sorting if task.n_stimuli == 1 else noisy_choice
+        return noisy_sorting if task.n_stimuli == 1 and batch.bias is None else noisy_choice
     is_unequal = any(len({batch.levels[at] for at in source.stimuli}) > 1 for source in task.sources)
     if is_unequal and layout.n_features > 1:
         raise MindreadError(
@@ -53,13 +53,13 @@ class PanelBuilder:
         self.n_points = self.n_samples = 0
         self.furthest = 0.5
 
-    def add(self, batch: Batch, rows: np.ndarray, counts: np.ndarray, row: int) -> np.ndarray:
+    def add(self, batch: Batch, rows: np.ndarray, counts: np.ndarray, row: int, biases: tuple[int, int]) -> np.ndarray:
         """Add a panel whose counts start at vector `row`, from `Batch.rows` in order. Return those counts."""
         layout, task, points = self.layout, batch.task, rows[:, :, 0]
         is_circular, kernel = layout.is_circular[0], kernel_for(layout, batch)
         if task.kind == ESTIMATION:
             responses, stimuli = points.T
-            if self.merge:
+            if self.merge and batch.bias is None:
                 stimuli, responses, weights = merged(stimuli, responses, counts[:, 0])
                 counts = np.outer(weights, np.eye(counts.shape[1])[0])
             points = np.column_stack([stimuli, responses, guess_density(responses, is_circular)])
@@ -102,6 +102,8 @@ class PanelBuilder:
             "encoding_weights": layout.positions(ENCODING_WEIGHTS, None)[0] if encoding == FREE else 0,
             "behaviour": layout.start_of(batch.task_number),
             "attention": layout.positions(ATTENTION, batch.task_number)[0],
+            "bias": biases[0],
+            "bias_stop": biases[1],
             "rounding": batch.rounding,
             "stretch": batch.stretch,
         }
@@ -110,7 +112,7 @@ class PanelBuilder:
         self.n_points += len(self.points[-1])
         return counts
 
-    def panels(self) -> Panels:
+    def panels(self, biases: Biases) -> Panels:
         table = np.array(self.table, PANEL)
         points = lanes.empty(self.n_points, max((each.shape[1] for each in self.points), default=0))
         for start, each in zip(table["points"], self.points, strict=True):
@@ -123,7 +125,7 @@ class PanelBuilder:
         for at, fineness in enumerate(FINENESSES if basis.size else ()):
             basis[at] = waves(np.arange(basis.shape[2]) / fineness - reach, self.layout.is_circular[0])
         noises, sources = np.array(self.noises, np.int32), np.array(self.sources, SOURCE)
-        return Panels(table, noises, sources, errors, points, basis, reach)
+        return Panels(table, noises, sources, errors, points, basis, reach, biases)
 
 
 def scratch_for(panels: Panels) -> Scratch:
@@ -149,6 +151,7 @@ def scratch_for(panels: Panels) -> Scratch:
         rows=lanes.empty(n, 3, n_responses),
         trial_rows=lanes.empty(1, 3, n_responses),
         bias=lanes.empty(2, n_responses),
+        factors=lanes.empty(2, len(panels.biases.entries)),
     )
 
 

@@ -22,7 +22,7 @@ def record(integers: str, **others: type) -> np.dtype:
 # Pairs such as (source, source_stop) are ranges in the table of that name.
 PANEL = record(
     "kernel n_stimuli n_responses row points n_vectors noise source source_stop sample sample_stop n_images "
-    "rule encoding encoding_weights behaviour attention",
+    "rule encoding encoding_weights behaviour attention bias bias_stop",
     rounding=np.float32,
     stretch=np.float32,
 )
@@ -41,6 +41,13 @@ AXIS = 2
 VALUE, D_VALUE = range(2)
 
 
+class Biases(NamedTuple):
+    entries: np.ndarray
+    """Of `responses.trial_bias`. A block or a panel has a range of them."""
+    columns: np.ndarray
+    """Lanes (vector, column), in the order of the counts."""
+
+
 class Panels(NamedTuple):
     table: np.ndarray
     noises: np.ndarray
@@ -54,6 +61,7 @@ class Panels(NamedTuple):
     """(fineness, weight, node) the functions of a free encoding, on the axis."""
     reach: float
     """The axis runs from −reach to reach."""
+    biases: Biases
 
 
 class Scratch(NamedTuple):
@@ -73,3 +81,4 @@ class Scratch(NamedTuple):
     rows: np.ndarray
     trial_rows: np.ndarray
     bias: np.ndarray
+    factors: np.ndarray

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mindread.observer.design import Design, Workspace, workspace
+from mindread.observer.drift import add_paths, add_paths_reverse, take_walks, take_walks_reverse
 from mindread.observer.effects import Hierarchy, Structure, add_effects, add_effects_reverse
 from mindread.observer.families import FIXED, log_prior
 from mindread.observer.layout import Layout
@@ -29,6 +30,8 @@ class StudyModel(NamedTuple):
     """The coordinates of each κ that is not fixed."""
     work: Workspace
     vectors: np.ndarray
+    paths: np.ndarray
+    """Lanes (values or slopes, move) of one unit's drift."""
     no_probabilities: np.ndarray
 
 
@@ -44,6 +47,7 @@ def posterior(layout: Layout, design: Design, structure: Structure) -> StudyMode
         attentions[is_free[attentions]],
         workspace(design, layout),
         np.zeros((5, layout.size * len(design.seats))),
+        lanes.empty(2, structure.hierarchy.walks["move"].max(initial=-1) + 1),
         lanes.empty(0, 0),
     )
 
@@ -59,20 +63,35 @@ def log_density(model: StudyModel, theta: np.ndarray, power: float, gradient: np
     for at in range(len(gradient)):
         gradient[at] = 0.0
     spreads = theta[size : hierarchy.kind_starts[0]]
-    likelihood, t = 0.0, 0
-    for condition in range(n_conditions):
+    walks, waves, paths, d_paths = hierarchy.walks, hierarchy.waves, model.paths[0], model.paths[1]
+    # The seats of a tile have a group in common. They are the units of a condition or, with drift, a unit's stretches.
+    likelihood, t, condition, n_stretches = 0.0, 0, 0, len(waves) + 1
+    for group in range(hierarchy.condition_units[-1] if len(waves) else n_conditions):
+        if len(waves):
+            condition += group == hierarchy.condition_units[condition + 1]
+            stop = (group + 1) * n_stretches
+        else:
+            condition, stop = group, hierarchy.condition_units[group + 1]
         for at in range(size):
             typical[at] = theta[at]
         add_effects(hierarchy, ALONE, condition, 1, theta, spreads, typical)
+        if len(waves):
+            add_effects(hierarchy, ALONE, n_conditions + group, 1, theta, spreads, typical)
+            take_walks(walks, waves, (condition, group), theta, spreads, paths)
         for at in range(len(x)):
             shared[at], d_shared[at] = typical[at // len(seats)], 0.0
-        while t < len(tiles) and tiles[t].unit < hierarchy.condition_units[condition + 1]:
+        while t < len(tiles) and tiles[t].unit < stop:
             tile, t = tiles[t], t + 1
             for at in range(len(x)):
                 x[at] = shared[at]
-            add_effects(hierarchy, seats, n_conditions + tile.unit, tile.n_units, theta, spreads, x)
+            if len(waves):
+                add_paths(walks, seats, tile.unit % n_stretches, tile.n_units, paths, x)
+            else:
+                add_effects(hierarchy, seats, n_conditions + tile.unit, tile.n_units, theta, spreads, x)
             likelihood += log_likelihood(model.design, model.work, tile, x, dx, model.no_probabilities)
-            if len(gradient):
+            if len(gradient) and len(waves):
+                add_paths_reverse(walks, seats, tile.unit % n_stretches, d_paths, dx)
+            elif len(gradient):
                 add_effects_reverse(hierarchy, seats, n_conditions + tile.unit, tile.n_units, gradient, spreads, dx)
             for at in range(len(dx)):
                 d_shared[at] += dx[at]
@@ -85,6 +104,9 @@ def log_density(model: StudyModel, theta: np.ndarray, power: float, gradient: np
                 d_typical[at] = slope
                 gradient[at] += slope
             add_effects_reverse(hierarchy, ALONE, condition, 1, gradient, spreads, d_typical)
+            if len(waves):
+                add_effects_reverse(hierarchy, ALONE, n_conditions + group, 1, gradient, spreads, d_typical)
+                take_walks_reverse(walks, waves, (condition, group), gradient, spreads, d_paths)
     for kind in range(len(spreads) if len(gradient) else 0):  # τ and z enter only as τ·z
         slope = 0.0
         for at in range(np.uintp(hierarchy.kind_starts[kind]), np.uintp(hierarchy.kind_starts[kind + 1])):

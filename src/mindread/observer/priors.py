@@ -131,6 +131,7 @@ class Priors:
                 _set_covariance(table, layout.fields(mixture), space, "width", self.width)
         for level in range(layout.n_noise_levels):
             _set_covariance(table, layout.fields(layout.noise(level)), space, "noise", self.noise)
+        table[layout.of_biases] = (NORMAL, 0, 1)  # their columns are scaled to suit
         for block, _, at in layout.slots:
             prior = getattr(self, block.name)
             is_simplex = block.transform is SIMPLEX

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from mindread.observer.effects import trade
 from mindread.observer.families import CIRCLE, FIXED, log_prior
 from mindread.observer.posterior import StudyModel
 from mindread.runtime.jit import routine
@@ -41,9 +42,10 @@ def recentre(model: StudyModel, theta: np.ndarray, rng: np.random.Generator) -> 
             for i in range(len(z)):
                 z[i] /= growth
 
+    trade(hierarchy, theta, theta[size:], rng)
     for e in range(len(hierarchy.effects)):
         effect = hierarchy.effects[e]
-        if priors[size + effect.kind].family == FIXED:  # conditions average to the population already
+        if priors[size + effect.kind].family == FIXED:  # contrasts and covariates are centred already
             continue
         z = theta[effect.z : effect.z + effect.n_blocks]
         targets = range(effect.target, effect.target + effect.n_targets)

@@ -19,14 +19,15 @@ from mindread.choices.model.refusals import (
 )
 from mindread.choices.trials import Trials
 from mindread.files.cells import key
-from mindread.observer import effects
 from mindread.observer.batch import Batch
+from mindread.observer.effects import Structure
 from mindread.observer.evaluate import log_densities, probabilities
 from mindread.observer.layout import Layout
 from mindread.observer.parameters import ATTENTION
 from mindread.observer.perception import Perception
 from mindread.observer.priors import Priors
 from mindread.observer.space import FeatureSpace
+from mindread.observer.structure import Units, build
 from mindread.observer.target import draw_from_priors
 from mindread.observer.tasks import CHOICE, COMPARISON, UNIFORM, Task
 from mindread.observer.truncation import mass_inside
@@ -143,11 +144,12 @@ class Setup:
     def draw_from_prior(self, rng: np.random.Generator, n: int) -> np.ndarray:
         return draw_from_priors(self.prior_table, rng, n)
 
-    def structure(self, person: np.ndarray, condition: np.ndarray, pooling: str) -> effects.Structure:
+    def structure(self, person: np.ndarray, condition: np.ndarray, pooling: str) -> Structure:
         """The hierarchy over these units. Noise varies only where choices can tell it from a distribution's width."""
         noise_varies = self.determines_noise or len(self.noise_levels) > 1 or self.perception.percept == "noisy"
         is_partial = pooling != "complete" and not self.is_blind
-        return effects.build(self.layout, self.prior_table, person, condition, is_partial, noise_varies)
+        units = Units(person, condition, {"": condition.max() + 1}, np.zeros((person.max() + 1, 0)))
+        return build(self.layout, self.prior_table, units, is_partial, noise_varies)
 
     def mixture(self, name: Any) -> int:
         """The number of the distribution of this name, which may be left out if there is only one."""

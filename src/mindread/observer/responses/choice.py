@@ -1,6 +1,6 @@
 """A choice among hypotheses about stimuli that are seen exactly (Huszár, Noppeney and Lengyel 2010, S1 to S8).
 
-    P(response j) = (1 − κ)/R + κ · softmax(β · (log π + log L))j
+    P(response j) = (1 − κ)/R + κ · softmax(β · (log π + log L) + the trial's bias)j
 
 The paper's (1 − κ)/2 is the case of R = 2 responses.
 """
@@ -13,6 +13,7 @@ from mindread.observer.design import Design, Workspace
 from mindread.observer.responses.lapse import with_lapses
 from mindread.observer.responses.prior_bias import LOG_BIAS, log_bias, log_bias_reverse
 from mindread.observer.responses.softmax import EVIDENCE, SLOPE, softmax, softmax_reverse
+from mindread.observer.responses.trial_bias import set_factors, set_factors_reverse, trial_bias, trial_bias_reverse
 from mindread.runtime.jit import inner
 from mindread.runtime.lanes import WIDTH, add, exp, get, put, total
 from mindread.runtime.seats import collect, spread
@@ -26,11 +27,23 @@ def respond(design: Design, work: Workspace, block: Any, x: np.ndarray, dx: np.n
     beta = exp(spread(seats, x, at_beta))
     log_bias(seats, x, block.behaviour, n, work.bias)
     _evidence(design, work, block)
+    entries, columns = design.panels.biases.entries[block.bias : block.bias_stop], design.panels.biases.columns
+    factors = work.scratch.factors
+    if len(entries):
+        set_factors(seats, x, entries, 1 / beta, factors)
+        for v in range(block.n_vectors):
+            for j in range(n - 1):
+                add(rows, v, EVIDENCE, j, trial_bias(entries, factors, columns, block.row + v, j))
     softmax(rows, block.n_vectors, n, beta)
     result, d_logit = with_lapses(rows, block.n_vectors, n, spread(seats, x, at_kappa), design.counts, block.row, out)
     if len(dx):
         collect(seats, dx, at_kappa, d_logit)
         collect(seats, dx, at_beta, softmax_reverse(rows, block.n_vectors, n, beta, work.bias))
+        if len(entries):
+            for v in range(block.n_vectors):
+                for j in range(n - 1):
+                    trial_bias_reverse(entries, factors, columns, block.row + v, j, get(rows, v, SLOPE, j))
+            collect(seats, dx, at_beta, 0 - set_factors_reverse(seats, x, dx, entries, 1 / beta, factors))
         _evidence_reverse(design, work, block)
         log_bias_reverse(seats, x, dx, block.behaviour, n, work.bias)
     return total(result)

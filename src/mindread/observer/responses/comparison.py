@@ -4,7 +4,7 @@
 
 ŝ rises with m, so each percept of one stimulus is matched by one percept of the other, and the probability is a single
 integral. It runs over the noisier stimulus, whose match moves the more slowly. With equal noise a percept is its own
-match, and P drops out. The task's first coordinate is the bias.
+match, and P drops out. The task's first coordinate is the bias. A trial's own bias is added to F(s1 + bias).
 """
 
 import numpy as np
@@ -31,8 +31,10 @@ from mindread.observer.percepts.packets import (
 )
 from mindread.observer.responses.lapse import with_lapses
 from mindread.observer.responses.softmax import CHANCE, SLOPE
+from mindread.observer.responses.trial_bias import set_factors, set_factors_reverse, trial_bias, trial_bias_reverse
 from mindread.runtime.jit import inner, routine
 from mindread.runtime.lanes import WIDTH, Lanes, add, every, get, load, normal_below, normal_density, put, store, total
+from mindread.runtime.seats import ALONE
 
 _LEAST_RISE = 1e-7
 
@@ -54,6 +56,11 @@ def comparison(
     own = int(variances[1] > variances[0])
     other, is_equal = 1 - own, noises[0] == noises[1]
     axis = encode(panels, panel, scratch, state, x, variances[other], bias)
+    entries, columns = panels.biases.entries[panel.bias : panel.bias_stop], panels.biases.columns
+    set_factors(ALONE, x, entries, every(1.0), scratch.factors)
+    for v in range(panel.n_vectors if len(entries) else 0):
+        shift = trial_bias(entries, scratch.factors, columns, panel.row + v, 0)
+        store(codes[0, VALUE], v * WIDTH, load(codes[0, VALUE], v * WIDTH) + shift)
     grid = grid_around(panel, codes[own, VALUE], variances[own], 0.0, terms.shape[1])
     others = grid_around(panel, codes[other, VALUE], variances[other], 3 * grid[1], terms.shape[1])
     for i in range(0 if is_equal else 2):
@@ -76,6 +83,7 @@ def comparison(
             d_code, d_own = weigh_reverse(code, spread, grid, start, stop, terms[WEIGHT], terms[D_WEIGHT])
             store(codes[own, D_VALUE], v * WIDTH, d_code)
             store(codes[other, D_VALUE], v * WIDTH, d_rival)
+            trial_bias_reverse(entries, scratch.factors, columns, panel.row + v, 0, d_rival if own else d_code)
             d_spread += d_own
             d_logit += d_part
     if len(dx):
@@ -89,6 +97,7 @@ def comparison(
             d_variance = estimate_reverse(panels, panel, scratch, state, i, variances[i], 1.0, cells, axis)[0]
             noise_variance_reverse(state, noises[i], d_variance)
         dx[panel.behaviour] += encode_reverse(panels, panel, scratch, state, dx, axis, bias)
+        set_factors_reverse(ALONE, x, dx, entries, every(1.0), scratch.factors)
         dx[panel.attention] += total(d_logit)
     return np.float64(total(result))
 

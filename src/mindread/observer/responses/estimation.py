@@ -1,6 +1,6 @@
 """An estimate of one stimulus, given with motor noise.
 
-    p(r | s) = (1 − κ) · guess(r) + κ ∫ N(m; F(s), σ²) · N(r; ŝ(m), σ_motor²) dm
+    p(r | s) = (1 − κ) · guess(r) + κ ∫ N(m; F(s), σ²) · N(r; ŝ(m) + the trial's bias, σ_motor²) dm
 
 Under the softmax rule ŝ is drawn from the belief to the power β. Responses that were rounded to a step q have q²/12
 more variance, and an SD of at least 0.4 q, so that no value can be more than certain. The task's coordinates are log
@@ -35,12 +35,14 @@ from mindread.observer.percepts.packets import (
     packets_reverse,
 )
 from mindread.observer.responses.lapse import attention
+from mindread.observer.responses.trial_bias import set_factors, set_factors_reverse, trial_bias, trial_bias_reverse
 from mindread.runtime.jit import inner, routine
 from mindread.runtime.lanes import (
     WIDTH,
     Lanes,
     add,
     every,
+    exp,
     get,
     load,
     log,
@@ -51,6 +53,7 @@ from mindread.runtime.lanes import (
     total,
     wrap,
 )
+from mindread.runtime.seats import ALONE
 
 STIMULUS, RESPONSE, GUESS = range(3)
 """The columns of a panel's points."""
@@ -92,22 +95,30 @@ def estimation(
     if len(out):
         _means(panel, scratch, n_packets)
 
+    entries, columns = panels.biases.entries[panel.bias : panel.bias_stop], panels.biases.columns
+    set_factors(ALONE, x, entries, every(1.0), scratch.factors)
     kappa, lapse = attention(every(x[panel.attention]))
     result = d_logit = d_spread = every(0.0)
     for v in range(panel.n_vectors):
         points, code = panels.points[panel.points + v], load(codes, v * WIDTH)
         start, stop = weigh(code, spread, grid, terms[WEIGHT])
         low, high = _draw(scratch, start, stop) if is_drawn else (start, stop)
-        density = _move(scratch, chances, low, high, get(points, RESPONSE), panel.n_images > 1)
+        shift = trial_bias(entries, scratch.factors, columns, panel.row + v, 0)
+        density = _move(scratch, chances, low, high, get(points, RESPONSE) - shift, panel.n_images > 1)
         whole, count = kappa * density + lapse * get(points, GUESS) + 1e-30, get(counts, panel.row + v, 0)
         result += count * log(whole)
         if len(out):
             put(out, panel.row + v, DENSITY, density)
-            _predict(scratch, chances, low, high, points, out[panel.row + v])
+            _predict(scratch, chances, low, high, points, shift, out[panel.row + v])
+            if len(entries):
+                _shift_means(panel, shift, out[panel.row + v])
         if len(dx):
             slope = kappa * count / whole
             d_logit += slope * lapse * (density - get(points, GUESS))
             _move_reverse(scratch, chances, d_chances, low, high, slope)
+            if len(entries):
+                d_shift = slope * _pull(scratch, chances, low, high)
+                trial_bias_reverse(entries, scratch.factors, columns, panel.row + v, 0, d_shift)
             if is_drawn:
                 _draw_reverse(scratch, start, stop)
             d_code, d_own = weigh_reverse(code, spread, grid, start, stop, terms[WEIGHT], terms[D_WEIGHT])
@@ -118,6 +129,7 @@ def estimation(
         d_variance, d_log_beta = estimate_reverse(panels, panel, scratch, state, 0, variance, beta, cells, axis)
         encode_reverse(panels, panel, scratch, state, dx, axis, 0.0)
         noise_variance_reverse(state, noise, d_variance + total(d_spread))
+        set_factors_reverse(ALONE, x, dx, entries, every(1.0), scratch.factors)
         dx[panel.attention] += total(d_logit)
         if blur > least**2:
             dx[panel.behaviour] += 2 * motor * d_blur
@@ -149,6 +161,15 @@ def _move_reverse(
         put(d_chances, j, d_chance)
         add(scratch.terms, PULL, j, share * z)
         add(scratch.terms, STRAIN, j, share * (z * z - 1))
+
+
+@inner
+def _pull(scratch: Scratch, chances: np.ndarray, low: int, high: int) -> Lanes:
+    """The slope of the density in a shift of all the estimates."""
+    pull = every(0.0)
+    for j in range(low, high):
+        pull += get(chances, j) * get(scratch.terms, KERNEL, j) * get(scratch.terms, Z, j) * scratch.packets[SCALE, j]
+    return pull
 
 
 @inner
@@ -195,11 +216,13 @@ def _means(panel: Any, scratch: Scratch, n: int) -> None:
 
 
 @inner
-def _predict(scratch: Scratch, chances: np.ndarray, low: int, high: int, points: np.ndarray, out: np.ndarray) -> None:
+def _predict(
+    scratch: Scratch, chances: np.ndarray, low: int, high: int, points: np.ndarray, shift: Lanes, out: np.ndarray
+) -> None:
     below = error = square = first = second = every(0.0)
     for j in range(low, high):
         chance, centre, scale = get(chances, j), scratch.packets[CENTRE, j], scratch.packets[SCALE, j]
-        z, offset = (get(points, RESPONSE) - centre) * scale, centre - get(points, STIMULUS)
+        z, offset = (get(points, RESPONSE) - shift - centre) * scale, centre + shift - get(points, STIMULUS)
         below += chance * normal_below(z, normal_density(z))
         error += chance * offset
         square += chance * (offset * offset + 1 / (scale * scale))
@@ -210,3 +233,18 @@ def _predict(scratch: Scratch, chances: np.ndarray, low: int, high: int, points:
     put(out, SQUARED_ERROR, square)
     put(out, FIRST_MEAN, first)
     put(out, SECOND_MEAN, second)
+
+
+@inner
+def _shift_means(panel: Any, shift: Lanes, out: np.ndarray) -> None:
+    first, second = get(out, FIRST_MEAN), get(out, SECOND_MEAN)
+    if panel.n_images > 1:
+        put(out, FIRST_MEAN, shift)  # to take its lanes one at a time
+        for lane in range(WIDTH):
+            angle = 2 * math.pi * out[FIRST_MEAN, lane]
+            out[FIRST_MEAN, lane], out[SECOND_MEAN, lane] = math.cos(angle), math.sin(angle)
+        cosine, sine = get(out, FIRST_MEAN), get(out, SECOND_MEAN)
+        put(out, FIRST_MEAN, first * cosine - second * sine)
+        put(out, SECOND_MEAN, second * cosine + first * sine)
+    else:
+        put(out, FIRST_MEAN, first * exp(shift * panel.stretch) if panel.stretch else first + shift)

@@ -14,7 +14,7 @@ from mindread.observer.priors import Priors
 from mindread.runtime.errors import MindreadError
 
 
-def read_study(path: str | Path) -> dict[str, Any]:
+def read_study(path: str | Path) -> dict:
     """Read a study of several tasks from a TOML file.
 
     Parameters

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -30,35 +30,72 @@ _LKJ_SHAPE = 2.0
 
 @dataclass(frozen=True)
 class Priors:
-    """Priors, each written as a distribution or fixed at a number: `Priors(width="lognormal(0.5, 1)", attention=1)`.
+    """What is assumed before seeing the data. Pass it to `fit`, and check it with `plot_prior`.
 
-    `mean`, `width` and `noise` are in the user's units (of the natural log, for a feature on a log scale), and take a
-    list with one entry a feature. Left at None, they follow from the bounds.
+    A distribution in a person's mind is modelled as a weighted sum of bell curves, called components. Write each prior
+    as text, such as "normal(4, 1)", or give a number to fix the parameter.
+
+    `mean`, `width` and `noise` are in the units of your stimuli, or of their natural log for a feature in `log_scale`.
+    They also take a list with one entry for each feature. "The range" below is that of the bounds.
+
+    Parameters
+    ----------
+    components : int, default 8
+        The most bell curves that a distribution may have, from 1 to 32.
+    weights : str, default "dirichlet(0.1)"
+        The curves' shares of the whole: "dirichlet(concentration)" or "equal". A low concentration lets the fit switch
+        off the curves that it does not need.
+    mean : str, float or list, optional
+        The centre of a curve: "normal(mean, sd)" or, for a circular feature, "uniform". The default is the middle of
+        the bounds, with a standard deviation of 30% of the range.
+    width : str, float or list, optional
+        The standard deviation of a curve: "lognormal(median, sd of the log)" or "wishart(mean variance, degrees of
+        freedom)". The default is lognormal, with 7% of the range and 0.9.
+    noise : str, float or list, optional
+        The standard deviation of the sensory noise that the person believes in, written as for `width`. The default is
+        lognormal, with 4% of the range and 0.8.
+    prior_bias : str, float or list of float, default "dirichlet(1.5)"
+        The bias towards each response (π): "dirichlet(concentration)" or "beta(a, b)". Fix it with the first response's
+        probability, or with a list of them all.
+    inverse_temperature : str or float, default "lognormal(1, 0.6)"
+        How consistently the person chooses (β): "lognormal(median, sd of the log)" or "gamma(shape, rate)".
+    attention : str or float, default "beta(2.7, 0.3)"
+        The share of trials on which the person attends (κ): "beta(a, b)".
+    known : dict, optional
+        Distributions to take as given, by name. Each is a `Mixture` or "uniform". In a study file, write a
+        mixture as a table of its arguments.
+    motor_noise : str or float, optional
+        In estimation, the standard deviation of the error in making a response: "lognormal(median, sd of the log)" or
+        "gamma(shape, rate)", in the units of `noise`. The default is lognormal, with 3% of the range and 0.9.
+    comparison_bias : str or float, optional
+        In comparison, how much larger the first stimulus seems: "normal(mean, sd)", in the units of `noise`. The
+        default is 0, with a standard deviation of 10% of the range.
+    encoding_weights : str or float, default "normal(0, 0.5)"
+        With a "free" encoding, the size of each wave in the log of precision: "normal(mean, sd)".
+
+    Examples
+    --------
+    These priors allow one peak near 4, in a person who always attends.
+
+    >>> import mindread as mr
+    >>> priors = mr.Priors(components=1, mean="normal(4, 1)", attention=1)
+    >>> trials = mr.simulate(priors, "preference", 100, bounds=[(0, 10)])
+    >>> mr.fit(trials, bounds=[(0, 10)], priors=priors).summary().loc["attention", "set_by"]
+    'fixed'
     """
 
     components: int = 8
     weights: str = "dirichlet(0.1)"
-    """`dirichlet(concentration)`, or `equal`."""
     mean: Prior | Sequence[Prior] | None = None
-    """Of a component: `normal(mean, sd)` or, on a circle, `uniform`."""
     width: Prior | Sequence[Prior] | None = None
-    """A component's SD: `lognormal(median, sd of the log)`, or `wishart(mean variance, degrees of freedom)`."""
     noise: Prior | Sequence[Prior] | None = None
-    """The SD of the noise that the person believes in, as for `width`."""
     prior_bias: Prior | Sequence[float] = "dirichlet(1.5)"
-    """π: `dirichlet(concentration)` or `beta(a, b)`. Fix it with the first response's probability, or all of them."""
     inverse_temperature: Prior = "lognormal(1, 0.6)"
-    """β: `lognormal(median, sd of the log)` or `gamma(shape, rate)`."""
     attention: Prior = "beta(2.7, 0.3)"
-    """κ: `beta(a, b)`."""
-    known: Mapping[str, Any] = field(default_factory=dict)
-    """Distributions that are stated, not inferred, by name: each a `Mixture`, its arguments, or "uniform"."""
+    known: Mapping[str, Mixture | str] = field(default_factory=dict)
     motor_noise: Prior | None = None
-    """The SD that giving an estimate adds to it, in the units of `noise`: `lognormal` or `gamma`."""
     comparison_bias: Prior | None = None
-    """How much larger the first of two stimuli seems, in the same units: `normal(mean, sd)`."""
     encoding_weights: Prior = "normal(0, 0.5)"
-    """Of each wave in the log slope of a free encoding: `normal(mean, sd)`."""
 
     def __post_init__(self) -> None:
         check_count("components", self.components, 1, MAX_COMPONENTS)
@@ -66,7 +103,7 @@ class Priors:
             _check_kind(name, getattr(self, name), example)
         try:
             known = {
-                str(name): it if isinstance(it, Mixture) or it == UNIFORM else Mixture(**it)
+                str(name): it if isinstance(it, Mixture) or it == UNIFORM else Mixture(**cast(Mapping, it))
                 for name, it in self.known.items()
             }
         except (TypeError, AttributeError):
@@ -74,8 +111,20 @@ class Priors:
         object.__setattr__(self, "known", known)
 
     @classmethod
-    def of(cls, priors: "Priors | str | Mapping[str, Any] | None") -> "Priors":
-        """Priors from a preset's name, or from settings that may start from a `preset`."""
+    def of(cls, priors: "Priors | str | Mapping | None") -> "Priors":
+        """Make priors from a preset, with any changes.
+
+        Parameters
+        ----------
+        priors : Priors, str, dict or None
+            A preset's name: "default", "fish" or "cube". Or a dict of the options of `Priors`, in which "preset" may
+            name the priors to start from.
+
+        Returns
+        -------
+        Priors
+            The priors.
+        """
         if isinstance(priors, Priors):
             return priors
         if not isinstance(priors, str | Mapping | None):
@@ -90,12 +139,29 @@ class Priors:
             raise MindreadError(f'There is no prior on "{unknown[0]}". Choose from: preset, {", ".join(names)}.')
         return replace(_PRESETS[preset], **settings)
 
-    def settings(self) -> dict[str, Any]:
-        """The priors as JSON values, which `Priors.of` reads back."""
+    def settings(self) -> dict[str, object]:
+        """Write the priors as plain values.
+
+        Returns
+        -------
+        dict
+            The options, which JSON can hold and `Priors.of` reads back.
+        """
         return _plain(asdict(self))
 
     def filled_in(self, space: FeatureSpace) -> "Priors":
-        """These priors with every default written out, in the user's units."""
+        """Internal: write out the defaults that follow from the bounds.
+
+        Parameters
+        ----------
+        space : FeatureSpace
+            The features and their bounds.
+
+        Returns
+        -------
+        Priors
+            These priors with no None left, in the user's units.
+        """
         spans = list(zip(space.middle.tolist(), space.range.tolist(), strict=True))
         defaults: dict[str, Any] = {
             "mean": [
@@ -110,22 +176,66 @@ class Priors:
         return replace(self, **{name: prior for name, prior in defaults.items() if getattr(self, name) is None})
 
     def sizes(self, distributions: Sequence[str]) -> tuple[int, ...]:
-        """The number of components in each distribution."""
-        return tuple(len(self.known[name].means) if name in self.known else self.components for name in distributions)
+        """Internal: count components.
+
+        Parameters
+        ----------
+        distributions : list of str
+            Their names.
+
+        Returns
+        -------
+        tuple of int
+            The number of components in each.
+        """
+        return tuple(
+            len(self._mixture(name).means) if name in self.known else self.components for name in distributions
+        )
+
+    def _mixture(self, name: str) -> Mixture:
+        stated = self.known[name]
+        assert isinstance(stated, Mixture)
+        return stated
 
     def typical(self, block: Block) -> float:
-        """A single parameter for a task with no data, in the user's units: its prior mean, or a log-normal's median."""
+        """Internal: choose a parameter's value for a task that has no data.
+
+        Parameters
+        ----------
+        block : Block
+            A block of one parameter.
+
+        Returns
+        -------
+        float
+            Its prior mean, or a log-normal's median, in the user's units.
+        """
         family, first, *rest = _read(block.name, getattr(self, block.name), *block.families, signed=True)
         if family in ("gamma", "beta"):
             return first / (rest[0] if family == "gamma" else first + rest[0])
         return first
 
     def table(self, layout: Layout, space: FeatureSpace, distributions: Sequence[str]) -> np.ndarray:
-        """The prior of each of the layout's coordinates. The priors must be filled in."""
+        """Internal: write priors that are filled in as the compiled model reads them.
+
+        Parameters
+        ----------
+        layout : Layout
+            The model's coordinates.
+        space : FeatureSpace
+            The features and their bounds.
+        distributions : list of str
+            The names of the layout's mixtures.
+
+        Returns
+        -------
+        ndarray of shape (coordinate,)
+            The prior of each coordinate.
+        """
         table = np.zeros(layout.size, PRIOR)
         for mixture, name in enumerate(distributions):
             if name in self.known:
-                layout.write_mixture(table["a"], mixture, *self.known[name].in_model_units(space))
+                layout.write_mixture(table["a"], mixture, *self._mixture(name).in_model_units(space))
             else:
                 self._set_placement(table, layout.fields(mixture), space)
                 _set_covariance(table, layout.fields(mixture), space, "width", self.width)

@@ -1,7 +1,7 @@
 """A distribution that the user states."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,33 +10,56 @@ from mindread.runtime.errors import MindreadError
 from mindread.runtime.lanes import WIDTH
 
 MAX_COMPONENTS = WIDTH
+Numbers = float | Sequence[float] | Sequence[Sequence[float] | np.ndarray] | np.ndarray
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Mixture:
-    """A stated mixture of Gaussians: `Mixture(means=[3, 5.5], widths=0.4)`.
+    """A distribution that you state, as a weighted sum of bell curves (Gaussian components).
 
-    `means` is (component, feature), or (component,) with one feature. Give either `widths`, standard deviations that
-    broadcast against `means`, or `covariances` (component, feature, feature). `weights` default to equal.
+    Give it to an `Observer` to simulate a person, or to `Priors` as a distribution that is known.
+
+    Parameters
+    ----------
+    means : array of shape (component, feature)
+        The centre of each bell curve. With one feature, a list of values will do.
+    widths : float or array, optional
+        Their standard deviations: one number for all, or one for each of the `means`. Give this or `covariances`.
+    weights : list of float, optional
+        Each curve's share of the whole. They are scaled to sum to 1. The default is equal shares.
+    covariances : array of shape (component, feature, feature), optional
+        The curves' covariance matrices, for features that are correlated.
+
+    Examples
+    --------
+    >>> import mindread as mr
+    >>> mr.Mixture(means=[3.0, 5.5], widths=0.4, weights=[3, 1]).weights.tolist()
+    [0.75, 0.25]
     """
 
-    means: Any
-    widths: Any = None
-    weights: Any = None
-    covariances: Any = None
+    means: np.ndarray
+    widths: None  # they are kept as covariances
+    weights: np.ndarray
+    covariances: np.ndarray
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        means: Numbers,
+        widths: Numbers | None = None,
+        weights: Numbers | None = None,
+        covariances: Numbers | Sequence[Sequence[Sequence[float]]] | None = None,
+    ) -> None:
         try:
-            means = np.array(self.means, float, ndmin=1)
+            means = np.array(means, float, ndmin=1)
             shape = (len(means), means[0].size)
-            if (self.widths is None) == (self.covariances is None) or means.ndim > 2:
+            if (widths is None) == (covariances is None) or means.ndim > 2:
                 raise ValueError("give means, and either widths or covariances")
-            if self.covariances is None:
-                widths = np.broadcast_to(np.array(self.widths, float), means.shape).reshape(*shape, 1)
+            if covariances is None:
+                widths = np.broadcast_to(np.array(widths, float), means.shape).reshape(*shape, 1)
                 covariances = widths * np.abs(widths) * np.eye(shape[1])
             else:
-                covariances = np.broadcast_to(np.array(self.covariances, float), (*shape, shape[1]))
-            weights = np.broadcast_to(np.array(1 if self.weights is None else self.weights, float), shape[:1])
+                covariances = np.broadcast_to(np.array(covariances, float), (*shape, shape[1]))
+            weights = np.broadcast_to(np.array(1 if weights is None else weights, float), shape[:1])
             if not (np.isfinite(np.linalg.cholesky(covariances)).all() and np.isfinite(means).all()):
                 raise ValueError("a value is not finite")
             if not (weights.min() >= 0 and 0 < weights.sum() < np.inf and len(means) <= MAX_COMPONENTS):
@@ -47,6 +70,18 @@ class Mixture:
         vars(self).update(covariances=covariances)
 
     def in_model_units(self, space: FeatureSpace) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Internal: rescale the mixture for the model.
+
+        Parameters
+        ----------
+        space : FeatureSpace
+            The features and their bounds.
+
+        Returns
+        -------
+        weights, means, covariances : ndarray
+            Measured from the middle of the bounds, in units of their range.
+        """
         if self.means.shape[1] != len(space.features):
             raise MindreadError(
                 f"A mixture has {self.means.shape[1]} features, but the stimuli have {len(space.features)}. "

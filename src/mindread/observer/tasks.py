@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mindread.runtime.errors import MindreadError
 
@@ -24,20 +24,37 @@ Hypothesis = tuple[Source, ...]
 
 @dataclass(frozen=True, init=False)
 class Task:
-    """What the person is asked, as one hypothesis for each response.
+    """A task of your own, declared by what each response claims about the stimuli.
 
-    A hypothesis lists its sources as `{stimuli}~distribution`, with stimuli counted from 1. Every distribution is
-    inferred, except `uniform`, which is flat over the bounds. Discrimination is
+    The built-in tasks need only their names.
 
-        Task("same or different", ["{1,2}~P", "{1}~P {2}~P"])
+    Parameters
+    ----------
+    name : str
+        What reports call the task.
+    hypotheses : list of str
+        For each response, in order, what it claims. "{1}~P" says that stimulus 1 was drawn from the distribution P.
+        "{1,2}~P" says that stimuli 1 and 2 are one object, seen twice. Each hypothesis names every stimulus once.
+        Every distribution is inferred except "uniform", which is flat over the bounds.
 
-    A source may also be given as a pair, `((0, 1), "P")`, with stimuli counted from 0 and any text as the name.
+        To use any text as a distribution's name, write the hypothesis as a list of pairs such as `((0, 1), "P")`.
+        There the stimuli count from 0.
+    kind : {"choice", "estimation", "comparison"}, default "choice"
+        Leave this as it is. The other two are the built-in tasks of those names, which take no hypotheses.
+
+    Examples
+    --------
+    This declares the built-in "discrimination" again.
+
+    >>> import mindread as mr
+    >>> task = mr.Task("same or different", ["{1,2}~P", "{1}~P {2}~P"])
+    >>> task.n_stimuli, task.n_responses, task.distributions
+    (2, 2, ('P',))
     """
 
     name: str
     hypotheses: tuple[Hypothesis, ...]
     kind: str
-    """A choice among the hypotheses. The built-in estimation and comparison have only their sources here."""
 
     def __init__(
         self, name: str, hypotheses: Sequence[str | Sequence[tuple[Sequence[int], str]]], kind: str = CHOICE
@@ -67,19 +84,22 @@ class Task:
 
     @property
     def n_stimuli(self) -> int:
+        """How many stimuli a trial has."""
         return max(sum(len(source.stimuli) for source in hypothesis) for hypothesis in self.hypotheses)
 
     @property
     def n_responses(self) -> int:
+        """How many responses there are to choose from."""
         return len(self.hypotheses)
 
     @property
     def is_estimation(self) -> bool:
+        """Whether the response is a number."""
         return self.kind == ESTIMATION
 
     @property
     def sources(self) -> tuple[Source, ...]:
-        """The distinct sources, in order of first mention."""
+        """Internal: the distinct sources, in order of first mention."""
         return tuple(dict.fromkeys(source for hypothesis in self.hypotheses for source in hypothesis))
 
     @property
@@ -92,8 +112,14 @@ class Task:
         """Whether two stimuli can be one object. Only then do choices tell noise from the distribution's width."""
         return any(len(source.stimuli) > 1 for source in self.sources)
 
-    def as_json(self) -> dict[str, Any]:
-        """The arguments that declare this task, as JSON values."""
+    def as_json(self) -> dict[str, object]:
+        """Write the task as plain values.
+
+        Returns
+        -------
+        dict
+            The arguments that declare it, which JSON can hold.
+        """
         hypotheses = [[[list(source.stimuli), source.distribution] for source in each] for each in self.hypotheses]
         return {"name": self.name, "hypotheses": hypotheses} | ({} if self.kind == CHOICE else {"kind": self.kind})
 

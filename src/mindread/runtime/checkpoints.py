@@ -74,9 +74,20 @@ active_log: ContextVar[Log | None] = ContextVar("active_log", default=None)
 
 @contextmanager
 def checkpoints(folder: str | Path) -> Iterator[None]:
-    """Keep finished work in this folder, and reuse what an interrupted run of the same work left there.
+    """Make the analyses in a `with` block resume after an interruption.
 
-    The checkpoints are removed when the block succeeds, or when it refuses its input.
+    Finished work is kept in a folder. If you run the same code again, it is reused. The checkpoints are removed when
+    the block succeeds, or when it refuses its input.
+
+    Parameters
+    ----------
+    folder : str or Path
+        Where to keep the finished work.
+
+    Returns
+    -------
+    context manager
+        Use it as in `with mr.checkpoints("work"): ...`.
     """
     log = Log(Path(folder).expanduser().absolute() / "mindread-checkpoints.log")
     made, token = not log.path.parent.exists(), active_log.set(log)

@@ -26,9 +26,14 @@ class Advance(Protocol):
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """Show the progress of the work done inside this block, on standard error.
+    """Show the progress of the analyses in a `with` block, on standard error.
 
     A terminal or a notebook gets bars. A pipe or a file gets a plain line every 30 seconds.
+
+    Returns
+    -------
+    context manager
+        Use it as in `with mr.show_progress(): ...`.
     """
     from rich.console import Console
     from rich.progress import Progress, TextColumn

@@ -9,7 +9,15 @@ _STEPS, _TINY = 60, 1e-12
 
 
 class Estimate(NamedTuple):
-    """A value and its 95% interval. What the data cannot give is NaN."""
+    """A value and its 95% interval. What the data cannot give is NaN.
+
+    Attributes
+    ----------
+    value : float
+        The estimate.
+    lower, upper : float
+        The ends of the interval.
+    """
 
     value: float
     lower: float

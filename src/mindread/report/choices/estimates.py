@@ -1,6 +1,5 @@
 """Figures of estimates, of comparisons and of the encoding."""
 
-
 import numpy as np
 from matplotlib.figure import Figure
 

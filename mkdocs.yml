@@ -22,6 +22,9 @@ theme:
     - navigation.sections
     - search.highlight
 
+extra_css:
+  - stylesheets/manual.css
+
 extra:
   generator: false
 
@@ -30,6 +33,9 @@ markdown_extensions:
       permalink: true
       toc_depth: 3
   - pymdownx.highlight
+  - pymdownx.snippets:
+      base_path: !relative $config_dir
+      check_paths: true
   - pymdownx.superfences
 
 plugins:
@@ -44,28 +50,39 @@ plugins:
             show_source: false
 
 nav:
+  - index.md
+  - terms.md
   - Choices and estimates:
+      - A worked study: choices-study.md
       - choices.md
       - estimates.md
+      - Reading the report: choices-report.md
   - Brain images:
+      - A worked study: brain-study.md
       - brain.md
       - surfaces.md
-      - coming-from.md
+      - Reading the report: brain-report.md
+      - New people: new-people.md
+      - arrays.md
+      - Coming from other tools: coming-from.md
   - Files and computers:
       - tables.md
       - images.md
       - outputs.md
-      - clusters.md
+      - Clusters and interruptions: clusters.md
   - Reference:
       - choices-reference.md
       - brain-reference.md
   - Methods:
       - observer.md
+      - percepts.md
       - classifier.md
+      - Cross-validation: cross-validation.md
   - Accuracy and speed:
-      - validation-choices.md
-      - validation-classifier.md
-      - validation-brain.md
+      - Checks of the observer: validation-choices.md
+      - Checks of the classifier: validation-classifier.md
+      - Checks of maps and studies: validation-brain.md
       - speed.md
   - The project:
+      - Changelog: changelog.md
       - architecture.md

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -155,18 +154,9 @@ def main() -> None:
         print(f"The columns are {TESTS}. A true rate of 5% stays at or below {limit:.1%} 39 times in 40.\n")
     if "power" in options.parts:
         for name in names:
-            ours = count(name, 120, options.draws // 3, 1.0)
-            with (
-                patch("mindread.decoding.confounds.most_bends", lambda *_: 0),
-                patch("mindread.decoding.cross_validation.among_like_confounds", lambda exchanges, *_: exchanges),
-            ):
-                plain = count(name, 120, options.draws // 3, 1.0)
-            rates = [
-                f"{a / (options.draws // 3):.0%} ({b / (options.draws // 3):.0%})"
-                for a, b in zip(ours, plain, strict=True)
-            ]
-            print(f"| {name} | {' | '.join(rates)} |", flush=True)
-        print("A planted effect in 120 people. In brackets, with straight lines and free permutations.")
+            rates = count(name, 120, options.draws // 3, 1.0) / (options.draws // 3)
+            print(f"| {name} | {' | '.join(f'{rate:.0%}' for rate in rates)} |", flush=True)
+        print("A planted effect in 120 people.")
 
 
 if __name__ == "__main__":

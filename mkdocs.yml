@@ -38,6 +38,12 @@ markdown_extensions:
       check_paths: true
   - pymdownx.superfences
 
+hooks:
+  - docs/reference/build.py
+exclude_docs: |
+  *.py
+  __pycache__
+
 plugins:
   - search
   - mkdocstrings:
@@ -48,6 +54,17 @@ plugins:
             docstring_style: numpy
             show_root_heading: true
             show_source: false
+            show_root_full_path: false
+            show_bases: false
+            heading_level: 3
+            inherited_members: true
+            filters: ["!^_"]
+            members_order: source
+            docstring_section_style: list
+            separate_signature: true
+            show_signature_annotations: true
+            line_length: 88
+            extensions: [docs/reference/build.py]
 
 nav:
   - index.md
@@ -71,6 +88,11 @@ nav:
       - outputs.md
       - Clusters and interruptions: clusters.md
   - Reference:
+      - reference/commands.md
+      - reference/choices.md
+      - reference/brain.md
+      - reference/figures.md
+      - reference/general.md
       - choices-reference.md
       - brain-reference.md
   - Methods:

@@ -66,12 +66,12 @@ def classify(
         The share of positive people where the model would be used, such as 0.02. The report then says how often a
         positive or a negative call would be right there.
     images : str, or list of str, paths or nibabel images, optional
-        A column of paths to images, or a pattern such as "{participant_id}/anat/*_gm.nii.gz". Each column or pattern
+        A column of paths to images, or a pattern such as `"{participant_id}/anat/*_gm.nii.gz"`. Each column or pattern
         is one modality (kind of data), which gets its own maps and its own score.
 
         You can also give a list of paths or nibabel images with one for each row, or one 4-D image.
     features : str, path or a list of them, optional
-        Columns of numbers to predict from, such as "lh_*,rh_*", or the name of a table in `join`. Each pattern, table
+        Columns of numbers to predict from, such as `"lh_*,rh_*"`, or the name of a table in `join`. Each pattern, table
         or list with commas is one modality, and columns that you name singly make one together. A pattern skips the
         label, the ID and the columns that other options name.
 

@@ -88,7 +88,7 @@ def cross_validate(
         blocks are found by themselves.
     confounds : DataFrame, array or dict of arrays, optional
         A table of what may explain the result by itself, such as age and site. Each fold removes their effect from `X`.
-        `Study.added_value` says how well they predict alone, and what `X` adds to them.
+        The result says how well they predict alone, and what `X` adds to them.
     categorical : list of str, optional
         As in `classify`.
     missing : number, str, list, dict or False, optional

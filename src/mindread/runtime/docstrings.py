@@ -1,7 +1,7 @@
 """An option's meaning stands once, in the Parameters of a docstring, where editors find it.
 
 Another function that takes the option says "As in `fit`." `explained` puts the meaning there for `help()`, and the
-command's help takes it too. Docstrings are read from the source, since help must not wait for NumPy to load.
+command's help and the site take it too. Docstrings are read from the source, so that `--help` need not load NumPy.
 """
 
 import ast
@@ -31,9 +31,14 @@ def explained(documented: Documented) -> Documented:
     """Follow each "As in `name`." in the Parameters of a function, or of a class and its methods."""
     methods = filter(inspect.isfunction, vars(documented).values()) if inspect.isclass(documented) else []
     for each in (documented, *methods):
-        if _POINTER.search(each.__doc__ or ""):
-            each.__doc__ = _PARAMETERS.sub(lambda found: _written(found[0]), inspect.cleandoc(each.__doc__ or ""))
+        if each.__doc__:
+            each.__doc__ = in_full(inspect.cleandoc(each.__doc__))
     return documented
+
+
+def in_full(docstring: str) -> str:
+    """An unindented docstring, with an entry of its own for each parameter."""
+    return _PARAMETERS.sub(lambda found: _written(found[0]), docstring)
 
 
 @cache

@@ -102,7 +102,7 @@ class Outcome:
 
     @property
     def added_value(self) -> pd.DataFrame | None:
-        """What the images or features add to the confounds, as in `Study.added_value`. None without confounds."""
+        """What the images or features add to the confounds, as `Study` describes it. None without confounds."""
         return self.study.added_value
 
     @property

@@ -40,6 +40,7 @@ markdown_extensions:
   - pymdownx.superfences
 
 hooks:
+  - docs/hooks.py
   - docs/reference/build.py
 exclude_docs: |
   *.py

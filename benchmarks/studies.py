@@ -60,7 +60,9 @@ def exact_latent(
         kernel = np.tensordot(posterior.signal_variances, kernels, 1) + posterior.bias_variance
         cross = kernel[n:, :n]
         means.append(cross @ posterior.alpha + posterior.centre)
-        variances.append(kernel.diagonal()[n:] - ((cross @ posterior.precision()) * cross).sum(axis=1))
+        root = np.sqrt(posterior.site_precision)
+        solved = np.linalg.solve(np.eye(n) + root[:, None] * kernel[:n, :n] * root, (cross * root).T)
+        variances.append(kernel.diagonal()[n:] - np.vecdot(cross * root, solved.T))
     return np.column_stack(means), np.column_stack(variances)
 
 

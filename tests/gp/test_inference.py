@@ -10,15 +10,18 @@ from scipy import optimize, stats
 from scipy.spatial.distance import cdist
 from scipy.special import erfcx, log_ndtr, ndtr
 
-from mindread.gp.ep import condition
+from mindread.gp import posterior as posteriors
+from mindread.gp import single_precision
+from mindread.gp.ep import condition, match_moments, precision
 from mindread.gp.evidence import derivatives
+from mindread.gp.head_start import head_start
 from mindread.gp.kernels import Rbf
 from mindread.gp.lapack import invert
 from mindread.gp.link import log_probit, probabilities
 from mindread.gp.posterior import Hyperparameters, fit
 from mindread.gp.scoring import best_step
 from mindread.gp.stack import covariance, feature_stack, matrix_stack, training_prior
-from mindread.gp.tuning import tune
+from mindread.gp.tuning import COLD, tune
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.threads import as_unit
 
@@ -65,7 +68,7 @@ def sequential_ep(kernel, signs):
 
 
 def evidence_at(stack, targets, probit, logs):
-    return tune(stack, targets, probit, np.array([logs, np.zeros(len(logs))]))[3]
+    return tune(stack, targets, probit, np.array([logs, np.zeros(len(logs))]), COLD)[4]
 
 
 @pytest.mark.parametrize("z", [-1e4, -300.0, -25.1, -24.9, -6.0, 0.0, 3.0, 30.0, 60.0])
@@ -100,11 +103,12 @@ def test_ep_matches_sequential_ep_by_quadrature(form):
 @pytest.mark.parametrize("form", FORMS)
 def test_regression_evidence_is_the_normal_density(form):
     tables, y, _ = problem()
-    posterior = fit(stack_of(tables, form), y, False)
+    posterior = fit(stack := stack_of(tables, form), y, False)
     kernel = covariance(stack_of(tables, "rbf" if form == "rbf" else "rows"), posterior.logs)
     noisy = kernel + posterior.noise_variance * np.eye(len(y))
     assert posterior.log_evidence == pytest.approx(stats.multivariate_normal(0 * y + y.mean(), noisy).logpdf(y))
-    assert posterior.precision() == pytest.approx(np.linalg.inv(noisy), abs=1e-8)
+    found = precision(training_prior(stack, posterior.logs), posterior.inverse, posterior.site_precision)
+    assert found == pytest.approx(np.linalg.inv(noisy), abs=1e-8)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -113,9 +117,8 @@ def test_gradient_matches_finite_differences(form, probit):
     tables, latent, signs = problem()
     stack, targets = stack_of(tables, form), signs if probit else latent
     logs = np.array([0.4, -0.8, -0.3, 0.0, 0.2, -0.1])[: 6 if form == "rbf" else 4]
-    _, tau, state, _, _ = tune(stack, targets, probit, np.array([logs, 0 * logs]))
+    _, prior, tau, state, _, _ = tune(stack, targets, probit, np.array([logs, 0 * logs]), COLD)
     nu = state.alpha + tau * (state.cavity_mean + state.cavity_variance * state.alpha)
-    prior = training_prior(stack, logs)
     gradient = derivatives(stack, logs, prior, condition(prior, np.array([tau, nu])), tau)[0]
     for j, step in enumerate(0.01 * np.eye(len(logs))):
         if probit and j == 3:  # more noise is less of every other variance
@@ -210,6 +213,61 @@ def test_a_long_fit_answers_an_interrupt_and_otherwise_agrees_with_the_compiled_
     stop.set()
     with pytest.raises(KeyboardInterrupt):
         as_unit(stop, fit, stack, signs, True)
+
+
+def wide_problem(seed, strength, share, decay, m=150):
+    """A training stack and one of new rows, a score and its classes."""
+    rng = np.random.default_rng(seed)
+    table = rng.standard_t(4, (m + 20, 300)) * np.arange(1, 301) ** -decay * np.exp(rng.normal(0, 10))
+    table -= table[:m].mean(0)
+    latent = strength * table[:m, :3].sum(1) / table[:, 0].std() + rng.normal(size=m)
+    signs = np.where(latent > np.quantile(latent, share), 1.0, -1.0)
+    return stack_of([table[:m]], "rows"), stack_of([table[:m]], "rows", [table[m:]]), latent, signs
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=60)
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from([0, 0.5, 2, 1e4]),
+    st.sampled_from([0.5, 0.8, 0.97]),
+    st.sampled_from([0.2, 0.7, 3.0]),
+    st.booleans(),
+)
+def test_the_route_of_long_fits_ends_where_the_plain_one_does(seed, strength, share, decay, probit):
+    stack, new, latent, signs = wide_problem(seed, strength, share, decay)
+    plain = fit(stack, signs if probit else latent, probit)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(posteriors, "_LONG_FIT", 0)
+        long = fit(stack, signs if probit else latent, probit)
+    assert long.log_evidence > plain.log_evidence - 0.005
+    if not probit:
+        units = np.array([[latent.std()], [latent.var()]])
+        assert long.predict(new) / units == pytest.approx(plain.predict(new) / units, abs=1e-5)
+    elif long.log_evidence < plain.log_evidence + 0.005:
+        found, expected = (probabilities(*each.predict(new)[..., None]) for each in (long, plain))
+        assert found == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize("strength", [0.5, 2, 1e4])
+def test_the_head_start_leaves_next_to_nothing_to_tune(strength):
+    stack, _, _, signs = wide_problem(0, strength, 0.7, 0.5, m=300)
+    logs, sites = head_start(stack.matrices[0], signs)
+    log_evidence, _, mismatch = match_moments(condition(covariance(stack, logs), sites), sites, signs)
+    assert mismatch @ mismatch < 1e-3
+    assert log_evidence == pytest.approx(fit(stack, signs, True).log_evidence, abs=0.01)
+
+
+@pytest.mark.parametrize("signal", [1e-3, 1, 1e3, 1e6])
+def test_single_precision_is_used_only_where_it_is_accurate(signal):
+    stack, _, latent, _ = wide_problem(0, 1, 0.5, 1.0)
+    kernel, tau = signal * stack.matrices[0] / stack.diagonals.mean(), np.resize([1.0, 0.3, 1e-30], len(latent))
+    state = single_precision.Sweeps()(kernel, np.array([tau, tau * latent]))
+    for i in range(6):  # each row, predicted from the others that say anything
+        others = (np.arange(len(tau)) != i) & (tau > 0.1)
+        weights = np.linalg.solve(kernel[np.ix_(others, others)] + np.diag(1 / tau[others]), kernel[others, i])
+        assert state.cavity_mean[i] == pytest.approx(weights @ latent[others], rel=1e-5, abs=1e-6)
+        assert state.cavity_variance[i] == pytest.approx(kernel[i, i] - weights @ kernel[others, i], rel=2e-5)
 
 
 def test_probabilities_sum_to_one_even_when_every_class_is_ruled_out():

@@ -79,8 +79,10 @@ def fit_fold(procedure: Procedure, y: np.ndarray, train: np.ndarray, test: np.nd
         ]
     noise = None
     if procedure.covariates.maps and not procedure.n_classes:
-        between = float(posteriors[0].signal_variances[procedure.confound_kernels][-1])
-        noise = Noise.learn(posteriors[0], y[train], procedure.confounds, design[train], between)
+        (posterior,) = posteriors
+        between = float(posterior.signal_variances[procedure.confound_kernels][-1])
+        squares = (y[train] - posterior.cavity_mean) ** 2 / (posterior.cavity_variance + posterior.noise_variance)
+        noise = Noise.learn(squares, procedure.confounds, design[train], between)
     hidden = np.zeros(len(targets))
     if procedure.covariates.holes is not None:
         hidden = np.array([posterior.signal(kernels.train, slice(-1, None)).var() for posterior in posteriors])
@@ -128,9 +130,7 @@ def _latent(procedure: Procedure, fold: FoldFit, output: int) -> np.ndarray:
     latent[1] += fold.hidden[output]
     for j, doubt in fold.kernels.doubts.items():
         latent[1] += posterior.signal_variances[j] * doubt
-    if (
-        procedure.recalibrate and procedure.covariates.maps
-    ):  # the slope is for the features, so keep it off the confounds
+    if procedure.recalibrate and procedure.covariates.maps:  # the slope is the features', so keep it off the confounds
         latent[0] += (1 / fold.calibration[output, 1] - 1) * posterior.signal(test, procedure.confound_kernels)
     return latent
 
@@ -139,4 +139,4 @@ def held_out(y: np.ndarray, n_classes: int, folds: Folds, predicted: Arrays) -> 
     fold, rows = np.nonzero(folds.test)
     counts = np.bincount(y, folds.train.sum(0), n_classes) if n_classes else None
     prevalence = None if counts is None else counts / counts.sum()
-    return HeldOut(y, rows, fold, predicted["values"], prevalence, predicted["margins"])
+    return HeldOut(y, rows, fold, predicted["values"], prevalence, predicted.get("margins"))

@@ -92,26 +92,32 @@ def prepare(
 
 def fold_kernels(blocks: Sequence[FoldModality], kernels: Sequence[type[Kernel]], on_weights: bool) -> FoldKernels:
     """Relate the training rows and the others to the training rows: `on_weights` by features, or else by matrices."""
-    (n, m), learned = (len(blocks[0].values), blocks[0].m), [block.learned for block in blocks]
+    m, learned = blocks[0].m, [block.learned for block in blocks]
     doubts = {j: b.doubt[m:] for j, b in enumerate(blocks) if b.doubt is not None and not kernels[j].curved}
     widths = [block.values.shape[1] for block in blocks]
     if on_weights and sum(widths) + 1 < m:
         features, owners = np.hstack([block.values for block in blocks]), np.arange(len(blocks)).repeat(widths)
         return FoldKernels(feature_stack(features[:m], owners), feature_stack(features[m:], owners), learned, doubts)
 
-    k = len(blocks)
-    inside, outside = (matrix_stack(np.empty((k, size, m)), np.empty((k, size)), kernels) for size in (m, n - m))
-    for j, (block, kernel) in enumerate(zip(blocks, kernels, strict=True)):
+    related = []
+    for block, kernel in zip(blocks, kernels, strict=True):
         products, lengths = block.values, block.lengths
         if lengths is None:
             products, lengths = products @ products[:m].T, np.einsum("ij,ij->i", products, products)
         if block.doubt is not None and kernel.curved:  # a row with holes must not look nearer to everyone
             lengths = lengths + block.doubt
             np.fill_diagonal(products, lengths)
-        base, diagonal = kernel.relate(products, lengths, lengths[:m])
-        inside.matrices[j], outside.matrices[j] = base[:m], base[m:]
-        inside.diagonals[j], outside.diagonals[j] = diagonal[:m], diagonal[m:]
+        related.append(kernel.relate(products, lengths, lengths[:m]))
+    bases, diagonals = zip(*related, strict=True)
+    inside, outside = (
+        matrix_stack(_stacked(bases, rows), _stacked(diagonals, rows), kernels) for rows in (np.s_[:m], np.s_[m:])
+    )
     return FoldKernels(inside, outside, learned, doubts)
+
+
+def _stacked(arrays: Sequence[np.ndarray], rows: slice) -> np.ndarray:
+    """These rows of each. Those of a lone array are not copied."""
+    return arrays[0][None, rows] if len(arrays) == 1 else np.array([each[rows] for each in arrays])
 
 
 def distances_between(modality: Modality, a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import median_abs_deviation
 
 from mindread.decoding.modalities import Learned, Training
+from mindread.gp.spectral import decompose
 from mindread.runtime.parallel import Arrays
 
 _SIGNALS = np.geomspace(0.01, 30, 15)  # h, for a kernel whose mean diagonal is 1
@@ -36,12 +37,9 @@ class Spectrum(NamedTuple):
     def of(cls, matrix: np.ndarray, training: Training) -> "Spectrum":
         present = ~np.isnan(matrix.diagonal()[training.rows])
         rows, basis = training.rows[present], linalg.orth(training.basis[present])
-        kernel = matrix[np.ix_(rows, rows)]
-        kernel -= basis @ (basis.T @ kernel)
-        kernel -= (kernel @ basis) @ basis.T
-        kernel *= (len(rows) - basis.shape[1]) / max(kernel.trace(), 1e-300)
-        values, vectors = (part[..., basis.shape[1] :] for part in np.linalg.eigh(kernel - basis @ basis.T))
-        return cls(rows, vectors, np.maximum(values, 0), vectors.T @ training.targets[present])
+        values, vectors = decompose(matrix[np.ix_(rows, rows)], basis)
+        values = np.maximum(values, 0) * (len(values) / max(values.sum(), 1e-300))
+        return cls(rows, vectors, values, vectors.T @ training.targets[present])
 
     def log_evidences(self) -> np.ndarray:
         """For each of the signals, with σ² at its best."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from mindread.decoding.fits import dual_arrays, learned_arrays
 from mindread.decoding.fold_loop import FoldFit, Procedure, fit_fold, fit_folds, held_out, predict
 from mindread.decoding.procedures import BOTH, CONFOUNDS, OWN, HeldOutSet
+from mindread.decoding.spectral_folds import Spectrum, predict_values, spectrum_of
 from mindread.gp.posterior import Posterior
 from mindread.runtime.parallel import Arrays, generator, parallel_map
 from mindread.validation.folds import Folds, make_folds
@@ -32,6 +33,7 @@ class Plan:
     folds: Folds
     seed: int
     exchanges: Exchanges
+    spectrum: Spectrum | None = None  # of the study's own kernel, where that speeds the permutations
 
     @property
     def own(self) -> Procedure:
@@ -78,6 +80,7 @@ def permute(plan: Plan, permutations: int, n_jobs: int | None) -> Arrays:
     units = {("permutations", part.start): part for part in _cut(permutations, seconds)}
     if not units:
         return {}
+    plan = replace(plan, spectrum=spectrum_of(plan.own, plan.folds))
     return _join(parallel_map(_permute_unit, plan, units, seed=plan.seed, n_jobs=n_jobs, label="Permuting"))
 
 
@@ -105,7 +108,8 @@ def _final(plan: Plan) -> Arrays:
     fold = fit_fold(plan.own, plan.y, np.arange(len(plan.y)), np.arange(0))
     arrays = learned_arrays(fold) if plan.own.kernel.curved else dual_arrays(fold, plan.own)
     for output, posterior in enumerate(fold.posteriors):
-        arrays |= {f"{field.name}_{output}": np.asarray(getattr(posterior, field.name)) for field in fields(Posterior)}
+        kept = vars(posterior) | {"inverse": np.empty((0, 0))}  # it is large, and the saved model predicts without it
+        arrays |= {f"{name}_{output}": np.asarray(value) for name, value in kept.items()}
     arrays["hidden"] = fold.hidden
     if fold.noise:
         arrays |= {"noise_factors": fold.noise.factors, "noise_between": np.array(fold.noise.between)}
@@ -120,7 +124,12 @@ def permute_once(plan: Plan, index: int) -> Arrays:
     n_classes, rng = plan.own.n_classes, generator(plan.seed, "permutation", index)
     y = plan.exchanges.draw(rng)
     folds = make_folds(y, n_classes, plan.layout, plan.cv, plan.repeats, rng)
-    predicted = {name: predict(each, fit_folds(each, y, folds)) for name, each in plan.permuted.items()}
+    predicted = {
+        name: predict_values(each, plan.spectrum, y, folds)
+        if plan.spectrum and name == OWN
+        else predict(each, fit_folds(each, y, folds))
+        for name, each in plan.permuted.items()
+    }
     answers = HeldOutSet.of({name: held_out(y, n_classes, folds, each) for name, each in predicted.items()})
     own, confounds, both = (np.array([list(score(held).values()) if held else []]) for held in answers)
     return {"y": y[None], "scores": own, "added": both - confounds}

@@ -36,12 +36,23 @@ def derivatives(
     else:
         information = _on_rows(stack, logs, precision(prior, state.inverse, tau), alpha, pushes, traces)
 
+    fits = np.empty(p)
+    for j in range(p):
+        fits[j] = bias * total * total if j == k else dot(pushes[j], alpha)
+    return from_terms(k, fits, traces, information)
+
+
+@jit
+def from_terms(
+    k: int, fits: np.ndarray, traces: np.ndarray, information: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`derivatives` of k kernels, from each αᵀKjα, each tr(R·Kj), and (Kiα)ᵀR(Kjα) with none for the bias."""
+    p = len(fits)
     gradient, scales = np.empty(p), np.ones(p)
     for j in range(p):
-        fit = bias * total * total if j == k else dot(pushes[j], alpha)
-        gradient[j] = 0.5 * (fit - traces[j])
+        gradient[j] = 0.5 * (fits[j] - traces[j])
         if j < k + 2:
-            scales[j] = math.sqrt(traces[j] / fit) if min(fit, traces[j]) > 1e-200 else 0.0
+            scales[j] = math.sqrt(traces[j] / fits[j]) if min(fits[j], traces[j]) > 1e-200 else 0.0
     for i in range(p):
         for j in range(p):
             information[i, j] *= 0.5 * scales[i] * scales[j]

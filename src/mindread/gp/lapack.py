@@ -17,23 +17,33 @@ def _routine(name: str) -> Any:
     return types.ExternalFunction(f"mindread_{name}", types.void(*[types.uintp] * 5))
 
 
-_potrf, _potri = _routine("dpotrf"), _routine("dpotri")
+_dpotrf, _dpotri, _spotrf, _spotri = map(_routine, ["dpotrf", "dpotri", "spotrf", "spotri"])
 _LOWER = ord("L")
 _TILE = 32
 
 
 @jit
 def invert(matrix: np.ndarray) -> float:
-    """Overwrite a symmetric `matrix` with its inverse. Return ½·log|matrix|, or NaN if it is not positive definite."""
+    """Overwrite a symmetric `matrix`, of float32 or float64, with its inverse.
+
+    Return ½·log|matrix|, or NaN if it is not positive definite.
+    """
     n = len(matrix)
     uplo, size, info = np.full(1, _LOWER, np.uint8), np.full(1, n, np.int32), np.full(1, 0, np.int32)
-    _potrf(uplo.ctypes.data, size.ctypes.data, matrix.ctypes.data, size.ctypes.data, info.ctypes.data)
+    arguments = uplo.ctypes.data, size.ctypes.data, matrix.ctypes.data, size.ctypes.data, info.ctypes.data
+    if matrix.itemsize == 4:
+        _spotrf(*arguments)
+    else:
+        _dpotrf(*arguments)
     if info[0]:
         return math.nan
     half_log_determinant = 0.0
     for i in range(n):
-        half_log_determinant += math.log(matrix[i, i])
-    _potri(uplo.ctypes.data, size.ctypes.data, matrix.ctypes.data, size.ctypes.data, info.ctypes.data)
+        half_log_determinant += math.log(np.float64(matrix[i, i]))
+    if matrix.itemsize == 4:
+        _spotri(*arguments)
+    else:
+        _dpotri(*arguments)
     # Reading the arguments here also keeps Numba from freeing them while LAPACK holds only their addresses.
     if info[0] or size[0] != n or uplo[0] != _LOWER:
         return math.nan

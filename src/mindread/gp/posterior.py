@@ -7,8 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mindread.gp.ep import Conditioned, dot, precision
-from mindread.gp.stack import Stack, covariance
-from mindread.gp.tuning import tune
+from mindread.gp.evidence import derivatives
+from mindread.gp.head_start import head_start
+from mindread.gp.single_precision import Sweeps
+from mindread.gp.stack import Stack, covariance, training_prior
+from mindread.gp.tuning import COLD, tune, tuner
 from mindread.runtime.errors import MindreadError, MindreadWarning
 from mindread.runtime.jit import jit
 
@@ -62,10 +65,6 @@ class Posterior:
         """The latent mean where every kernel is zero."""
         return self.centre + self.bias_variance * float(self.alpha.sum())
 
-    def precision(self) -> np.ndarray:
-        """R = (K + site variances)⁻¹, (m, m)."""
-        return precision(self.root, self.inverse, self.site_precision) if self.root.size else self.inverse
-
     def signal(self, stack: Stack, kernels: slice = slice(None)) -> np.ndarray:
         """The part of the latent mean that some linear `kernels` give to the rows of `stack`."""
         if not len(stack.owners):
@@ -111,8 +110,13 @@ def refit(posterior: Posterior, stack: Stack, targets: np.ndarray) -> Posterior:
 
 def _fit(stack: Stack, targets: np.ndarray, probit: bool, centre: float, given: np.ndarray) -> Posterior:
     k, m = stack.diagonals.shape
-    run = tune.py_func if m * (len(stack.owners) or m) ** 2 >= _LONG_FIT else tune
-    tuned, tau, state, log_evidence, converged = run(stack, targets, probit, given)
+    run, sites = tune, COLD
+    if m * (len(stack.owners) or m) ** 2 >= _LONG_FIT:  # the loop itself then costs nothing, so it is not compiled
+        run = tuner(training_prior, Sweeps(), derivatives)
+        is_plain = probit and k == len(stack.matrices) == 1 and not stack.kernels[0].curved and given[1].all()
+        if is_plain and (start := head_start(stack.matrices[0], targets)):
+            given[0], sites = start
+    tuned, prior, tau, state, log_evidence, converged = run(stack, targets, probit, given, sites)
     if math.isnan(log_evidence):
         raise MindreadError(
             "The kernel is not positive semi-definite to working precision. "
@@ -121,7 +125,9 @@ def _fit(stack: Stack, targets: np.ndarray, probit: bool, centre: float, given: 
     if not converged:
         message = "A Gaussian-process fit stopped before it converged. Standardise the features, or fix the variances."
         warnings.warn(message, MindreadWarning, stacklevel=2)
-    root = covariance(stack, tuned) if len(stack.owners) else stack.features
+    root, inverse = prior, state.inverse
+    if not len(stack.owners):
+        root, inverse = stack.features, precision(prior, inverse, tau)
     strength = _strength(stack, tuned, state)
     return Posterior(
         tuned,
@@ -133,7 +139,7 @@ def _fit(stack: Stack, targets: np.ndarray, probit: bool, centre: float, given: 
         tau,
         centre + state.cavity_mean,
         state.cavity_variance,
-        state.inverse,
+        inverse,
         root,
     )
 

@@ -7,8 +7,10 @@ import math
 
 import numpy as np
 
-from mindread.gp.ep import dot
+from mindread.gp.ep import add_multiple, dot
 from mindread.runtime.jit import jit
+
+_ROWS_AT_ONCE = 128
 
 
 def training_basis(design: np.ndarray, train: np.ndarray) -> np.ndarray:
@@ -42,11 +44,14 @@ def project_products(products: np.ndarray, lengths: np.ndarray, basis: np.ndarra
             for c in range(q):
                 right[i, c], right[i, q + c] = explained[i, c], basis[i, c]
         lengths[i] = length
-    removed, kept = left @ right.T, 1.0 if after > 1e-13 * before else 0.0
-    for i in range(n):
-        lengths[i] *= kept
-        for c in range(m):
-            products[i, c] = kept * (products[i, c] - removed[i, c])
+    kept = 1.0 if after > 1e-13 * before else 0.0
+    for start in range(0, n, _ROWS_AT_ONCE):
+        removed = left[start : start + _ROWS_AT_ONCE] @ right.T
+        for i in range(len(removed)):
+            lengths[start + i] *= kept
+            row = products[start + i]
+            for c in range(m):
+                row[c] = kept * (row[c] - removed[i, c])
 
 
 @jit
@@ -56,21 +61,15 @@ def project_features(features: np.ndarray, basis: np.ndarray, m: int) -> None:
     coefficients, before, after = np.zeros((q, d)), np.zeros(d), np.zeros(d)
     for i in range(m):
         for j in range(q):
-            _add(coefficients[j], basis[i, j], features[i])
+            add_multiple(coefficients[j], basis[i, j], features[i])
         for c in range(d):
             before[c] += features[i, c] * features[i, c]
     for i in range(n):
         for j in range(q):
-            _add(features[i], -basis[i, j], coefficients[j])
+            add_multiple(features[i], -basis[i, j], coefficients[j])
         for c in range(d if i < m else 0):
             after[c] += features[i, c] * features[i, c]
     for c in range(d):
         if not after[c] > 1e-24 * before[c]:
             for i in range(n):
                 features[i, c] = 0.0
-
-
-@jit
-def _add(total: np.ndarray, factor: float, row: np.ndarray) -> None:
-    for c in range(len(row)):
-        total[c] += factor * row[c]

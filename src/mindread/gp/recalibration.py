@@ -10,7 +10,7 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from mindread.gp.ep import dot
+from mindread.gp.ep import add_multiple, dot
 from mindread.gp.lapack import invert
 from mindread.gp.link import log_probit
 from mindread.gp.posterior import Posterior
@@ -78,33 +78,32 @@ def held_out_signal(
         inverse[c, c] *= 1 + 1e-12
     invert(inverse)
     gain, totals = pulled @ inverse, np.zeros(q)
-    free, free_alpha = gain @ pulled.T, np.empty(m)
+    overlaps, free_alpha = kernel @ pulled, np.empty(m)
     for i in range(m):
         for c in range(q):
             totals[c] += basis[i, c] * alpha[i]
     for i in range(m):
         free_alpha[i] = alpha[i] - dot(gain[i], totals)
-        for c in range(m):
-            free[i, c] = precision[i, c] - free[i, c]
 
     signal, start = np.empty(m), 0
     while start < m:
         n = 1
         while start + n < m and groups[order[start + n]] == groups[order[start]]:
             n += 1
-        rows, block, own, rest = order[start : start + n], np.empty((n, n)), np.empty(n), free_alpha.copy()
+        rows, block, own = order[start : start + n], np.empty((n, n)), np.empty(n)
         for a in range(n):
             for b in range(n):
-                block[a, b] = free[rows[a], rows[b]]
+                block[a, b] = precision[rows[a], rows[b]] - dot(gain[rows[a]], pulled[rows[b]])
             block[a, a] += 1e-9 * precision[rows[a], rows[a]]  # a confound may span the whole group
             own[a] = free_alpha[rows[a]]
         invert(block)
+        rest, gained = free_alpha.copy(), np.zeros(q)  # α⊥ without the group is rest + RQ·gained
         for a in range(n):
             share = dot(block[a], own)
-            for c in range(m):
-                rest[c] -= share * free[rows[a], c]
+            add_multiple(rest, -share, precision[rows[a]])
+            add_multiple(gained, share, gain[rows[a]])
         for i in rows:
-            signal[i] = dot(kernel[i], rest)
+            signal[i] = dot(kernel[i], rest) + dot(overlaps[i], gained)
         start += n
     return signal
 

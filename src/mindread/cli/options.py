@@ -1,6 +1,5 @@
 """The options and the set-up that commands share."""
 
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from mindread.files.output import output_folder
+from mindread.files.shell import command_text
 from mindread.files.where import split as split
 
 
@@ -47,4 +47,4 @@ def analysis(out: Path, overwrite: bool, scheduler: str | None = None) -> Iterat
 
 def command_line() -> str:
     """The running command, quoted so that pasting it into a shell runs that and nothing else."""
-    return shlex.join(["mindread", *arguments.get(sys.argv[1:])])
+    return command_text(arguments.get(sys.argv[1:]))

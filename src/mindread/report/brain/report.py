@@ -1,6 +1,5 @@
 """The report of a brain study, and the folder of files that goes with it."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from mindread.brain.findings.wording import has_confounds_in_model, higher, ques
 from mindread.brain.images.modality import Modality
 from mindread.brain.result import BrainResult
 from mindread.brain.spaces import Cortex, Edges, Hemispheres, Volume
+from mindread.files.shell import command_text
 from mindread.files.writers import write_json, write_tsv
 from mindread.report.brain import figures, text
 from mindread.report.brain.anatomy import in_standard_space, plot_glass_brain, plot_slices, voxels_of
@@ -106,7 +106,7 @@ def write_map(values: Any, path: Path) -> None:
 
 def _command(result: BrainResult) -> str:
     """The command that does what a call from Python did."""
-    words = ["mindread", "classify" if result.classes else "regress", "TABLE"]
+    words = ["classify" if result.classes else "regress", "TABLE"]
     for name, value in result.settings.items():
         if value is None or value is False or (name in _DEFAULTS and _DEFAULTS[name] in (None, value)):
             continue
@@ -117,7 +117,7 @@ def _command(result: BrainResult) -> str:
             words.append(flag)
             continue
         words += [word for item in (value if isinstance(value, list) else [value]) for word in (flag, str(item))]
-    return shlex.join([*words, "--out", "DIR"])
+    return command_text([*words, "--out", "DIR"])
 
 
 def _score_panels(result: BrainResult) -> list[Panel]:

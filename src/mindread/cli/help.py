@@ -10,6 +10,7 @@ from mindread.runtime.docstrings import Entry, parameters_of
 _FUNCTIONS = {
     "fit": ("read_trials", "fit"),
     "plan": ("plan", "fit"),
+    "live": ("read_trials", "fit"),
     "classify": ("classify",),
     "regress": ("regress",),
     "predict": ("BrainResult.predict",),

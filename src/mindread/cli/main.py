@@ -14,6 +14,7 @@ from mindread.cli.choices import fit, plan
 from mindread.cli.compare import compare
 from mindread.cli.demo import demo
 from mindread.cli.help import Command
+from mindread.cli.live import live
 from mindread.cli.predict import predict
 from mindread.runtime.errors import MindreadError, MindreadWarning
 
@@ -44,7 +45,7 @@ def _root(
     """Infer mental distributions from choices, and groups from brain images, with honest probabilities."""
 
 
-for command in (demo, fit, classify, regress, predict, compare, plan):
+for command in (demo, fit, classify, regress, predict, compare, plan, live):
     app.command(cls=Command)(command)
 
 

@@ -92,7 +92,7 @@ def test_the_spread_between_people_is_learned():
         fit = mr.fit(listeners([(f"p{at}", "A", shift) for at, shift in enumerate(shifts)]), priors=FEW, min_ess=100)
         assert fit.population["spread"].min() > 0
         assert fit.population.departure.str.startswith("distribution").sum() == 1
-        boundaries = fit.quantities(fit.observers(("new_participant", (0,))))[:, 0]
+        boundaries = fit.quantities(fit.mixed(fit.members(None, None, "new_participant")))[:, 0]
         return np.subtract(*np.nanquantile(boundaries, [0.84, 0.16])) / 2
 
     assert spread(np.zeros(12)) < 3

@@ -54,14 +54,12 @@ def test_damage_anywhere_is_noticed(tmp_path):
             read_result(path)
 
 
-def test_a_newer_format_another_kind_or_a_huge_claim_says_so(tmp_path, monkeypatch):
+def test_a_newer_format_another_kind_or_a_huge_claim_says_so(tmp_path):
     path = tmp_path / "model.nc"
     with pytest.raises(mr.MindreadError, match="No such file"):
         read_result(tmp_path)
-    with monkeypatch.context() as patch:
-        patch.setattr(store, "FORMAT_VERSION", 3)
-        write_result(path, tree_of(), "fit", {})
-    with pytest.raises(mr.MindreadError, match=r"format 3.*Upgrade"):
+    write_result(path, tree_of(), "fit", {}, store.FORMAT_VERSION + 1)
+    with pytest.raises(mr.MindreadError, match=r"format 4.*Upgrade"):
         read_result(path)
     write_result(path, tree_of(), "fit", {})
     with pytest.raises(mr.MindreadError, match='kind "fit"'):

@@ -11,5 +11,6 @@ from mindread.observer.priors import Priors
 Bounds: TypeAlias = Sequence[Sequence[float]] | Sequence[float] | np.ndarray
 Points: TypeAlias = float | Sequence[float] | Sequence[Sequence[float]] | np.ndarray | pd.Series | pd.DataFrame
 Label: TypeAlias = str | int | float
+Condition: TypeAlias = Label | Sequence[Label] | Mapping[str, Label]
 Features: TypeAlias = str | Sequence[str]
 StatedPriors: TypeAlias = Priors | str | Mapping[str, object]

@@ -1,7 +1,7 @@
 """From trials to a fit."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +10,14 @@ import xarray as xr
 from mindread.choices.arguments import Bounds, Features, StatedPriors
 from mindread.choices.model.labels import groups_of
 from mindread.choices.model.parameters import describe
+from mindread.choices.model.refusals import check_design
 from mindread.choices.model.roster import Roster
 from mindread.choices.model.setup import Setup
 from mindread.choices.result import Fit
 from mindread.choices.trials import Trials
 from mindread.observer.design import arrange
+from mindread.observer.drift import amplitudes, waves_of
+from mindread.observer.effects import slopes
 from mindread.observer.target import StudyTarget, observers
 from mindread.runtime.errors import MindreadError, MindreadWarning, check_count
 from mindread.runtime.parallel import Arrays, parallel_map
@@ -44,6 +47,7 @@ def fit(
     percept: str | None = None,
     rule: str = "mean",
     encoding: str = "even",
+    drift: bool = False,
     min_ess: int = MIN_ESS,
     max_steps: int = MAX_STEPS,
     seed: int = 0,
@@ -84,6 +88,8 @@ def fit(
     encoding : {"even", "efficient", "free"}, default "even"
         Where perception is most precise, in estimation and comparison. "even" is the same everywhere. "efficient" is
         more precise where the person expects more stimuli. "free" infers a smooth curve of precision.
+    drift : bool, default False
+        Let the distribution and the bias change over each person's trials, by as much as the data ask for.
     min_ess : int, default 400
         Sample until the draws are worth this many independent ones (the effective sample size, in the bulk and in the
         tails), and the chains agree (R-hat is at most 1.01).
@@ -112,6 +118,7 @@ def fit(
     4
     """
     options: dict[str, Any] = {"circular": circular, "percept": percept, "rule": rule, "encoding": encoding}
+    options["drift"] = drift
     result = fit_quietly(trials, bounds, priors, log_scale, pooling, min_ess, max_steps, seed, n_jobs, **options)
     if not result.converged:
         warnings.warn(result.convergence, MindreadWarning, stacklevel=2)
@@ -128,6 +135,7 @@ def fit_quietly(
     max_steps: int = MAX_STEPS,
     seed: int = 0,
     n_jobs: int | None = None,
+    drift: bool = False,
     **options: Any,
 ) -> Fit:
     """`fit` for callers that look at `converged` themselves."""
@@ -136,8 +144,12 @@ def fit_quietly(
         raise MindreadError(f'pooling is "{pooling}". Choose one of: {", ".join(POOLINGS)}.')
     min_ess, max_steps = check_count("min_ess", min_ess), check_count("max_steps", max_steps)
     seed = check_count("seed", seed, 0)
-    setup, roster = Setup.of(sets, bounds, log_scale, priors, **options), Roster.of(sets)
-    if (size := len(roster.units[0]) * len(setup.prior_table) * max(2000, 5 * min_ess)) > MAX_STORED_VALUES:
+    check_design(sets, pooling, drift)
+    setup, roster = Setup.of(sets, bounds, log_scale, priors, **options), Roster.of(sets, drift)
+    each = len(setup.prior_table)
+    if drift:
+        each += len(waves_of(setup.structure(roster.only(0).design, "none").hierarchy.walks)[0])
+    if (size := len(roster.units[0]) * each * max(2000, 5 * min_ess)) > MAX_STORED_VALUES:
         raise MindreadError(
             f"The draws would be {size:,} numbers, and the limit is {MAX_STORED_VALUES:,}. "
             "Use fewer components, conditions or participants, or a lower min_ess."
@@ -149,13 +161,18 @@ def fit_quietly(
     job = _Job(setup, pooling, min_ess, max_steps)
     runs = parallel_map(_run, job, jobs, seed=seed, n_jobs=n_jobs, label="Participants")
     settings = {"pooling": pooling, "seed": seed, "min_ess": min_ess, "max_steps": max_steps} | setup.options
+    if drift:
+        settings["drift"] = True
     return Fit(setup, sets, _groups(setup, roster, runs), settings, n_jobs)
 
 
 def study_target(setup: Setup, roster: Roster, sets: Sequence[Trials], pooling: str) -> StudyTarget:
-    structure = setup.structure(*roster.units, pooling)
+    structure = setup.structure(roster.design, pooling)
     batches = [batch for trials in sets for _, batch in setup.batches(trials, roster.unit_of(trials))]
-    design, _ = arrange(setup.layout, batches, structure.hierarchy.condition_units.tolist(), merge=True)
+    runs = structure.hierarchy.condition_units
+    if roster.timeline is not None:
+        runs = np.arange(runs[-1] + 1) * roster.n_stretches
+    design, _ = arrange(setup.layout, batches, runs.tolist(), merge=True)
     return StudyTarget(setup.layout, design, structure)
 
 
@@ -188,22 +205,45 @@ def _run(job: _Job, part: tuple[Roster, list[Trials], int | None], rng: np.rando
     samples = sample(target, int(rng.integers(2**62)), n_jobs, job.min_ess, job.max_steps)
     layout, structure, shape = target.layout, target.structure, samples.draws.shape[:2]
     thetas = samples.draws.reshape(-1, samples.draws.shape[2])
+    hierarchy, spreads = structure.hierarchy, thetas[:, layout.size : layout.size + len(structure.kinds)]
 
-    def stack(pairs: Any) -> np.ndarray:
-        found = [observers(layout, structure, thetas, *pair).astype(np.float32) for pair in pairs]
+    def stack(pairs: Iterable[tuple[int, int]]) -> np.ndarray:
+        found = [
+            np.hstack(
+                [observers(layout, structure, thetas, *pair), amplitudes(hierarchy.walks, spreads, thetas, *pair)],
+                dtype=np.float32,
+            )
+            for pair in pairs
+        ]
         return np.stack(found, axis=1).reshape(*shape, len(found), -1)
 
     result = {name: np.asarray(getattr(samples, name)) for name in _DIAGNOSTICS}
-    result["statistics"] = samples.statistics
+    result["statistics"], result["waves"] = samples.statistics, waves_of(hierarchy.walks)
     result["units"] = stack((condition, unit) for unit, condition in enumerate(roster.units[1]))
     if job.pooling != "none":
-        result["population"] = stack((condition,) for condition in range(len(roster.conditions)))
-        result["spread"] = np.abs(samples.draws[:, :, layout.size : layout.size + len(structure.kinds)])
+        result["population"] = stack((condition, -1) for condition in range(len(roster.conditions)))
+        result["spread"] = np.abs(spreads).reshape(*shape, -1)
         result["kinds"] = np.array(structure.kinds, str)
-        own = thetas[:, structure.first_own :]
+        slope = slopes(hierarchy, thetas, layout.size)
+        result["slope"] = slope.reshape(*shape, *slope.shape[1:])
+        own, firsts = thetas[:, structure.first_own :], hierarchy.condition_units[:-1]
         own[:] = rng.standard_normal(own.shape, np.float32)
-        result["new_participant"] = stack(enumerate(structure.hierarchy.condition_units[:-1]))
+        new = result["new_participant"] = stack(enumerate(firsts))
+        # They stand in fitted people's places, whose covariates are taken off.
+        new[..., : layout.size] -= roster.design.covariates[roster.units[0][firsts]] @ result["slope"]
     return result
+
+
+def _described(setup: Setup, x: np.ndarray, axes: dict[str, Any], waves: np.ndarray | None) -> xr.Dataset:
+    """From (chain, draw, observer, coordinates and then the amplitudes of any drift)."""
+    x, size = x.reshape(*map(len, axes.values()), -1), setup.layout.size
+    group = describe(setup, x[..., :size], list(axes)).assign_coords(axes)
+    if waves is None:
+        return group
+    about = {
+        f"drift_{name}": ("amplitude", row) for name, row in zip(("coordinate", "count", "wave"), waves, strict=True)
+    }
+    return group.assign(drift=((*axes, "amplitude"), x[..., size:].copy())).assign_coords(about)
 
 
 def _groups(setup: Setup, roster: Roster, runs: list[Arrays]) -> dict[str, xr.Dataset]:
@@ -212,16 +252,19 @@ def _groups(setup: Setup, roster: Roster, runs: list[Arrays]) -> dict[str, xr.Da
     if is_pooled:  # its units are sorted by condition
         units = units[:, :, np.lexsort(roster.units[::-1])]
     draws = {"chain": np.arange(units.shape[0]), "draw": np.arange(units.shape[1])}
-    axes = draws | roster.axes
-    shape = [len(labels) for labels in axes.values()]
-    groups = {"posterior": describe(setup, units.reshape(*shape, -1), list(axes)).assign_coords(axes)}
+    waves = runs[0]["waves"] if roster.timeline else None
+    groups = {"posterior": _described(setup, units, draws | roster.axes, waves)}
     if is_pooled:
         axes = draws | ({"condition": list(roster.conditions)} if any(roster.conditions) else {})
-        shape = [len(labels) for labels in axes.values()]
         for name in ("population", "new_participant"):
-            groups[name] = describe(setup, runs[0][name].reshape(*shape, -1), list(axes)).assign_coords(axes)
+            groups[name] = _described(setup, runs[0][name], axes, waves)
         spread = xr.DataArray(runs[0]["spread"], draws | {"departure": runs[0]["kinds"].tolist()})
         groups["population"]["spread"] = spread
+        if roster.covariates:
+            labels = {"covariate": [slope.term for slope in roster.covariates.slopes]}
+            groups["population"]["slope"] = xr.DataArray(
+                runs[0]["slope"], draws | labels, (*draws, *labels, "coordinate")
+            )
     by_person = np.zeros(len(roster.participants), int) if is_pooled else np.arange(len(runs))
     diagnostics = {name: ("participant", np.array([run[name] for run in runs])[by_person]) for name in _DIAGNOSTICS}
     statistics = np.stack([run["statistics"] for run in runs])

@@ -1,7 +1,7 @@
 """A fit, and the questions that it answers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -12,11 +12,11 @@ import pandas as pd
 import xarray as xr
 
 from mindread.choices import stored
-from mindread.choices.arguments import Label, Points
+from mindread.choices.arguments import Condition, Label, Points
 from mindread.choices.checking import checks
 from mindread.choices.checking.left_out import LeftOut, leave_one_out
 from mindread.choices.experiments import suggestion
-from mindread.choices.measures import contrasts, summaries
+from mindread.choices.measures import contrasts, effects, summaries
 from mindread.choices.measures.boundaries import decision_curve
 from mindread.choices.measures.digits import as_text
 from mindread.choices.measures.quantities import Quantities
@@ -112,7 +112,7 @@ class Fit(Draws):
     @cached_property
     def left_out_predictions(self) -> list[LeftOut]:
         """Internal: for each set of trials, each trial as all the others predict it."""
-        return [leave_one_out(self, trials) for trials in self.trials]
+        return [leave_one_out(self.whole, trials) for trials in self.trials]
 
     @property
     def convergence(self) -> str:
@@ -130,13 +130,36 @@ class Fit(Draws):
             f"max_steps (--max-steps) above {self.settings['max_steps']:,}, or with fewer components or tighter priors."
         )
 
+    def at(self, covariates: Mapping[str, Label] | None = None, *, trial: float | None = None) -> "Fit":
+        """Look at the fit for given values of the covariates, or at one point in the trials.
+
+        Parameters
+        ----------
+        covariates, trial
+            As in `Fit.density`.
+
+        Returns
+        -------
+        Fit
+            The same fit, whose tables, predictions and figures are all of that setting. For example,
+            `plot_density(fit.at({"age": 70}))`.
+        """
+        setting = self.setting_at(covariates, trial)
+        if setting == self.setting:
+            return self
+        moved = replace(self, setting=setting)
+        vars(moved).update({name: it for name, it in vars(self).items() if name in ("roster", "left_out_predictions")})
+        return moved
+
     def density(
         self,
         points: Points,
         of: Label | None = None,
         *,
         participant: Label | None = None,
-        condition: Label | None = None,
+        condition: Condition | None = None,
+        covariates: Mapping[str, Label] | None = None,
+        trial: float | None = None,
         renormalise: bool = True,
     ) -> xr.DataArray:
         """Give draws of a distribution's density at some points.
@@ -150,8 +173,14 @@ class Fit(Draws):
         participant : str or int, optional
             Whose result to give. The default is the population. With pooling that is its typical member, and without
             pooling it is the average of the people.
-        condition : str or int, optional
-            The condition to give it for. The default is the average over conditions.
+        condition : str, int, list or dict, optional
+            The condition to give it for. The default is the average over conditions. With several condition columns,
+            give a level of each, as in `("old", "late")`. With fewer, as in `{"group": "old"}`, the rest are averaged.
+        covariates : dict, optional
+            Values of the covariates, such as `{"age": 70}`. The default for each is the people's mean.
+        trial : int, optional
+            With drift, the trial to give it at. A person's first fitted trial in a condition is 1. The default is the
+            average over the trials.
         renormalise : bool, default True
             Scale the density so that its area inside the bounds is 1. Choices say little of what lies outside them.
 
@@ -161,7 +190,8 @@ class Fit(Draws):
             The density, per unit of the features. Its quantiles over "chain" and "draw" give an interval.
         """
         points, mixture = self.setup.space.points(points), self.setup.mixture(of)
-        values = self.average(lambda x: self.setup.density(x, points, mixture, renormalise), participant, condition)
+        fit = self.at(covariates, trial=trial)
+        values = fit.average(lambda x: self.setup.density(x, points, mixture, renormalise), participant, condition)
         return self._over_points(values, points, "density")
 
     def decision_curve(
@@ -169,7 +199,9 @@ class Fit(Draws):
         points: Points,
         *,
         participant: Label | None = None,
-        condition: Label | None = None,
+        condition: Condition | None = None,
+        covariates: Mapping[str, Label] | None = None,
+        trial: float | None = None,
         noise_level: Label | None = None,
     ) -> xr.DataArray:
         """Give draws of how strongly one stimulus favours the first of two responses.
@@ -178,7 +210,7 @@ class Fit(Draws):
 
         Parameters
         ----------
-        points, participant, condition
+        points, participant, condition, covariates, trial
             As in `Fit.density`.
         noise_level : str or int, optional
             The level of `noise_by` to give it for, if there are several.
@@ -190,7 +222,8 @@ class Fit(Draws):
         """
         points = self.setup.space.points(points)
         curve = decision_curve(self.setup, points, noise_level)
-        return self._over_points(self.average(curve, participant, condition), points, "log_odds")
+        values = self.at(covariates, trial=trial).average(curve, participant, condition)
+        return self._over_points(values, points, "log_odds")
 
     def predict(self, trials: Trials) -> np.ndarray:
         """Predict the response to each trial, for the trial's own participant and condition.
@@ -256,12 +289,19 @@ class Fit(Draws):
         """
         return suggestion.suggest(self, self.adopt(candidates), n)
 
-    def summary(self, participant: Label | None = None, condition: Label | None = None) -> pd.DataFrame:
+    def summary(
+        self,
+        participant: Label | None = None,
+        condition: Condition | None = None,
+        *,
+        covariates: Mapping[str, Label] | None = None,
+        trial: float | None = None,
+    ) -> pd.DataFrame:
         """List every quantity's estimate, and whether the data or the prior set it.
 
         Parameters
         ----------
-        participant, condition
+        participant, condition, covariates, trial
             As in `Fit.density`.
 
         Returns
@@ -272,18 +312,24 @@ class Fit(Draws):
             exists. `set_by` is "data", "both", "prior", "model", "doubtful" or "fixed". "model" means that the task
             leaves the quantity open. In a group it is then NaN, since its interval would be too narrow.
         """
-        return self._table(summaries.summary, participant, condition)
+        return self.at(covariates, trial=trial)._table(summaries.summary, participant, condition)
 
     def peaks(
-        self, of: Label | None = None, *, participant: Label | None = None, condition: Label | None = None
+        self,
+        of: Label | None = None,
+        *,
+        participant: Label | None = None,
+        condition: Condition | None = None,
+        covariates: Mapping[str, Label] | None = None,
+        trial: float | None = None,
     ) -> pd.DataFrame:
         """Find the peaks of a distribution.
 
         Parameters
         ----------
-        of, participant
+        of, participant, covariates, trial
             As in `Fit.density`.
-        condition : str or int, optional
+        condition : str, int, list or dict, optional
             The condition to give them for. By default each condition has its own rows.
 
         Returns
@@ -293,7 +339,7 @@ class Fit(Draws):
             interval from `lower` to `upper`, and the `probability` that the peak exists. Peaks with a probability under
             0.1 are left out.
         """
-        return self._table(summaries.peaks, of, participant, condition)
+        return self.at(covariates, trial=trial)._table(summaries.peaks, of, participant, condition)
 
     def by_participant(self) -> pd.DataFrame:
         """List each person's estimates.
@@ -316,6 +362,25 @@ class Fit(Draws):
             The wider intervals from `adjusted_lower` to `adjusted_upper` hold for the whole table at once (Bonferroni).
         """
         return self._table(contrasts.contrasts)
+
+    def effects(self) -> pd.DataFrame:
+        """List the effect of each term of the design on each quantity that the tasks determine.
+
+        A `term` is a main effect such as "group[old - young]", an interaction, a covariate, an entry of `bias_by`, or
+        "drift[last - first]". Main effects are averaged over the other factors' levels.
+
+        Returns
+        -------
+        DataFrame
+            A row for each `term` and `quantity`, with the population's `median` effect and its 95% interval from
+            `lower` to `upper`. A covariate's effect is for one unit of it.
+        """
+        return self.adjusted_effects[["term", "quantity", "median", "lower", "upper"]].copy()
+
+    @cached_property
+    def adjusted_effects(self) -> pd.DataFrame:
+        """Internal: `effects`, with words for each row, and intervals that hold for all the rows at once."""
+        return effects.effects(self.quantities)
 
     def checks(self) -> pd.DataFrame:
         """Test whether the fit can be trusted.
@@ -349,7 +414,7 @@ class Fit(Draws):
         path : str or Path
             The netCDF file to write, such as "fit.nc".
         """
-        write_result(path, self.to_tree(), KIND, stored.settings_of(self))
+        write_result(path, self.to_tree(), KIND, stored.settings_of(self), stored.format_of(self))
 
     @classmethod
     def from_tree(cls, tree: xr.DataTree, settings: dict[str, object]) -> "Fit":
@@ -378,9 +443,9 @@ class Fit(Draws):
         return as_text(self.estimates(), ["median", "lower", "upper"])
 
     def _table(self, make: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFrame:
-        if (make, *arguments) not in self._tables:
-            self._tables[make, *arguments] = make(self.quantities, *arguments)
-        return self._tables[make, *arguments].copy()
+        if (make, repr(arguments)) not in self._tables:
+            self._tables[make, repr(arguments)] = make(self.quantities, *arguments)
+        return self._tables[make, repr(arguments)].copy()
 
     def _over_points(self, values: np.ndarray, points: np.ndarray, name: str) -> xr.DataArray:
         coords = {axis: self.posterior[axis] for axis in ("chain", "draw")}

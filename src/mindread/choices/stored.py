@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from mindread.choices.history import History, Term
 from mindread.choices.model.draws import Draws
 from mindread.choices.model.setup import Setup
 from mindread.choices.trials import PER_TRIAL, Trials
@@ -21,10 +22,49 @@ def to_tree(fit: Draws) -> xr.DataTree:
         columns = {name: getattr(trials, name) for name in PER_TRIAL if getattr(trials, name) is not None}
         axes = ("trial", "stimulus", "feature")
         groups[f"trials_{number}"] = xr.Dataset({name: (axes[: it.ndim], it) for name, it in columns.items()})
+        if format_of(fit) > 2:
+            groups[f"design_{number}"] = _design(trials)
     responses = np.concatenate([trials.response for trials in fit.trials])
     groups["observed_data"] = xr.Dataset({"response": ("trial", responses)})
-    groups["log_likelihood"] = _log_likelihood(fit)
+    groups["log_likelihood"] = _log_likelihood(fit.whole)
     return xr.DataTree.from_dict(groups)
+
+
+def format_of(fit: Draws) -> int:
+    """The oldest that holds this fit. A reader of format 2 would take no notice of its design."""
+    roster = fit.roster
+    return 3 if len(roster.factors.names) > 1 or roster.covariates or roster.timeline or fit.setup.biases else 2
+
+
+def _design(trials: Trials) -> xr.Dataset:
+    """Users' names for these columns are in the settings, since not every name can be a variable's."""
+    columns = {"number": ("trial", trials.numbers)}
+    for kind, each in (("factor", trials.factors), ("covariate", trials.covariates)):
+        columns |= {f"{kind}_{at}": ("trial", column) for at, column in enumerate(each.values(), 1)}
+    if trials.history is not None and trials.place is not None:
+        columns |= {"place": ("trial", trials.place), "is_first": ("shown", trials.history.is_first)}
+        columns |= {f"bias_{at}": ("shown", column) for at, column in enumerate(trials.history.values, 1)}
+    return xr.Dataset(columns)
+
+
+def _design_names(trials: Trials) -> dict[str, list]:
+    terms = list(trials.history.terms) if trials.history else []
+    return {"factors": list(trials.factors), "covariates": list(trials.covariates), "bias_by": terms}
+
+
+def _from_design(columns: dict[str, Any], about: dict[str, Any]) -> dict[str, Any]:
+    found = {"number": columns["number"], "place": columns.get("place")}
+    for kind in ("factor", "covariate"):
+        found[kind + "s"] = {name: columns[f"{kind}_{at}"] for at, name in enumerate(about[kind + "s"], 1)}
+    if terms := tuple(Term(*each) for each in about["bias_by"]):
+        values = tuple(columns[f"bias_{at + 1}"] for at in range(len(terms)))
+        found["history"] = History(terms, values, columns["is_first"].astype(bool))
+    return found
+
+
+def _columns(group: xr.DataTree) -> dict[str, Any]:
+    columns = {str(name): column.values for name, column in group.data_vars.items()}
+    return {name: it.astype(object) if it.dtype.kind == "U" else it for name, it in columns.items()}
 
 
 def settings_of(fit: Draws) -> dict[str, Any]:
@@ -37,6 +77,7 @@ def settings_of(fit: Draws) -> dict[str, Any]:
         "trials": [
             {"task": trials.task.name, "hypotheses": trials.task.hypotheses, "kind": trials.task.kind}
             | {name: getattr(trials, name) for name in ("responses", "features", "left_out", "reading")}
+            | _design_names(trials)
             for trials in fit.trials
         ],
     }
@@ -45,10 +86,9 @@ def settings_of(fit: Draws) -> dict[str, Any]:
 def from_tree(tree: xr.DataTree, settings: dict[str, Any]) -> tuple[Setup, list[Trials], dict[str, xr.Dataset], dict]:
     sets = []
     for number, about in enumerate(settings["trials"], 1):
-        columns: dict[str, Any] = {
-            str(name): column.values for name, column in tree[f"trials_{number}"].data_vars.items()
-        }
-        columns = {name: it.astype(object) if it.dtype.kind == "U" else it for name, it in columns.items()}
+        columns = _columns(tree.children[f"trials_{number}"])
+        if f"design_{number}" in tree.children:
+            columns |= _from_design(_columns(tree.children[f"design_{number}"]), about)
         names: dict[str, Any] = {name: tuple(about[name]) for name in ("responses", "features")}
         task = Task(about["task"], about["hypotheses"], about.get("kind", CHOICE))
         sets.append(Trials(task, **columns, **names, left_out=about["left_out"], reading=about["reading"]))
@@ -57,12 +97,8 @@ def from_tree(tree: xr.DataTree, settings: dict[str, Any]) -> tuple[Setup, list[
         sets, settings["bounds"], settings["log_scale"], Priors.of(settings["priors"]), checked=False, **options
     )
     groups = {name: tree[name].to_dataset() for name in _RESULTS if name in tree.children}
-    return (
-        setup,
-        sets,
-        groups,
-        {name: settings[name] for name in ("pooling", "seed", "min_ess", "max_steps")} | setup.options,
-    )
+    kept = {name: settings[name] for name in ("pooling", "seed", "min_ess", "max_steps")} | setup.options
+    return setup, sets, groups, kept | ({"drift": True} if settings.get("drift") else {})
 
 
 def _log_likelihood(fit: Draws) -> xr.Dataset:

@@ -2,17 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from mindread.choices.history import History
 from mindread.observer.tasks import Task
 
 if TYPE_CHECKING:
     from mindread.choices.experiments.simulation import Observer
 
 PER_TRIAL = ("stimuli", "response", "participant", "condition", "noise_level", "row")
+
+
+def condition_name(levels: Sequence[object]) -> str:
+    return ", ".join(map(str, levels))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +44,7 @@ class Trials:
     participant : ndarray of shape (trial,), optional
         Who answered, as text.
     condition : ndarray of shape (trial,), optional
-        Each trial's condition, as text.
+        Each trial's condition, as text. With several `factors` it joins their levels, as in "old, late".
     noise_level : ndarray of shape (trial,) or (trial, stimulus), optional
         The noise level of each trial, or of each stimulus, as text.
     row : ndarray of shape (trial,), optional
@@ -49,6 +55,14 @@ class Trials:
         The options that the table was read with. A saved fit reads new tables in the same way.
     truth : Observer or dict of Observer, optional
         For simulated trials, who answered. With several people it is a dict by participant.
+    factors : dict of ndarray, optional
+        If there are several condition columns, each trial's level in each.
+    covariates : dict of ndarray, optional
+        Each trial's value of each of the people's covariates.
+    number : ndarray of shape (trial,), optional
+        When each trial came among its person's, which drift needs. By default they are counted in order, from 1.
+    history, place : optional
+        What `read_trials` keeps for `bias_by`: its columns over all the trials shown, and each trial's place there.
     """
 
     task: Task
@@ -63,14 +77,45 @@ class Trials:
     left_out: dict[str, int] = field(default_factory=dict)
     reading: dict[str, Any] = field(default_factory=dict)
     truth: "Observer | dict[str | tuple[str, ...], Observer] | None" = None
+    factors: dict[str, np.ndarray] = field(default_factory=dict)
+    covariates: dict[str, np.ndarray] = field(default_factory=dict)
+    number: np.ndarray | None = None
+    history: History | None = None
+    place: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        if self.factors and self.condition is None:
+            names = list(map(condition_name, zip(*self.factors.values(), strict=True)))
+            object.__setattr__(self, "condition", np.array(names, object))
 
     def __len__(self) -> int:
         return len(self.stimuli)
 
     def __getitem__(self, index: int | slice | Sequence[int] | np.ndarray) -> "Trials":
         chosen = index if isinstance(index, np.ndarray) and index.ndim else np.atleast_1d(np.arange(len(self))[index])
-        columns = {name: getattr(self, name) for name in PER_TRIAL}
-        return replace(self, **{name: column[chosen] for name, column in columns.items() if column is not None})
+        columns = {name: getattr(self, name) for name in (*PER_TRIAL, "place")}
+        return replace(
+            self,
+            **{name: column[chosen] for name, column in columns.items() if column is not None},
+            number=self.numbers[chosen],
+            factors={name: column[chosen] for name, column in self.factors.items()},
+            covariates={name: column[chosen] for name, column in self.covariates.items()},
+        )
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """Internal: `number`, or its default."""
+        if self.number is not None:
+            return self.number
+        if self.participant is None:
+            return np.arange(1, len(self) + 1)
+        return pd.Series(self.participant).groupby(self.participant, sort=False).cumcount().to_numpy() + 1
+
+    def answered(self, response: np.ndarray) -> "Trials":
+        """Internal: these trials with other responses, which later trials remember."""
+        if self.history is None or self.place is None:
+            return replace(self, response=response)
+        return replace(self, response=response, history=self.history.with_responses(self.place, response))
 
     @property
     def outcome(self) -> np.ndarray:
@@ -95,7 +140,8 @@ class Trials:
         -------
         DataFrame
             A row for each trial. Each feature of each stimulus has a column, such as `size_2` for the second stimulus.
-            `participant`, `condition`, `noise_level` and `response` are there if the trials have them.
+            `participant`, `condition`, `noise_level` and `response` are there if the trials have them, and so
+            are the factors, the covariates and any other columns of `bias_by`.
         """
         labels = {name: getattr(self, name) for name in ("participant", "condition")}
         columns = {name: column for name, column in labels.items() if column is not None}
@@ -107,7 +153,11 @@ class Trials:
             columns["response"] = (
                 self.response if self.task.is_estimation else np.array(self.responses, object)[self.response]
             )
-        return pd.DataFrame(columns)
+        others = self.factors | self.covariates
+        for term, values in zip(self.history.terms, self.history.values, strict=True) if self.history else ():
+            if not term.role:
+                others[term.column] = values[self.place]
+        return pd.DataFrame(columns | {name: column for name, column in others.items() if name not in columns})
 
     def frame_reading(self) -> dict[str, Any]:
         """Internal: the options with which `read_trials` reads what `to_frame` writes."""
@@ -115,7 +165,9 @@ class Trials:
         options |= {"response": "response", "responses": self.responses}
         if self.noise_level is not None:
             options["noise_by"] = self._noise_columns() if self.noise_level.ndim == 2 else "noise_level"
-        return options | {name: name for name in ("participant", "condition") if getattr(self, name) is not None}
+        options |= {name: name for name in ("participant", "condition") if getattr(self, name) is not None}
+        lists = {"condition": list(self.factors), "covariates": list(self.covariates)}
+        return options | {name: columns for name, columns in lists.items() if columns}
 
     def _noise_columns(self) -> list[str]:
         if np.ndim(self.noise_level) < 2:  # type: ignore[arg-type]

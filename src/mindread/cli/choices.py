@@ -33,6 +33,7 @@ _FIT_OPTIONS = (
     "percept",
     "rule",
     "encoding",
+    "drift",
     "min_ess",
     "max_steps",
     "seed",
@@ -51,7 +52,9 @@ def fit(
     counts: Annotated[str | None, option("COLS")] = None,
     total: Annotated[str | None, option("COL")] = None,
     participant: Annotated[str | None, option("COL")] = None,
-    condition: Annotated[str | None, option("COL")] = None,
+    condition: Annotated[list[str] | None, option("COLS")] = None,
+    covariates: Annotated[list[str] | None, option("COLS")] = None,
+    bias_by: Annotated[list[str] | None, option("COLS")] = None,
     noise_by: Annotated[str | None, option("COLS")] = None,
     block: Annotated[str | None, option("COL")] = None,
     trial: Annotated[str | None, option("COL")] = None,
@@ -68,6 +71,7 @@ def fit(
     percept: Annotated[str | None, option("HOW")] = None,
     rule: Annotated[str | None, option("HOW")] = None,
     encoding: Annotated[str | None, option("HOW")] = None,
+    drift: Annotated[bool | None, typer.Option("--drift")] = None,
     priors: PriorsName = None,
     pooling: Annotated[str | None, option("HOW")] = None,
     min_ess: Annotated[int | None, option("N")] = None,
@@ -134,7 +138,7 @@ def predict_choices(result: Any, table: str, out: Path, overwrite: bool, where: 
     if "task" in given and given["task"] != fitted.task.name:
         reading = {
             name: reading[name]
-            for name in ("participant", "condition", "noise_by", "join", "missing")
+            for name in ("participant", "condition", "covariates", "noise_by", "join", "missing")
             if name in reading
         }
     elif "stimuli" in given:
@@ -185,6 +189,8 @@ def _reading(given: dict[str, Any]) -> dict[str, Any]:
         name: split(value) if name in ("responses", "winner", "loser", "features", "counts", "noise_by") else value
         for name, value in given.items()
     }
+    for name in {"condition", "covariates", "bias_by"} & options.keys():
+        options[name] = [column for each in options[name] for column in split(each)]
     if "stimulus" in options:
         options["stimuli"] = [split(columns) for columns in options.pop("stimulus")]
     if "keys" in options:

@@ -17,7 +17,8 @@ from mindread.files.seal import Seal
 from mindread.files.writers import plain
 from mindread.runtime.errors import MindreadError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+"""The newest that can be read. A result is written in the oldest that holds it, so that more releases can open it."""
 MAX_BYTES = 16 * 2**30
 
 # HDF5 ignores what follows its own end, and does not notice a changed value. So this mark and a digest go there.
@@ -32,7 +33,9 @@ class Stored(NamedTuple):
     settings: dict[str, Any]
 
 
-def write_result(path: str | Path, tree: xr.DataTree, kind: str, settings: Mapping[str, Any]) -> None:
+def write_result(
+    path: str | Path, tree: xr.DataTree, kind: str, settings: Mapping[str, Any], format_version: int = 2
+) -> None:
     """Write the file whole, or leave what was there. Only a result that is as mindread saved it is replaced."""
     check_ending(path, "result")
     if tree.depth > 1:
@@ -41,7 +44,7 @@ def write_result(path: str | Path, tree: xr.DataTree, kind: str, settings: Mappi
     stored.attrs = {
         **tree.attrs,
         "kind": kind,
-        "format_version": FORMAT_VERSION,
+        "format_version": format_version,
         "mindread_version": version("mindread"),
         "settings": json.dumps(settings, default=plain),
     }

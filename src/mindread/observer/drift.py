@@ -32,15 +32,21 @@ def cosines(n_stretches: int) -> np.ndarray:
     return np.sqrt(2) * np.cos(np.pi * order * (np.arange(n_stretches) + 0.5) / n_stretches) / order
 
 
+def waves_of(walks: np.ndarray) -> np.ndarray:
+    """(3, amplitude) the first coordinate that each of the `amplitudes` moves, how many it moves, and its k."""
+    moves = walks[np.unique(walks["move"], return_index=True)[1]]
+    rows = [(move["target"], move["n_targets"], k + 1) for move in moves for k in range(move["n_waves"])]
+    return np.array(rows, np.int32).reshape(-1, 3).T
+
+
 def amplitudes(walks: np.ndarray, spreads: np.ndarray, thetas: np.ndarray, condition: int, unit: int) -> np.ndarray:
     """(draw, wave of each move) τ · size · z, of a condition and, unless it is negative, of one of its units."""
-    moves = walks[np.unique(walks["move"], return_index=True)[1]]
-    starts = np.cumsum([0, *moves["n_waves"]])
-    result = np.zeros((len(thetas), starts[-1]), np.float32)
+    orders = waves_of(walks)[2]
+    result, starts = np.zeros((len(thetas), len(orders)), np.float32), np.flatnonzero(orders == 1)
     for walk in walks if unit >= 0 else walks[walks["own"] == 0]:
         first = walk["z"] + (unit if walk["own"] else condition) * walk["n_waves"]
         z = thetas[:, first : first + walk["n_waves"]]
-        result[:, starts[walk["move"]] : starts[walk["move"] + 1]] += spreads[:, [walk["kind"]]] * walk["size"] * z
+        result[:, starts[walk["move"]] :][:, : walk["n_waves"]] += spreads[:, [walk["kind"]]] * walk["size"] * z
     return result
 
 

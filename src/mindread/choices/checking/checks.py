@@ -68,7 +68,10 @@ def checks(fit: Draws, left_out: Sequence[LeftOut], convergence: Verdict) -> pd.
         _drift,
         in_order,
         "No change over the trials was found, taking the rows to be in the order in which they were run",
-        "The fit is then a blend of what was held at different times. Fit early and late trials as conditions.",
+        "That is beyond the drift that was fitted, which leaves the noise, β and attention as they are. Fit early and "
+        "late trials as conditions."
+        if fit.roster.timeline
+        else "The fit is then a blend of what was held at different times. Fit it with drift=True (--drift).",
     )
     verdicts["previous"] = _verdict(
         fit,
@@ -76,7 +79,8 @@ def checks(fit: Draws, left_out: Sequence[LeftOut], convergence: Verdict) -> pd.
         _previous,
         in_order,
         "No effect of the previous trial's response or stimuli was found",
-        "The observer has no memory, so it takes this for noise, and its intervals may be too narrow.",
+        "The observer takes this for noise, so its intervals may be too narrow. Give that column to bias_by "
+        '(--bias-by), as "previous:COLUMN" or "recent:COLUMN".',
     )
     if len(fit.participants) > 1:
         remedy = (
@@ -172,7 +176,7 @@ def _divergences(count: int, n_draws: int) -> Verdict:
 
 def _answers(fit: Draws, trials: Trials, left_out: LeftOut) -> Iterator[Answers]:
     space, (person, condition) = fit.setup.space, fit.roster.locate(trials)
-    order = np.lexsort((np.arange(len(trials)) if trials.row is None else trials.row, condition, person))
+    order = np.lexsort((trials.numbers, condition, person))
     edges = [0, *np.flatnonzero(np.diff(person[order]) | np.diff(condition[order])) + 1, len(order)]
     stimuli = space.to_model(stimuli_in(space.features, trials)).reshape(len(trials), -1)
     # Counts that were expanded into trials, and tables sorted by stimulus, say nothing of the order of the trials.

@@ -312,13 +312,24 @@ def simulate(
         generator(seed, "responses", trials.task.name, fingerprint(trials.stimuli)),
         trials.task.is_estimation,
     )
-    chances, response = (
-        rng.random((len(trials), 2 if is_estimation else 1)),
-        np.empty(len(trials), float if is_estimation else int),
-    )
-    for x, rows in parts:
-        response[rows] = setup.responses(x, trials[rows], chances[rows])
-    return replace(trials, response=response, truth=truth)
+    return replace(_answered(setup, parts, trials, rng.random((len(trials), 2 if is_estimation else 1))), truth=truth)
+
+
+def _answered(setup: Setup, parts: "Parts", trials: Trials, chances: np.ndarray) -> Trials:
+    """Where responses depend on earlier ones, the trials are answered again, with the same chances, until none changes.
+
+    Each round settles at least one more trial of each person, and in practice a few rounds settle all.
+    """
+    looks_back = bool(setup.biases) and trials.history is not None and trials.history.has_responses
+    tolerance = 1e-5 * np.ptp(setup.space.bounds[0]) if trials.task.is_estimation else 0
+    for _ in range(len(trials) + 1):
+        before, response = trials.response, np.empty(len(trials), float if trials.task.is_estimation else int)
+        for x, rows in parts:
+            response[rows] = setup.responses(x, trials[rows], chances[rows])
+        trials = trials.answered(response)
+        if not looks_back or (before is not None and np.abs(response - before).max() <= tolerance):
+            break
+    return trials
 
 
 def trials_for(
@@ -378,7 +389,7 @@ def _from_prior(
     priors: Any, trials: Trials, bounds: Any, rng: np.random.Generator, options: dict[str, Any]
 ) -> tuple[Setup, Parts]:
     setup, roster = Setup.of([replace(trials, response=None)], bounds, (), priors, **options), Roster.of([trials])
-    structure = setup.structure(*roster.units, "partial")
+    structure = setup.structure(roster.design, "partial")
     theta, conditions = draw_from_priors(structure.priors, rng, 1), roster.units[1]
     units = groups_of(roster.unit_of(trials))
     return setup, [(observers(setup.layout, structure, theta, conditions[unit], unit)[0], rows) for unit, rows in units]
@@ -386,11 +397,14 @@ def _from_prior(
 
 def _from_fit(fit: Fit, trials: Trials, rng: np.random.Generator) -> tuple[Setup, Parts]:
     """Fitted people share one posterior draw. Each new person has their own."""
-    draw, parts = rng.integers(fit.n_draws), []
+    draw, parts, draws = rng.integers(fit.n_draws), [], dict[int, int]()
     people = Labels.among([trials.participant]).positions(trials.participant, len(trials), "participant")
     for members, rows in fit.members_of(trials):
-        x, is_fitted = fit.mixed(members), len(members) == 1 and members[0][0] == "posterior"
-        parts += [(x[draw if is_fitted else rng.integers(len(x))], rows[own]) for _, own in groups_of(people[rows])]
+        x, is_fitted = fit.mixed(members), len(members) == 1 and members[0].group == "posterior"
+        for person, own in groups_of(people[rows]):
+            if not is_fitted and person not in draws:
+                draws[person] = int(rng.integers(len(x)))
+            parts.append((x[draw if is_fitted else draws[person]], rows[own]))
     return fit.setup, parts
 
 

@@ -27,6 +27,8 @@ class Quantity(NamedTuple):
     """Whether it is positive, and best compared by ratios."""
     period: float = 0.0
     """Of an angle."""
+    term: str = ""
+    """The entry of `bias_by` that it describes, if it does."""
 
 
 class Measure(Protocol):

@@ -4,6 +4,7 @@ import numpy as np
 
 from mindread.choices.measures.base import Quantity, name_of
 from mindread.choices.measures.peaks import task_showing
+from mindread.choices.model.biases import REACH
 from mindread.choices.model.setup import Setup
 from mindread.observer.parameters import POSITIVE
 from mindread.observer.truncation import weighted_points
@@ -48,6 +49,19 @@ class Parameters:
             for at, column in enumerate(columns.T):
                 number = str(at + 1) if len(positions) > 1 else ""
                 add(block.name, block.words, column, which, number, is_scale=block.transform is POSITIVE)
+        for parameter, column in zip(setup.bias_parameters, x[:, layout.of_biases].T, strict=True):
+            quantity = Quantity(
+                parameter.name, parameter.kind, parameter.words, is_scale=parameter.is_scale, term=parameter.term
+            )
+            found[quantity] = parameter.read(column)
+        for bias, (weights, scale) in zip(setup.biases, layout.bias_positions, strict=True):
+            if bias.in_layout.scale == REACH:
+                pulls = bias.pulls(x[:, np.append(weights, scale)], np.linspace(0, 0.5, 101)) * setup.space.range[0]
+                words = f"the largest pull towards the previous {bias.term.column}"
+                largest = pulls[np.arange(len(x)), np.abs(pulls).argmax(axis=1)]
+                found[Quantity(name_of("largest_pull", bias.term.name), "largest_pull", words, term=bias.term.name)] = (
+                    largest
+                )
         for level, label in enumerate(setup.noise_levels):
             covariance = layout.read_mixture(x, layout.noise(level))[2][:, 0]
             for at, feature in enumerate(features):

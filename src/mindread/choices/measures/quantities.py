@@ -11,7 +11,7 @@ from mindread.choices.measures.boundaries import Crossings, Planes, sorting_task
 from mindread.choices.measures.parameters import Parameters, undetermined
 from mindread.choices.measures.peaks import Peaks, task_showing
 from mindread.choices.measures.thresholds import Thresholds
-from mindread.choices.model.draws import Draws, Member
+from mindread.choices.model.draws import Draws, Member, Setting
 from mindread.choices.model.setup import Setup
 from mindread.observer.tasks import COMPARISON
 from mindread.runtime.parallel import generator, thread_map
@@ -60,8 +60,8 @@ class Quantities:
     def of_member(self, member: Member) -> np.ndarray:
         if member in self._kept:
             return self._kept[member]
-        values = self(self.fit.observers(member, self.fit.n_summarised(member)), self.fit.condition_of(member))
-        if member[0] == "population" or self.fit.population is None:  # others are wanted once
+        values = self(self.fit.observers(member, self.fit.n_summarised(member)), member.condition)
+        if member.group == "population" or self.fit.population is None:  # others are wanted once
             self._kept[member] = values
         return values
 
@@ -70,27 +70,28 @@ class Quantities:
         """(unit, 4, quantity) the median, 90% interval and probability for each person in each condition they met."""
         roster = self.fit.roster
 
-        def summarise(unit: tuple[int, int]) -> np.ndarray:
-            draws = self.of_member(("posterior", roster.index(*unit)))
+        def summarise(unit: list[int]) -> np.ndarray:
+            draws = self.of_member(Member("posterior", unit[0], unit[1], self.fit.setting))
             probability = (~np.isnan(draws)).mean(axis=0)
             return np.vstack(
                 [np.where(probability >= LIKELY, quantiles(draws, [0.5, 0.05, 0.95]), np.nan), probability]
             )
 
-        return np.array(thread_map(summarise, list(zip(*np.nonzero(roster.counts), strict=True)), self.fit.n_jobs))
+        return np.array(thread_map(summarise, np.argwhere(roster.counts).tolist(), self.fit.n_jobs))
 
-    def draws(self, participant: Any, condition: Any) -> tuple[np.ndarray, np.ndarray]:
+    def draws(self, participant: Any, condition: Any, setting: Setting | None = None) -> tuple[np.ndarray, np.ndarray]:
         """(draw, quantity), and the probability (quantity,) that its peak or boundary exists."""
         fit = self.fit
         members = fit.members(*fit.locate(participant, condition))
-        each = dict(zip(members, thread_map(self.of_member, members, fit.n_jobs), strict=True))
+        moved = [member._replace(setting=setting or member.setting) for member in members]
+        each = dict(zip(members, thread_map(self.of_member, moved, fit.n_jobs), strict=True))
         probability = np.mean([(~np.isnan(values)).mean(axis=0) for values in each.values()], axis=0)
         periods = np.array([quantity.period for quantity in self.listed])
         first = quantiles(each[members[0]], [0.5])[0]
 
         def values(member: Member) -> np.ndarray:
             found = each[member]
-            if fit.condition_of(member) != fit.condition_of(members[0]) or fit.setup.space.circular:
+            if member.condition != members[0].condition or fit.setup.space.circular:
                 found = found - whole_turns(quantiles(found, [0.5])[0] - first, periods)
             return np.resize(found, (_N_BOOTSTRAPS, len(periods))) if fit.is_apart and participant is None else found
 
@@ -98,7 +99,7 @@ class Quantities:
 
     def prior(self, member: Member) -> np.ndarray:
         """(draw, quantity) before the data, with landmarks looked for where this observer has them."""
-        like, condition = self.fit.observers(member, self.fit.n_summarised(member)), self.fit.condition_of(member)
+        like, condition = self.fit.observers(member, self.fit.n_summarised(member)), member.condition
         return np.hstack([measure(self.fit.setup, self._prior, condition, like) for measure in self.measures])
 
 

@@ -48,9 +48,15 @@ def by_participant(quantities: Quantities) -> pd.DataFrame:
     labels = {"participant": np.array(roster.participants, object)[person]}
     if fit.conditions:
         labels["condition"] = np.array(roster.conditions, object)[condition]
+    design = {covariate.name: covariate.values[person] for covariate in roster.covariates}
+    if len(roster.factors.names) > 1:
+        factors = zip(roster.factors.names, roster.factors.levels, roster.factors.table[condition].T, strict=True)
+        design = {name: np.array(levels, object)[at] for name, levels, at in factors} | design
     columns = [*quantities.names, *(f"probability_of_{landmark}" for landmark in quantities.landmarks)]
     medians, probability = quantities.of_people[:, 0], quantities.of_people[:, 3, list(quantities.landmarks.values())]
     values = pd.DataFrame(np.hstack([medians, probability]), columns=columns)
+    taken = {*labels, "n_trials", *columns}
+    labels |= {f"{name}_given" if name in taken else name: column for name, column in design.items()}
     return pd.concat([pd.DataFrame(labels | {"n_trials": roster.counts[person, condition]}), values], axis=1)
 
 
@@ -75,7 +81,7 @@ def peaks(quantities: Quantities, of: Any, participant: Any, condition: Any) -> 
         found = measure.find(fit.setup, fit.observers(members[0], fit.n_summarised(members[0])))
         draws, probability = measure.in_user_units(found.places), np.repeat(found.probability, len(features))
     else:
-        order = np.argsort(-measure.template[fit.condition_of(members[0]), :, -1], kind="stable")
+        order = np.argsort(-measure.template[members[0].condition, :, -1], kind="stable")
         columns = quantities.names.get_indexer([it.name for it in measure.quantities if it.kind == "peak"])
         columns = columns.reshape(len(order), -1)[order].ravel()
         draws, probability = (each[..., columns] for each in quantities.draws(participant, condition))

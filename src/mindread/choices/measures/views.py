@@ -56,8 +56,8 @@ def sorted_trials(fit: Fit, participant: Any, condition: Any, level: str | None)
         if setup.task_number(trials.task) == sorting_task(setup):
             (people, conditions), order = fit.roster.locate(trials), setup.response_order(trials.task)
             levels = setup.levels_of(trials)[:, 0]
-            is_kept = np.ones(len(trials), bool)
-            for column, wanted in ((people, person), (conditions, met), (levels, setup.noise_levels.find(level))):
+            is_kept = np.isin(conditions, met)
+            for column, wanted in ((people, person), (levels, setup.noise_levels.find(level))):
                 if wanted is not None:
                     is_kept &= column == wanted
             stimuli, responses = stimuli_in(setup.space.features, trials)[:, 0], np.array(order)[trials.response]
@@ -151,7 +151,7 @@ def left_out_of(fit: Fit, kind: str, participant: Any, condition: Any) -> tuple[
     for trials, left_out in zip(fit.trials, fit.left_out_predictions, strict=True):
         if trials.task.kind == kind:
             people, conditions = fit.roster.locate(trials)
-            is_kept = ((people == person) | (person is None)) & ((conditions == met) | (met is None))
+            is_kept = ((people == person) | (person is None)) & np.isin(conditions, met)
             columns = (
                 trials.stimuli[:, :, 0],
                 np.asarray(trials.response),

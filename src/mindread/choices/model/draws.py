@@ -1,26 +1,44 @@
 """The draws of a fit, and which of them answer for a given person, condition or trial."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from mindread.choices.arguments import Label
-from mindread.choices.model.labels import groups_of
-from mindread.choices.model.parameters import coordinates
+from mindread.choices.arguments import Condition, Label
+from mindread.choices.model.factors import ANY
+from mindread.choices.model.labels import Labels, groups_of
+from mindread.choices.model.parameters import coordinates, thinned
 from mindread.choices.model.roster import Roster
 from mindread.choices.model.setup import Setup
 from mindread.choices.trials import Trials
+from mindread.files.cells import quoted
 from mindread.observer.tasks import resolve_task
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator, stop_if_interrupted, thread_map
 
 _TRIALS_AT_ONCE = 1024
-Member = tuple[str, tuple[int, ...]]
-"""A group of the fit, and a position within it."""
+
+
+class Setting(NamedTuple):
+    """What else an observer depends on. By default the covariates and the trials are averaged over."""
+
+    covariates: tuple[float, ...] = ()
+    """Standardised. A fitted person has their own."""
+    stretch: int | None = None
+
+
+class Member(NamedTuple):
+    """A stored observer."""
+
+    group: str
+    person: int | None
+    condition: int
+    setting: Setting = Setting()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +48,7 @@ class Draws:
     groups: dict[str, xr.Dataset]
     settings: dict[str, Any]
     n_jobs: int | None = None
+    setting: Setting = field(default=Setting(), kw_only=True)
 
     @property
     def posterior(self) -> xr.Dataset:
@@ -43,7 +62,7 @@ class Draws:
 
     @cached_property
     def roster(self) -> Roster:
-        return Roster.of(self.trials)
+        return Roster.of(self.trials, self.settings.get("drift", False))
 
     @property
     def participants(self) -> list[str]:
@@ -76,20 +95,50 @@ class Draws:
         counts = self.groups["diagnostics"].get("n_divergent")
         return None if counts is None else int(counts.sum() if self.is_apart else counts[0])
 
+    @property
+    def whole(self) -> Self:
+        """The fit that this is one setting of."""
+        return self if self.setting == Setting() else replace(self, setting=Setting())
+
+    def setting_at(self, covariates: Mapping[str, object] | None, trial: object) -> Setting:
+        """This fit's setting, changed by what is given."""
+        roster, setting = self.roster, self.setting
+        if covariates is not None:
+            if not isinstance(covariates, Mapping) or any(map(np.ndim, covariates.values())):  # type: ignore[arg-type]
+                raise MindreadError(f'covariates is {quoted(covariates)}. Give one value for each, like {{"age": 40}}.')
+            for name in covariates:
+                Labels(each.name for each in roster.covariates).position(name, "covariate")
+            setting = setting._replace(covariates=tuple(roster.covariates.codes(covariates, 1)[0].tolist()))
+        if trial is not None:
+            if roster.timeline is None:
+                raise MindreadError("This fit is the same on every trial. To let it change, fit with drift=True.")
+            setting = setting._replace(stretch=roster.timeline.stretch_of(trial))
+        return setting
+
     def observers(self, member: Member, n_draws: int | None = None) -> np.ndarray:
         """(draw, coordinate), evenly thinned to at most `n_draws`."""
-        return coordinates(self.setup, self.groups[member[0]], member[1], n_draws)
+        roster, (name, person, condition, (covariates, stretch)) = self.roster, member
+        if person is not None:
+            index = roster.index(person, condition)
+        else:
+            index = (condition,) if any(roster.conditions) else ()
+        group = self.groups[name]
+        x = coordinates(self.setup, group, index, n_draws)
+        if covariates and person is None:
+            x += np.array(covariates) @ thinned(self.groups["population"].variables["slope"].values, (), n_draws)
+        if roster.timeline is not None:
+            first, count, wave = (group.variables[f"drift_{it}"].values for it in ("coordinate", "count", "wave"))
+            offsets = np.arange(x.shape[1]) - first[:, None]
+            codes = roster.timeline.waves(person, condition, stretch)[wave - 1, None]
+            moved = (offsets >= 0) & (offsets < count[:, None])
+            x += thinned(group.variables["drift"].values, index, n_draws) @ (codes * moved)
+        return x
 
     def n_summarised(self, member: Member) -> int:
         """How many draws a summary takes of this observer: fewer of each among many people."""
-        return 2000 if member[0] == "population" else int(np.clip(8000 // len(self.roster.units[0]), 200, 2000))
-
-    def condition_of(self, member: Member) -> int:
-        if not any(self.roster.conditions):
-            return 0
-        if member[0] != "posterior" or self.roster.is_crossed:
-            return member[1][-1]
-        return int(self.roster.counts[member[1][0] if member[1] else 0].argmax())
+        if member.group == "population":
+            return 2000
+        return int(np.clip(8000 // len(self.roster.units[0]), 200, 2000))
 
     def conditions_of(self, participant: Label | None) -> list[str | None]:
         """The conditions that this person met, or all of them. A study without any has one, which is None."""
@@ -97,48 +146,58 @@ class Draws:
         met = [name for at, name in enumerate(self.conditions) if person is None or self.roster.counts[person, at]]
         return list(met) or [None]
 
-    def locate(self, participant: Label | None, condition: Label | None) -> tuple[int | None, int | None]:
-        roster = self.roster
+    def locate(self, participant: Label | None, condition: Condition | None) -> tuple[int | None, tuple[int, ...]]:
+        """The person, if one is named, and the conditions that are meant."""
+        roster, factors = self.roster, self.roster.factors
         person = None if participant is None else roster.participants.position(participant, "participant")
-        level = None if condition is None else roster.conditions.position(condition, "condition")
-        if person is not None and level is not None and not (roster.is_crossed or roster.counts[person, level]):
+        cells = factors.matching(np.array(ANY) if condition is None else factors.parse(condition))
+        if person is not None and not roster.is_unit[person, list(cells)].any():
             raise MindreadError(f'Participant "{participant}" was not in condition "{condition}".')
-        return person, level
+        if person is not None and self.setting.covariates:
+            raise MindreadError("A participant has their own covariates. Give either participant or covariates.")
+        return person, cells
 
-    def members(self, person: int | None, condition: int | None, group: str = "population") -> list[Member]:
-        """The stored observers whose average answers for this person and condition. Someone else comes from `group`."""
-        roster = self.roster
-        counts = roster.counts * (np.arange(len(roster.conditions)) == condition if condition is not None else 1)
-        if person is not None and (counts[person].any() or roster.is_crossed):
-            met = np.flatnonzero(counts[person]).tolist() if condition is None else [condition]
-            return [("posterior", roster.index(person, at)) for at in met]
+    def members(
+        self, person: int | None, conditions: int | Sequence[int] | None, group: str = "population"
+    ) -> list[Member]:
+        """The stored observers whose average answers for this person and these conditions.
+
+        Someone else comes from `group`. A person's conditions are those that they met, if they met any of them.
+        """
+        roster, cells = self.roster, np.arange(len(self.roster.conditions))
+        cells = cells if conditions is None else np.atleast_1d(conditions)
+        if person is not None and roster.is_unit[person, cells].any():
+            is_met = roster.counts[person, cells] > 0
+            own = cells[is_met if is_met.any() else roster.is_unit[person, cells]]
+            return [Member("posterior", person, at, self.setting) for at in own.tolist()]
         if group in self.groups:
-            return [(group, (at,) * any(roster.conditions)) for at in np.flatnonzero(counts.any(axis=0)).tolist()]
-        return [("posterior", roster.index(*unit)) for unit in zip(*np.nonzero(counts), strict=True)]
+            return [Member(group, None, at, self.setting) for at in cells.tolist()]
+        units = np.argwhere(roster.counts[:, cells]).tolist()
+        return [Member("posterior", who, int(cells[at]), self.setting) for who, at in units]
 
     def average(
         self,
         function: Callable[[np.ndarray], np.ndarray],
         participant: Label | None,
-        condition: Label | None,
+        condition: Condition | None,
         n_draws: int | None = None,
     ) -> np.ndarray:
         """Draws (draw, value) of a function of observers."""
         return self.combine(lambda member: function(self.observers(member, n_draws)), participant, condition)
 
     def combine(
-        self, draws_of: Callable[[Member], np.ndarray], participant: Label | None, condition: Label | None
+        self, draws_of: Callable[[Member], np.ndarray], participant: Label | None, condition: Condition | None
     ) -> np.ndarray:
         """The average of some members' draws (draw, value). People fitted apart get a Bayesian bootstrap's weights."""
-        person, level = self.locate(participant, condition)
-        total, weight, members = np.zeros(1), np.zeros(1), self.members(person, level)
+        person, cells = self.locate(participant, condition)
+        total, weight, members = np.zeros(1), np.zeros(1), self.members(person, cells)
         for member in members:
             stop_if_interrupted()
             values, share = draws_of(member), np.ones((1, 1))
             if len(members) == 1:
                 return values
-            if member[0] == "posterior" and person is None and self.participants:
-                share = generator(self.settings["seed"], "bootstrap", member[1][0]).exponential(size=(len(values), 1))
+            if member.person is not None and person is None and self.participants:
+                share = generator(self.settings["seed"], "bootstrap", member.person).exponential(size=(len(values), 1))
             total, weight = total + share * np.nan_to_num(values), weight + share * ~np.isnan(values)
         return np.divide(total, weight, out=np.full_like(total, np.nan), where=weight > 0)
 
@@ -177,17 +236,40 @@ class Draws:
     def members_of(self, trials: Trials) -> list[tuple[list[Member], np.ndarray]]:
         """The trials in sets that the same observers answer for."""
         roster, n = self.roster, len(trials)
-        person, level = np.zeros(n, int) - (len(roster.participants) > 1), np.full(n, -1)
+        person = np.full(n, -1 if len(roster.participants) > 1 else 0)
         if trials.participant is not None and len(roster.participants) > 1:
             found = {name: roster.participants.find(name) for name in dict.fromkeys(trials.participant)}
             person = np.array([-1 if found[name] is None else found[name] for name in trials.participant], int)
-        if trials.condition is not None and self.conditions:
-            level = roster.conditions.positions(trials.condition, n, "condition")
+        levels = roster.factors.locate(trials)
+        sizes = np.array([len(roster.participants), *roster.factors.shape]) + 1
         sets = []
-        for _, rows in groups_of(person * (len(roster.conditions) + 1) + level):
-            who, where = (int(at) if at >= 0 else None for at in (person[rows[0]], level[rows[0]]))
-            sets.append((self.members(who, where, "new_participant"), rows))
+        for _, rows in groups_of(np.ravel_multi_index((person + 1, *(levels.T + 1)), tuple(sizes))):
+            who = int(person[rows[0]]) if person[rows[0]] >= 0 else None
+            members = self.members(who, roster.factors.matching(levels[rows[0]]), "new_participant")
+            if not roster.covariates and roster.timeline is None:
+                sets.append((members, rows))
+                continue
+            for setting, own in self._settings(trials[rows], members[0] if who is not None else None):
+                sets.append(([member._replace(setting=setting) for member in members], rows[own]))
         return sets
+
+    def _settings(self, trials: Trials, fitted: Member | None) -> Iterator[tuple[Setting, np.ndarray]]:
+        """Each setting among the trials of one fitted person or of new people, with the positions that have it."""
+        roster, timeline, n = self.roster, self.roster.timeline, len(trials)
+        codes = np.tile(self.setting.covariates, (n, 1))
+        if trials.covariates and not self.setting.covariates:
+            codes = roster.covariates.codes(trials.covariates, n)
+        stretches = np.full(n, -1 if self.setting.stretch is None else self.setting.stretch)
+        if timeline is not None and self.setting.stretch is None:
+            if fitted and fitted.person is not None and roster.counts[fitted.person, fitted.condition]:
+                starts = timeline.starts[fitted.person, fitted.condition]
+            else:
+                people = np.zeros(n) if trials.participant is None else trials.participant
+                starts = pd.Series(trials.numbers).groupby(people).transform("min").to_numpy()
+            stretches = timeline.stretch_at(trials.numbers - starts)
+        for _, own in groups_of(np.unique(np.column_stack([codes, stretches]), axis=0, return_inverse=True)[1]):
+            stretch = int(stretches[own[0]])
+            yield Setting(tuple(codes[own[0]].tolist()), stretch if stretch >= 0 else None), own
 
     def mixed(self, members: Sequence[Member], n_draws: int | None = None) -> np.ndarray:
         """Draws that take the members in turn."""

@@ -12,6 +12,7 @@ import xarray as xr
 from mindread.choices.model.setup import Setup
 from mindread.observer.parameters import ENCODING_WEIGHTS, N_WAVES, SIMPLEX
 
+_BIASES = "bias_by"
 _MATRIX = ("feature", "other_feature")
 _OF_MIXTURES = {
     "noise_covariance": ("noise_level", *_MATRIX),
@@ -39,6 +40,8 @@ def describe(setup: Setup, x: np.ndarray, dimensions: Sequence[str]) -> xr.Datas
                 here[block.name][..., task, : found.shape[-1]] = found
             else:
                 here[block.name][..., task] = found
+        for position, parameter in enumerate(setup.bias_parameters):
+            here[_BIASES][..., position] = parameter.read(values[..., layout.of_biases.start + position])
         for level in range(layout.n_noise_levels):
             covariance = layout.read_mixture(values, layout.noise(level))[2]
             here["noise_covariance"][..., level, :, :] = covariance[..., 0, :, :] * squares
@@ -56,18 +59,17 @@ def coordinates(
     """The inverse of `describe`, as (draw, coordinate), at this position along the axes that follow chain and draw."""
     layout, space, implicit, arrays = setup.layout, setup.space, _implicit(setup), {}
     for name, axes in _dimensions(setup).items():
-        values = np.moveaxis(parameters.variables[name].values, range(2, 2 + len(at)), range(len(at)))[at]
-        n_stored = len(values) * values.shape[1]
-        kept = np.linspace(0, n_stored, min(n_draws or n_stored, n_stored), endpoint=False).astype(int)
-        values = values[np.divmod(kept, values.shape[1])].astype(float)
+        values = thinned(parameters.variables[name].values, at, n_draws)
         arrays[name] = np.expand_dims(values, [1 + at for at, axis in enumerate(axes) if axis in implicit])
-    x, squares = np.zeros((len(kept), layout.size)), np.outer(space.range, space.range)
+    x, squares = np.zeros((len(values), layout.size)), np.outer(space.range, space.range)
     for block, task, positions in layout.slots:
         values = (arrays[block.name] if task is None else arrays[block.name][:, task]) / block.unit(space.range)
         if block.transform is SIMPLEX:
             values = np.append(values, 1 - values, axis=-1) if block.axis in implicit else values
             values = np.clip(values[:, : len(positions) + 1], 1e-16, 1)
         x[:, positions] = block.write(values)
+    for position, parameter in enumerate(setup.bias_parameters):
+        x[:, layout.of_biases.start + position] = parameter.write(arrays[_BIASES][:, position])
     for level in range(layout.n_noise_levels):
         layout.write_mixture(x, layout.noise(level), 1, 0, arrays["noise_covariance"][:, level, None] / squares)
     for mixture, n in enumerate(layout.components):
@@ -78,25 +80,40 @@ def coordinates(
     return x
 
 
+def thinned(values: np.ndarray, at: tuple[int, ...], n_draws: int | None) -> np.ndarray:
+    """At most n evenly spaced draws (draw, ...) of (chain, draw, ...), at this position along the axes that follow."""
+    values = np.moveaxis(values, range(2, 2 + len(at)), range(len(at)))[at]
+    n_stored = len(values) * values.shape[1]
+    kept = np.linspace(0, n_stored, min(n_draws or n_stored, n_stored), endpoint=False).astype(int)
+    return values[np.divmod(kept, values.shape[1])].astype(float)
+
+
 def _dimensions(setup: Setup) -> dict[str, tuple[str, ...]]:
     blocks = {}
     for block, task, _ in setup.layout.slots:
         own = (block.axis,) if block.axis else ()
         blocks[block.name] = own if task is None else ("task", *own)
+    if setup.biases:
+        blocks[_BIASES] = ("bias",)
     return blocks | _OF_MIXTURES
 
 
 def _coords(setup: Setup) -> dict[str, list]:
     waves = {ENCODING_WEIGHTS.axis: list(range(1, N_WAVES + 1))} if setup.perception.encoding == "free" else {}
-    return waves | {
-        "task": list(setup.task_labels),
-        "hypothesis": list(range(1, max(setup.layout.responses) + 1)),
-        "noise_level": list(setup.noise_levels),
-        "distribution": list(setup.distributions),
-        "component": list(range(1, max(setup.layout.components, default=0) + 1)),
-        "feature": list(setup.space.features),
-        "other_feature": list(setup.space.features),
-    }
+    biases = {"bias": [parameter.name for parameter in setup.bias_parameters]} if setup.biases else {}
+    return (
+        waves
+        | biases
+        | {
+            "task": list(setup.task_labels),
+            "hypothesis": list(range(1, max(setup.layout.responses) + 1)),
+            "noise_level": list(setup.noise_levels),
+            "distribution": list(setup.distributions),
+            "component": list(range(1, max(setup.layout.components, default=0) + 1)),
+            "feature": list(setup.space.features),
+            "other_feature": list(setup.space.features),
+        }
+    )
 
 
 def _implicit(setup: Setup) -> list[str]:

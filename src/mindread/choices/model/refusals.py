@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 from mindread.choices.trials import Trials
 from mindread.files.cells import key, listed, quoted
@@ -76,6 +77,33 @@ def check_options(tasks: Sequence[Task], perception: Perception) -> None:
         raise MindreadError(f"In {tasks[0].name} the percept is always noisy. Leave percept out.")
     if perception.rule != "mean" and all(task.kind == CHOICE for task in tasks):
         raise MindreadError(f'rule "{perception.rule}" is for estimation and comparison, not {tasks[0].name}.')
+
+
+def check_design(sets: Sequence[Trials], pooling: str, drift: object) -> None:
+    if not isinstance(drift, bool | np.bool_):
+        raise MindreadError(f"drift is {drift!r}. Give True or False.")
+    if pooling == "none" and any(trials.covariates for trials in sets):
+        raise MindreadError('Covariates describe how people differ, so they need pooling "partial" or "complete".')
+    for trials in sets:
+        looks_back = trials.history is not None and any(term.when for term in trials.history.terms)
+        if drift and trials.reading.get("counts"):
+            raise MindreadError("Counts have no order, so they can show no drift. Give a row for each trial.")
+        if (drift or looks_back) and _is_sorted(trials):
+            raise MindreadError(
+                f"The trials are sorted by {trials.features[0]}, so their order is not the one in which they were run, "
+                f"which {'drift' if drift else 'bias_by'} needs. Name the column that numbers them with --trial."
+            )
+
+
+def _is_sorted(trials: Trials) -> bool:
+    """Whether the first feature only rises, or only falls, and no column says that it was really shown so."""
+    if trials.reading.get("trial"):
+        return False
+    people = np.zeros(len(trials)) if trials.participant is None else trials.participant
+    order = np.lexsort((trials.numbers, pd.factorize(people)[0]))
+    steps = np.diff(trials.stimuli[order, 0, 0])[people[order][1:] == people[order][:-1]]
+    rises, falls = (steps > 0).sum(), (steps < 0).sum()
+    return bool(rises + falls >= 3 and len(steps) >= 20 and min(rises, falls) == 0)
 
 
 def check_keys(sets: Sequence[Trials], stimuli: Sequence[np.ndarray]) -> None:

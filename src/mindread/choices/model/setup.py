@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mindread.choices.model import estimates
+from mindread.choices.model.biases import Bias, BiasParameter, biases_of
 from mindread.choices.model.labels import Labels, groups_of
 from mindread.choices.model.refusals import (
     check_bounds,
@@ -35,7 +36,7 @@ from mindread.runtime.errors import MindreadError
 
 MAX_RESPONSES = 32
 MAX_LEVELS = 64
-"""Of conditions, and of noise."""
+"""Of noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,7 @@ class Setup:
     """The step to which estimates were rounded, in the model's units."""
     is_blind: bool = False
     """Whether the trials say nothing of P, since all are comparisons with equal noise on both sides."""
+    biases: tuple[Bias, ...] = ()
 
     def __post_init__(self) -> None:
         check_tasks(self.tasks, self.space, self.perception)
@@ -112,7 +114,8 @@ class Setup:
             rounding,
         )
         is_blind = all(it.task.kind == COMPARISON and not np.ptp(setup.levels_of(it), axis=1).any() for it in sets)
-        return replace(setup, is_blind=is_blind)
+        biases = biases_of(sets, [setup.task_number(trials.task) for trials in sets], space)
+        return replace(setup, is_blind=is_blind, biases=biases)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -124,7 +127,23 @@ class Setup:
         sizes, responses = self.priors.sizes(self.distributions), tuple(task.n_responses for task in self.tasks)
         kinds, circular = tuple(task.kind for task in self.tasks), np.flatnonzero(self.space.is_circular)
         n_features, n_levels = len(self.space.features), len(self.noise_levels)
-        return Layout(n_features, sizes, n_levels, responses, kinds, self.perception, tuple(circular.tolist()))
+        biases = tuple(bias.in_layout for bias in self.biases)
+        return Layout(n_features, sizes, n_levels, responses, kinds, self.perception, tuple(circular.tolist()), biases)
+
+    @cached_property
+    def bias_parameters(self) -> list[BiasParameter]:
+        """One for each of the coordinates `layout.of_biases`."""
+        is_one_task = len({bias.number for bias in self.biases}) == 1
+        return [
+            it for bias in self.biases for it in bias.parameters("" if is_one_task else self.task_labels[bias.number])
+        ]
+
+    def bias_columns(self, trials: Trials) -> list[np.ndarray]:
+        """(trial, column, power) for each of the task's terms. Trials without any history have no such bias."""
+        number, order = _match(self.tasks, trials.task) or (0, [])
+        own = [bias for bias in self.biases if bias.number == number and trials.history is not None]
+        stimuli = self.space.to_model(stimuli_in(self.space.features, trials)) if own else np.zeros(0)
+        return [bias.columns(trials, stimuli, order) for bias in own]
 
     @cached_property
     def prior_table(self) -> np.ndarray:
@@ -144,11 +163,10 @@ class Setup:
     def draw_from_prior(self, rng: np.random.Generator, n: int) -> np.ndarray:
         return draw_from_priors(self.prior_table, rng, n)
 
-    def structure(self, person: np.ndarray, condition: np.ndarray, pooling: str) -> Structure:
+    def structure(self, units: Units, pooling: str) -> Structure:
         """The hierarchy over these units. Noise varies only where choices can tell it from a distribution's width."""
         noise_varies = self.determines_noise or len(self.noise_levels) > 1 or self.perception.percept == "noisy"
         is_partial = pooling != "complete" and not self.is_blind
-        units = Units(person, condition, {"": condition.max() + 1}, np.zeros((person.max() + 1, 0)))
         return build(self.layout, self.prior_table, units, is_partial, noise_varies)
 
     def mixture(self, name: Any) -> int:
@@ -191,9 +209,11 @@ class Setup:
             response = np.array(order)[trials.response]
         codes = levels[:, 0] if np.ndim(trials.noise_level) < 2 else np.unique(levels, axis=0, return_inverse=True)[1]  # type: ignore[arg-type]
         scale, parts = (self.rounding, self.space.range[0] if self.space.log_scale else 0.0), []
+        columns = [each.reshape(len(trials), -1) for each in self.bias_columns(trials)]
         for _, rows in groups_of(codes):
             answers, level = None if response is None else response[rows], tuple(levels[rows[0]].tolist())
-            parts.append((rows, Batch(task, stimuli[rows], answers, mixtures, number, level, unit[rows], *scale)))
+            bias = np.hstack([each[rows] for each in columns]) if columns else None
+            parts.append((rows, Batch(task, stimuli[rows], answers, mixtures, number, level, unit[rows], *scale, bias)))
         return parts
 
     def including(self, x: np.ndarray, task: Task) -> tuple["Setup", np.ndarray, int]:

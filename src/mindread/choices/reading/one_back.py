@@ -1,4 +1,4 @@
-"""Which stimulus came before each one-back trial."""
+"""The order in which trials were shown, and which stimulus came before each one-back trial."""
 
 from typing import NamedTuple
 
@@ -15,20 +15,38 @@ class Order(NamedTuple):
     participant: str | None
     block: str | None
     trial: str | None
+    session: str | None = None
 
 
-def pair_with_previous(
-    whole: Table, selected: Table, usable: Table, columns: StimulusColumns, answered: np.ndarray, order: Order
-) -> tuple[Table, np.ndarray]:
-    """The usable rows that have a previous stimulus, and their (previous, current) pairs.
+class Shown(NamedTuple):
+    """Every trial of a table, in order. One that timed out, or that `where` did not select, was still seen."""
 
-    The sequence comes from the `whole` table: a trial that timed out, or that `where` did not select, was still seen.
-    """
-    seen = columns.values(whole, strict=False)[:, 0]
-    person, block, trial = (_codes(whole, column) for column in order)
+    rows: np.ndarray
+    trial_of: np.ndarray
+    """For each row of the table that is among `rows`."""
+    is_first: np.ndarray
+    """For each trial, whether a sequence restarts with it."""
+
+    @classmethod
+    def each_row(cls, n_rows: int) -> "Shown":
+        """For where the order does not matter."""
+        return cls(np.arange(n_rows), np.arange(n_rows), np.ones(n_rows, bool))
+
+
+def shown_trials(
+    whole: Table, selected: Table, columns: StimulusColumns, answered: np.ndarray, order: Order, by_number: bool
+) -> Shown:
+    """Trials are taken as the rows come or, if each has one row and a number of its own, `by_number`."""
+    seen = columns.values(whole, strict=False).reshape(len(whole), -1)
+    person, block, trial, session = (_codes(whole, column) for column in order)
     rows = np.flatnonzero(answered | columns.shown(whole) | whole.damaged)
     rows = rows[np.lexsort((person[rows], whole.origin[rows]))]
-    restarts = _changes(whole.origin[rows]) | _changes(person[rows]) | _changes(block[rows])
+    if order.trial is not None and by_number:
+        keys = np.array([whole.numbers(order.trial, strict=False), block, session, person, whole.origin])[:, rows]
+        ranks = np.lexsort(keys)
+        if np.isfinite(keys).all() and _changes(keys.T[ranks]).all():
+            rows = rows[ranks]
+    restarts = _changes(np.column_stack([whole.origin, person, block, session])[rows])
     if order.trial is not None:
         starts = restarts | _changes(trial[rows])
     else:
@@ -38,17 +56,21 @@ def pair_with_previous(
         for file in np.split(np.arange(len(rows)), edges[1:]) if len(rows) else ():
             name = whole.origins[whole.origin[rows[file[0]]]].name
             starts[file] |= _repeats(name, starts[file], answered[rows[file]], wanted[file])
-
-    number = np.cumsum(starts) - 1
-    known = np.isfinite(seen[rows]).all(axis=1)
-    stimulus = np.full((starts.sum(), seen.shape[1]), np.nan)
-    stimulus[number[known]] = seen[rows[known]]
     trial_of = np.zeros(len(whole), int)
-    trial_of[rows] = number
+    trial_of[rows] = np.cumsum(starts) - 1
+    return Shown(rows, trial_of, restarts[starts])
+
+
+def pair_with_previous(whole: Table, usable: Table, columns: StimulusColumns, shown: Shown) -> tuple[Table, np.ndarray]:
+    """The usable rows that have a previous stimulus, and their (previous, current) pairs."""
+    seen, trial_of = columns.values(whole, strict=False)[:, 0], shown.trial_of
+    known = shown.rows[np.isfinite(seen[shown.rows]).all(axis=1)]
+    stimulus = np.full((len(shown.is_first), seen.shape[1]), np.nan)
+    stimulus[trial_of[known]] = seen[known]
 
     last = len(usable) - 1 - np.unique(trial_of[usable.row][::-1], return_index=True)[1]
     usable = usable.keep(np.isin(np.arange(len(usable)), last), "another row of the same trial")
-    usable = usable.keep(~restarts[starts][trial_of[usable.row]], "no previous stimulus")
+    usable = usable.keep(~shown.is_first[trial_of[usable.row]], "no previous stimulus")
     usable = usable.keep(np.isfinite(stimulus[trial_of[usable.row] - 1, 0]), "the previous stimulus is unknown")
     return usable, np.stack([stimulus[trial_of[usable.row] - 1], seen[usable.row]], axis=1)
 

@@ -6,8 +6,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mindread.choices.history import NOW, RESPONSE, STIMULUS, Term
+from mindread.choices.reading.design import (
+    MAX_COVARIATES,
+    MAX_FACTORS,
+    bias_terms,
+    distinct,
+    is_absent,
+    order_of,
+    person_values,
+    read_history,
+    trial_numbers,
+    with_roles,
+)
 from mindread.choices.reading.noise import noise_columns, noise_entries, noise_labels
-from mindread.choices.reading.one_back import Order, pair_with_previous
+from mindread.choices.reading.one_back import Order, Shown, pair_with_previous, shown_trials
 from mindread.choices.reading.responses import (
     NONE,
     TIE,
@@ -22,7 +35,7 @@ from mindread.choices.reading.responses import (
 )
 from mindread.choices.reading.stimuli import Columns, StimulusColumns, listify, stimulus_entries
 from mindread.choices.trials import Trials
-from mindread.files.cells import listed, quoted
+from mindread.files.cells import key, listed, quoted
 from mindread.files.codes import Missing
 from mindread.files.join import Join, Joined, read_to_join, source_name
 from mindread.files.reader import Source, read_table
@@ -45,7 +58,9 @@ def read_trials(
     responses: Sequence[object] | None = None,
     *,
     participant: str | None = None,
-    condition: str | None = None,
+    condition: Columns | None = None,
+    covariates: Columns | None = None,
+    bias_by: Columns | None = None,
     block: str | None = None,
     trial: str | None = None,
     noise_by: str | Sequence[str] | None = None,
@@ -90,12 +105,18 @@ def read_trials(
         lack of a key press as "none". Leave this out in estimation, or if the column repeats the chosen stimulus.
     participant : str, optional
         The column of people's IDs. If there are several files and you name none, each file is a person.
-    condition : str, optional
-        The column of conditions or groups to contrast.
+    condition : str or list of str, optional
+        The column of conditions or groups to contrast. Several columns are crossed, with main effects and interactions.
+    covariates : str or list of str, optional
+        Columns with one value for each person, such as age, whose effects to estimate.
+    bias_by : str or list of str, optional
+        Columns that may bias the response on a trial. "previous:COL" is the column on the trial before, and
+        "recent:COL" is its average over earlier trials, with a memory that is learned for each person.
     block : str, optional
-        For one-back: the column of blocks. A stimulus is paired only with the one before it in the same block.
+        The column of blocks. One-back pairs, and the history in `bias_by`, stay inside a block.
     trial : str, optional
-        For one-back: the column of trial numbers. Neighbouring rows with the same number are one trial.
+        The column of trial numbers, for one-back, history and drift. Neighbouring rows with the same number are one
+        trial. Without it, trials are counted in the order of the rows.
     noise_by : str or list of str, optional
         A column, such as contrast, whose levels each have their own sensory noise. If the stimuli of a trial differ in
         noise, give a column or the name of a level for each stimulus.
@@ -122,8 +143,8 @@ def read_trials(
     total : str, optional
         The column with each row's number of trials. It replaces the last of the `counts`.
     join : path, DataFrame or a list of them, optional
-        A table with a row for each person, matched by `participant`. Then `condition`, `noise_by`, `where` and `keys`
-        may name its columns.
+        A table with a row for each person, matched by `participant`. Then `condition`, `covariates`, `noise_by`,
+        `where` and `keys` may name its columns.
     missing : number, str, list or dict, optional
         Codes for missing values, such as -999. "age=99" is a code in one column only, and "not 999" says that 999 is a
         real value. A value that looks like a code stops the run until you say which it is.
@@ -142,8 +163,9 @@ def read_trials(
     (2, ('size',), {'no response': 1})
     """
     response, total = _columns(response=response, total=total)
-    participant, condition = _columns(participant=participant, condition=condition)
-    block, trial = _columns(block=block, trial=trial)
+    participant, block, trial = _columns(participant=participant, block=block, trial=trial)
+    factors, traits = distinct("condition", condition, MAX_FACTORS), distinct("covariates", covariates, MAX_COVARIATES)
+    terms = bias_terms(bias_by)
     maps, counted, conditions = key_maps(keys), listify("counts", counts), parse_where(where)
     labels = response_labels(responses) or next(iter(maps.values()), ())
     ranked = winner is not None or loser is not None
@@ -166,10 +188,12 @@ def read_trials(
         )
     if one_back and counted:
         raise MindreadError('Counts have no order. For counts of pairs, use the task "discrimination".')
+    _check_terms(terms, ranked, bool(counted))
 
     essential = _named(*(column for entry in entries for column in entry), response, *counted, total)
     tested = [test.column for test in [*conditions, *parse_where(list(maps))]]
-    own, joinable = _named(participant, block, trial), _named(condition, noise_by, *tested)
+    own, joinable = _named(participant, block, trial), _named(*factors, *traits, noise_by, *tested)
+    joinable += [term.column for term in terms if key(term.column) not in (RESPONSE, STIMULUS)]
     sources = _sources(join)
     whole = read_table(table, essential + own + ([] if sources else joinable), missing, essential)
     if participant is None and len({origin.stem for origin in whole.origins}) > 1:
@@ -181,6 +205,7 @@ def read_trials(
         rows.having(column)
     present, noise_from = columns.present(whole), noise_columns(rows, own_noise)
     joinable += noise_from
+    terms = with_roles(terms, whole, response, columns)
 
     codes = np.zeros(len(whole), int)
     if response is not None:
@@ -193,19 +218,27 @@ def read_trials(
         elif not labels:
             codes[rows.table.row] = chosen_codes(rows.table, response, declared, columns.entries, is_trial)
     rows = _answered(rows, present, codes, str(response), labels, maps)
-    grouping = {"participant": participant, "condition": condition, "noise_by": noise_by}
-    for column in _named(*grouping.values(), *noise_from):
+    for column in _named(participant, *factors, noise_by, *noise_from, *(it.column for it in terms if it.when == NOW)):
         rows = rows.keep(~rows.having(column).missing(column), f"no {rows.having(column).find(column)}")
+    of_people = {}
+    for column in traits:
+        found = person_values(selected, column)
+        of_people[column] = np.empty(len(whole), found.dtype)
+        of_people[column][selected.table.row] = found
+        rows = rows.keep(~is_absent(of_people[column][rows.table.row]), f"no {rows.having(column).find(column)}")
     chosen = None if response is None else codes[rows.table.row]
     if declared.is_estimation and response is not None:
         chosen = rows.table.measurements(response)
     if counted:
         rows, chosen = _repeated(rows, counted, total)
     values = columns.values(rows.table)
-    if one_back:
+
+    def shown(order: Order) -> Shown:
         answered = (codes >= 0) & (present.any(axis=1) | ~whole.missing(response or entries[0][0]))
-        order = Order(participant, block, trial)
-        paired, values = pair_with_previous(whole, selected.table, rows.table, columns, answered, order)
+        return shown_trials(whole, selected.table, columns, answered, order, by_number=not one_back)
+
+    if one_back:
+        paired, values = pair_with_previous(whole, rows.table, columns, shown(Order(participant, block, trial)))
         rows, chosen = replace(rows, table=paired), None if response is None else codes[paired.row]
     if not len(rows):
         reasons = "; ".join(f"{count:,} rows, {reason}" for reason, count in rows.table.left_out.items())
@@ -218,14 +251,25 @@ def read_trials(
         # Any order that followed from the stimuli or the choice would be read as a bias to one side.
         chosen = generator(0, "winner", fingerprint(values)).integers(2, size=len(values))
         values = np.where(chosen[:, None, None] == 1, values[:, ::-1], values)
-    people, levels, noise = (None if name is None else rows.labels(name) for name in grouping.values())
+    history = place = None
+    if terms:
+        given = np.where((codes >= 0) & (response is not None), codes, np.nan)
+        if declared.is_estimation and response is not None:
+            given = whole.numbers(response, strict=False)
+        looks_back = any(term.when for term in terms)
+        order = shown(order_of(whole, participant, block, trial)) if looks_back else Shown.each_row(len(whole))
+        history, place = read_history(terms, rows, order, given, columns)
+    people, noise = (None if name is None else rows.labels(name) for name in (participant, noise_by))
+    levels = {name: rows.labels(name) for name in factors}
     if own_noise:
         noise = noise_labels(rows, own_noise)
     reading = {
         "task": task if isinstance(task, str) else declared.as_json(),
         **({"winner": entries[0], "loser": entries[1]} if ranked else {"stimuli": entries}),
-        **{"response": response, "responses": list(labels), **grouping, "block": block, "trial": trial},
-        **({"noise_by": own_noise} if own_noise else {}),
+        **{"response": response, "responses": list(labels), "participant": participant},
+        "condition": factors[0] if len(factors) == 1 else factors,
+        **{"covariates": traits, "bias_by": [term.name for term in terms]},
+        **{"noise_by": own_noise or noise_by, "block": block, "trial": trial},
         "where": list(map(str, conditions)),
         "features": list(columns.features),
         "stimulus_table": columns.records(),
@@ -242,11 +286,16 @@ def read_trials(
         responses=labels or _default_labels(declared),
         features=columns.features,
         participant=people,
-        condition=levels,
+        condition=levels[factors[0]] if len(factors) == 1 else None,
         noise_level=noise,
         row=rows.table.row,
         left_out=rows.table.left_out,
         reading={name: value for name, value in reading.items() if value},
+        factors=levels if len(factors) > 1 else {},
+        covariates={name: column[rows.table.row] for name, column in of_people.items()},
+        number=trial_numbers(rows.table, trial, people),
+        history=history,
+        place=place,
     )
 
 
@@ -266,14 +315,30 @@ def read_like(table: Source, reading: Mapping[str, Any], where: Where = None) ->
     for name in ("response", "participant", "condition", "block", "trial", "noise_by"):
         if isinstance(options.get(name), str) and not has(options[name]):
             del options[name]
+    for name in ("condition", "covariates"):
+        if isinstance(options.get(name), list):
+            options[name] = list(filter(has, options[name]))
     if "response" in options and (response_codes(whole, options["response"], []) == NONE).all():
         del options["response"]
     if "response" not in options:
         options.pop("keys", None)
+    options["bias_by"] = [
+        term.name
+        for term in bias_terms(options.get("bias_by"))
+        if key(term.column) in (RESPONSE, STIMULUS)
+        or (has(term.column) and (key(term.column) != key(reading.get("response")) or "response" in options))
+    ]
     options["missing"] = whole.codes.within(has)
     options["where"] = where or [str(test) for test in parse_where(options.get("where")) if has(test.column)]
     trials = read_trials(whole, **options)
     return trials, whole.keep(np.isin(whole.row, np.asarray(trials.row)), "not a trial").frame()
+
+
+def _check_terms(terms: Sequence[Term], is_ranked: bool, is_counted: bool) -> None:
+    if terms and is_ranked:
+        raise MindreadError("bias_by needs the stimuli by side, with a response, in place of winner and loser.")
+    if is_counted and any(term.when for term in terms):
+        raise MindreadError("Counts have no order, so bias_by cannot look back. Give a row for each trial.")
 
 
 def _columns(**options: Any) -> list[str | None]:

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import nibabel as nib
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 from mindread.brain.cohort.columns import Runs, find_images
 from mindread.brain.cohort.paths import Pattern
 from mindread.brain.cohort.people import read_people
+from mindread.brain.images import inner_products
 from mindread.brain.images.inner_products import gram
 from mindread.brain.maps.projection import Coefficients, corrected_p, multiply
 
@@ -32,11 +35,12 @@ def lesions(n, shape, rng):
     return data
 
 
-@given(st.tuples(*[st.integers(2, 40)] * 3), st.integers(0, 1000), st.sampled_from([1, 3]))
-def test_sparse_images_of_any_shape_give_the_plain_product(tmp_path_factory, shape, seed, threads):
+@given(st.tuples(*[st.integers(2, 40)] * 3), st.integers(0, 1000), st.sampled_from([1, 3]), st.integers(0, 6))
+def test_sparse_images_of_any_shape_give_the_plain_product(tmp_path_factory, shape, seed, threads, many):
     data = lesions(6, shape, np.random.default_rng(seed))
     data[0, 0, 0, 0], data[1, 0, 0, 0] = 2, 3
-    with tiles_of(write(tmp_path_factory.mktemp("lesions"), data, draw(6)[1]), threads) as tiles:
+    path = write(tmp_path_factory.mktemp("lesions"), data, draw(6)[1])
+    with tiles_of(path, threads) as tiles, mock.patch.multiple(inner_products, _MANY_ROWS=many, _BAND=2):
         kernel = gram(tiles)
     np.testing.assert_allclose(kernel.matrix, centred_product(flat(data)), atol=1e-8)
     np.testing.assert_array_equal(kernel.mask, np.flatnonzero(np.ptp(flat(data), axis=0)))

@@ -12,7 +12,7 @@ import units
 import mindread as mr
 from mindread.runtime import parallel
 from mindread.runtime.checkpoints import Log, fingerprint
-from mindread.runtime.parallel import parallel_map, thread_map
+from mindread.runtime.parallel import parallel_map, thread_map, thread_stream
 
 
 def interrupted(folder, work):
@@ -77,6 +77,25 @@ def test_accelerate_is_held_to_one_thread_in_each_thread_and_let_go(monkeypatch)
     for n_jobs in (1, 2):
         assert thread_map(lambda _: library.setting, [0, 1], n_jobs) == [1, 1]
         assert library.setting == 0
+
+
+def test_a_stream_keeps_its_order_and_runs_only_a_little_ahead():
+    started, second_is_done = [], threading.Event()
+
+    def work(item):
+        started.append(item)
+        if item == 0:
+            assert second_is_done.wait(10)
+        if item == 1:
+            second_is_done.set()
+        if item >= 8:
+            raise ValueError(item)
+        return item
+
+    with pytest.raises(ValueError, match="8"):
+        for turn, item in enumerate(thread_stream(work, range(20), 2, ahead=3)):
+            assert item == turn >= max(started) - 2
+    assert turn == 7
 
 
 def test_an_error_in_one_unit_stops_the_others(tmp_path):

@@ -1,4 +1,8 @@
-"""The one parallel map: participants, simulations, folds and permutations all go through it."""
+"""The one parallel map: participants, simulations, folds and permutations all go through it.
+
+Work runs on the threads of `threads.completed`. Only if the user names a joblib backend does it go elsewhere: through
+joblib, or for Dask through `cluster.completed`, since joblib's own route does not outlive a worker.
+"""
 
 import hashlib
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -63,8 +67,12 @@ def parallel_map(
         keys = [fingerprint(job, str(key), unit) for key, unit in items]
         results = {position: kept for position, key in enumerate(keys) if (kept := log.get(key)) is not None}
     missing = [position for position in range(len(items)) if position not in results]
-    outcomes = _alone(call, items[0]) if missing and len(items) == 1 else _spread(call, missing, items, n_workers)
-    with track(label if len(items) > 1 else None, len(items)) as advance, closing(outcomes):
+    if len(items) == 1:  # not as a unit, so that a map inside it can have the cores
+        stop_if_interrupted()
+        label, outcomes = None, ((0, call(items[0])) for _ in missing)
+    else:
+        outcomes = _spread(call, [items[position] for position in missing], n_workers)
+    with threads.one_blas_thread(), track(label, len(items)) as advance, closing(outcomes):
         advance(len(results))
         for at, result in outcomes:
             results[missing[at]] = result
@@ -79,9 +87,18 @@ def thread_map(function: Callable[[Any], Any], items: Sequence[Any], n_jobs: int
 
     This is for short steps that share memory or change it in place. They never leave the process or reach the disk.
     """
-    with threads.one_blas_thread(), closing(threads.completed(function, items, worker_count(n_jobs))) as outcomes:
-        results = dict(outcomes)
-    return [results[position] for position in range(len(items))]
+    return list(thread_stream(function, items, n_jobs, ahead=len(items)))
+
+
+def thread_stream(
+    function: Callable[[Any], Any], items: Sequence[Any], n_jobs: int | None, ahead: int, label: str | None = None
+) -> Iterator[Any]:
+    """As `thread_map`, for results too large to hold together: at most `ahead` are made before they are taken."""
+    outcomes = threads.completed(function, items, worker_count(n_jobs), ahead)
+    with threads.one_blas_thread(), track(label, len(items)) as advance, closing(outcomes):
+        for _, result in outcomes:
+            yield result
+            advance(1)
 
 
 def _call(function: Function, shared: Any, seed: int, item: tuple[Any, Any]) -> Arrays:
@@ -89,34 +106,26 @@ def _call(function: Function, shared: Any, seed: int, item: tuple[Any, Any]) -> 
     return function(shared, unit, generator(seed, key))
 
 
-def _alone(call: Callable[[Any], Arrays], item: Any) -> Generator[tuple[int, Arrays], None, None]:
-    stop_if_interrupted()
-    with threads.one_blas_thread():
-        yield 0, call(item)
-
-
-def _spread(
-    call: Callable[[Any], Arrays], missing: list[int], items: list[Any], n_workers: int
-) -> Generator[tuple[int, Arrays], None, None]:
-    items = [items[position] for position in missing]
+def _spread(call: Callable[[Any], Arrays], items: list[Any], n_workers: int) -> Generator[tuple[int, Any], None, None]:
     backend, _ = get_active_backend(prefer="threads")
-    if hasattr(backend, "client") and items and not threads.inside_unit():
-        yield from cluster.completed(partial(_elsewhere, call), items, backend.client)
-    elif getattr(backend, "uses_threads", False) or not items or threads.inside_unit():
-        with threads.one_blas_thread():  # joblib's own threads poll, which costs 10 ms a call
-            yield from threads.completed(call, items, n_workers)
-    else:
-        yield from enumerate(_in_processes(call, items, n_workers, backend))
+    on_threads = getattr(backend, "uses_threads", False) and not hasattr(backend, "client")
+    if on_threads or not items or threads.inside_unit():
+        return threads.completed(call, items, n_workers)  # joblib's own threads poll, which costs 10 ms a call
+    if hasattr(backend, "client"):
+        return cluster.completed(partial(_elsewhere, call), items, backend.client)
+    return _through_joblib(partial(_elsewhere, call), items, n_workers, backend)
 
 
-def _in_processes(call: Callable[[Any], Arrays], items: list[Any], n_workers: int, backend: Any) -> Iterator[Arrays]:
+def _through_joblib(
+    call: Callable[[Any], Arrays], items: list[Any], n_workers: int, backend: Any
+) -> Generator[tuple[int, Arrays], None, None]:
     if isinstance(backend, MultiprocessingBackend):
         # Its pool gives no result before the last, so none could be kept, and waits for ever if a process is killed.
         parallel = joblib.Parallel(n_workers, backend="loky", return_as="generator")
     else:
         parallel = joblib.Parallel(n_workers, return_as="generator" if backend.supports_return_generator else "list")
     try:
-        yield from parallel(joblib.delayed(_elsewhere)(call, item) for item in items)
+        yield from enumerate(parallel(map(joblib.delayed(call), items)))
     except BrokenExecutor as error:
         raise ClusterError("A worker process died, perhaps for lack of memory. Run again with fewer n_jobs.") from error
 

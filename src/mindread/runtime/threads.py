@@ -41,28 +41,32 @@ def as_unit(stop: threading.Event | None, function: Callable[..., Any], *argumen
 
 
 def completed(
-    function: Callable[[Any], Any], items: Sequence[Any], n_threads: int
+    function: Callable[[Any], Any], items: Sequence[Any], n_threads: int, ahead: int | None = None
 ) -> Generator[tuple[int, Any], None, None]:
-    """Yield the position and result of each item as it finishes. Closing the generator stops the rest."""
+    """Yield the position and result of each item as it finishes. Closing the generator stops the rest.
+
+    With `ahead`, they come in order, errors too, and no more than that many are ever under way or waiting to be taken.
+    """
     if n_threads == 1 or len(items) <= 1 or inside_unit():
         for position, item in enumerate(items):
             stop_if_interrupted()
             yield position, as_unit(None, function, item)
         return
-    waiting, stop = deque(enumerate(items)), threading.Event()
-    finished: SimpleQueue[tuple[int, Any] | BaseException] = SimpleQueue()
+    unstarted, stop = deque(enumerate(items)), threading.Event()
+    room = threading.Semaphore(ahead or len(items))
+    finished: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
 
     @_one_accelerate_thread()
     def work() -> None:
-        while not stop.is_set():
+        while unstarted and room.acquire() and not stop.is_set():
             try:
-                position, item = waiting.popleft()
+                position, item = unstarted.popleft()
             except IndexError:
                 return
             try:
-                finished.put((position, as_unit(stop, function, item)))
+                finished.put((position, as_unit(stop, function, item), None))
             except BaseException as error:
-                finished.put(error)
+                finished.put((position, None, error))
                 return
 
     # Daemons, unlike an executor's threads, cannot hold up the exit while one of them is compiling.
@@ -70,13 +74,19 @@ def completed(
     try:
         for thread in threads:
             thread.start()
-        for _ in items:
-            outcome = _next(finished)
-            if isinstance(outcome, BaseException):
-                raise outcome
-            yield outcome
+        early: dict[int, tuple[int, Any, BaseException | None]] = {}
+        for turn in range(len(items)):
+            while turn not in early:
+                outcome = _next(finished)
+                early[outcome[0] if ahead else turn] = outcome
+            position, result, error = early.pop(turn)
+            if error:
+                raise error
+            yield position, result
+            room.release()
     finally:
         stop.set()
+        room.release(len(threads))
         deadline = time.monotonic() + _GRACE_SECONDS
         for thread in filter(threading.Thread.is_alive, threads):
             thread.join(max(0.0, deadline - time.monotonic()))

@@ -9,8 +9,10 @@ import numpy as np
 from mindread.brain.images.reading import Scan
 from mindread.brain.images.tiles import Tile, Tiles
 from mindread.runtime.errors import MindreadError
+from mindread.runtime.parallel import thread_map
 
 _MOST_MISSING = 0.25  # of the mask; slices lost at the edge of the field of view cost a few per cent
+_MANY_ROWS, _BAND = 1500, 256  # past the first, a product is too large to make whole, so threads share it in bands
 
 
 class InnerProducts(NamedTuple):
@@ -31,9 +33,13 @@ def gram(tiles: Tiles, codes: np.ndarray | None = None) -> InnerProducts:
     n = tiles.n_rows
     kernels, losses = np.zeros((1 if codes is None else codes.max() + 1, n, n)), np.zeros(n)
     kept, n_missing, n_usual = [np.empty(0, np.int32)], 0, 0
-    for rows, positions, products, missing, usual, lost in tiles.map(partial(_tile_gram, n, codes), "Comparing images"):
-        for code, product in products.items():
-            kernels[code][np.s_[:] if len(rows) == n else np.ix_(rows, rows)] += product
+    for rows, positions, parts, missing, usual, lost in tiles.map(partial(_tile_gram, n, codes), "Comparing images"):
+        for code, part in parts.items():
+            if len(rows) <= _MANY_ROWS:
+                kernels[code][np.s_[:] if len(rows) == n else np.ix_(rows, rows)] += part
+            else:
+                bands = [slice(start, start + _BAND) for start in reversed(range(0, len(rows), _BAND))]
+                thread_map(partial(_add_band, kernels[code], rows, part), bands, tiles.threads)
         losses[rows] += lost
         kept.append(positions)
         n_missing += missing
@@ -45,6 +51,8 @@ def gram(tiles: Tiles, codes: np.ndarray | None = None) -> InnerProducts:
             f"None of the {tiles.space.unit} is finite in every image and differs between them. "
             "Check the images and the mask."
         )
+    for row in range(n) if n > _MANY_ROWS else ():
+        kernels[:, :row, row] = kernels[:, row, :row]
     kernels -= kernels.mean(axis=1, keepdims=True)
     kernels -= kernels.mean(axis=2, keepdims=True)
     return (
@@ -57,7 +65,10 @@ def gram(tiles: Tiles, codes: np.ndarray | None = None) -> InnerProducts:
 def _tile_gram(
     n: int, codes: np.ndarray | None, tile: Tile
 ) -> tuple[np.ndarray, np.ndarray, dict, int, int, np.ndarray]:
-    """Beside the product, count what each row's NaNs cost of the usual positions: those that most people have."""
+    """Each region's product or, for many rows, the values to make it from.
+
+    Beside it, count what each row's NaNs cost of the usual positions: those that most people have.
+    """
     rows, positions, values = tile
     start = 0.0 if len(rows) < n else np.nan  # rows that are not listed are zero; NaN is ignored by fmax and fmin
     varies = np.fmax.reduce(values, axis=0, initial=start) > np.fmin.reduce(values, axis=0, initial=start)
@@ -70,12 +81,21 @@ def _tile_gram(
     values = values if keep.all() else values.compress(keep, axis=1)
     if len(rows) == n:  # where someone is zero the mean is within √n deviations of zero, and no precision is at stake
         values -= sums[keep] / n
-    parts = {0: values}
+    parts = {0: values} if keep.any() else {}
     if codes is not None:
         own = codes[positions[keep]]
         parts = {code: values.compress(own == code, axis=1) for code in np.unique(own).tolist()}
-    products = {code: part @ part.T for code, part in parts.items()}
-    return rows, positions[keep], products, len(usual), keep.sum() + usual.sum(), holes[:, usual].sum(axis=1)
+    if len(rows) <= _MANY_ROWS:
+        parts = {code: part @ part.T for code, part in parts.items()}
+    return rows, positions[keep], parts, len(usual), keep.sum() + usual.sum(), holes[:, usual].sum(axis=1)
+
+
+def _add_band(kernel: np.ndarray, rows: np.ndarray, values: np.ndarray, band: slice) -> None:
+    """Add the products of some rows with those before them, and with each other."""
+    before = slice(band.stop)
+    kernel[(band, before) if len(rows) == len(kernel) else np.ix_(rows[band], rows[before])] += (
+        values[band] @ values[before].T
+    )
 
 
 def refuse_holes(scans: Sequence[Scan], shares: np.ndarray) -> None:

@@ -8,21 +8,19 @@ makes lesion maps cheap.
 import hashlib
 import tempfile
 import threading
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from mindread.brain.images.preparation import Prepare
 from mindread.brain.images.reading import ImageFile, Scan
 from mindread.brain.spaces import Space
 from mindread.runtime.errors import MindreadError
-from mindread.runtime.progress import track
+from mindread.runtime.parallel import thread_stream
 
 T = TypeVar("T")
 _SIDE = 16
@@ -64,7 +62,7 @@ class Tiles:
     ) -> None:
         self.scans, self.space, self.n_rows, self.n_positions = scans, space, n_rows, len(positions)
         self.fingerprints = [b""] * len(scans)
-        self._threads, self._prepare = threads, prepare
+        self.threads, self._prepare = threads, prepare
         self._runs = None if runs is None else [np.flatnonzero(runs == run) for run in np.unique(runs)]
         self._layout = _layout(space, positions)
         n_tiles, width = self._layout.shape
@@ -74,7 +72,7 @@ class Tiles:
         self._stored: dict[int, _Stored] = {}
         self._lock = threading.Lock()
         self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (it lives until `close`)
-        self._tile_bytes = 8 * len(scans) * (3 * width + 2 * len(scans))
+        self._tile_bytes = 8 * len(scans) * 3 * width
 
     def fill(self, files: Mapping[Path, ImageFile], others: Sequence["Tiles"] = ()) -> None:
         """Read each file once, for these tiles and for any `others` of the same scans."""
@@ -157,23 +155,9 @@ class Tiles:
         return whole
 
     def _threaded(self, function: Callable[[Any], T], items: Iterable[Any], nbytes: int, label: str) -> Iterator[T]:
-        """A map that stays on this machine, whatever joblib's backend, and holds few results at a time.
-
-        When each call needs so much memory (`nbytes`) that few can run at once, BLAS gets the spare cores.
-        """
-        items = list(items)
-        threads = max(1, min(self._threads, len(items), max(2, _WORKING_BYTES // nbytes)))
-        waiting: deque[Future[T]] = deque()
-        pool = ThreadPoolExecutor(threads)
-        with threadpool_limits(self._threads // threads), track(label, len(items)) as advance:
-            try:
-                for done in range(len(items)):
-                    ahead = items[done + len(waiting) : done + (4 * threads if nbytes < 1 << 27 else threads + 1)]
-                    waiting.extend(pool.submit(function, item) for item in ahead)
-                    yield waiting.popleft().result()
-                    advance(1)
-            finally:
-                pool.shutdown(cancel_futures=True)
+        """On as many threads as there is memory for, if each call needs `nbytes`."""
+        threads = min(self.threads, max(2, _WORKING_BYTES // nbytes))
+        return thread_stream(function, list(items), threads, 4 * threads if nbytes < 1 << 27 else threads + 1, label)
 
 
 def _layout(space: Space, positions: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """`cluster_p`: each point's t statistic for the labels, enhanced by its cluster, against each permutation's largest."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from mindread.brain.images.modality import Values
 from mindread.brain.maps.enhancement import enhance
 from mindread.brain.maps.projection import corrected_p, correlate, unit_labels
 from mindread.brain.spaces import Space
+from mindread.runtime.parallel import thread_map
 
 _MOST_BYTES = 1 << 27  # of permuted maps at a time. Each batch is one pass over the images.
 
@@ -42,16 +42,15 @@ def run_search(search: Search, labels: np.ndarray, design: np.ndarray, threads: 
 
     step = max(_MOST_BYTES // (4 * len(positions)), n_outputs)
     maxima, largest, observed = [], [], np.empty(0)
-    with ThreadPoolExecutor(min(threads, 8)) as pool:
-        for start in range(0, columns.shape[1], step):
-            batch = np.zeros((min(step, columns.shape[1] - start), len(positions)), np.float32)
-            work = partial(correlate, positions, basis, columns[:, start : start + step].astype(np.float32))
-            for places, part in values.map(work, "Testing clusters"):
-                batch[:, places] = part
-            if not start:
-                observed = np.array([np.sign(r) * enhanced(r) for r in batch[:n_outputs]])
-            maxima += list(pool.map(lambda r: enhanced(r).max(), batch))
-            largest += [np.abs(r).max() for r in batch]
+    for start in range(0, columns.shape[1], step):
+        batch = np.zeros((min(step, columns.shape[1] - start), len(positions)), np.float32)
+        work = partial(correlate, positions, basis, columns[:, start : start + step].astype(np.float32))
+        for places, part in values.map(work, "Testing clusters"):
+            batch[:, places] = part
+        if not start:
+            observed = np.array([np.sign(r) * enhanced(r) for r in batch[:n_outputs]])
+        maxima += thread_map(lambda r: enhanced(r).max(), list(batch), min(threads, 8))
+        largest += [np.abs(r).max() for r in batch]
     tops, correlations = (np.reshape(each, (-1, n_outputs)).max(axis=1) for each in (maxima, largest))
     unit = np.median(tops) or 1
     return Enhanced(observed / unit, tops[1:] / unit, correlations[1:])

@@ -194,3 +194,20 @@ def test_any_bytes_give_a_table_or_our_error(tmp_path_factory, start, content, n
             assert not np.isinf(table.numbers("size")).any()
     except MindreadError as error:
         assert "\n" not in str(error)
+
+
+CELLS = ["1.5", "-2", "750", "1.250", "2.000", "", "NA", "n/a", " ", "?", "1_000", "inf", "1e999", "89+", "-999", "−3"]
+
+
+@given(st.lists(st.lists(st.sampled_from(CELLS), min_size=3, max_size=3), min_size=1, max_size=4), st.booleans())
+def test_columns_read_together_are_as_each_alone(tmp_path_factory, rows, has_code):
+    text = "id,a,b,c\n" + "".join(f"p{at},{','.join(row)}\n" for at, row in enumerate(rows))
+    table = read_table(save(tmp_path_factory.mktemp("wide"), text), ["id"], missing=["b=-999"] if has_code else None)
+    try:
+        alone = np.column_stack([table.numbers(name) for name in "cab"])
+    except MindreadError as error:
+        with pytest.raises(MindreadError) as together:
+            table.number_columns(list("cab"))
+        assert str(together.value) == str(error)
+    else:
+        np.testing.assert_array_equal(table.number_columns(list("cab")), alone)

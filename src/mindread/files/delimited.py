@@ -149,7 +149,7 @@ def _rows(path: Path, text: str, separator: str, header: int, extra: int = 0) ->
     lines = io.StringIO(text, newline="")
     yield from islice(_parse(lines, separator), header)
     number, width = header, 0
-    spellings: dict[str, str] = {}  # cells that repeat share one string
+    spellings: dict[str, str] = {}  # cells that repeat share one string, except among a row of measurements
     try:
         # Strict, since a quote that never closes would swallow the rows below it.
         for row in _parse(lines, separator, strict=True):
@@ -160,6 +160,6 @@ def _rows(path: Path, text: str, separator: str, header: int, extra: int = 0) ->
                 width = width or len(row) + extra
             if len(spellings) > 10_000:
                 spellings.clear()
-            yield list(map(spellings.setdefault, row, row))
+            yield row if len(row) > 1000 else list(map(spellings.setdefault, row, row))
     except csv.Error as error:
         raise MindreadError(f"{path}, row {number + 1} has a stray quotation mark. Close it or remove it.") from error

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -99,6 +99,7 @@ class Joined:
     whole: Table
     id_column: str | None
     joins: tuple[Join, ...]
+    _aligned: dict[int, Table] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -110,9 +111,11 @@ class Joined:
         """The first table with this column, with one row for each of these rows, in their order."""
         if self.table.has(column):
             return self.table
-        for join in self.joins:
+        for at, join in enumerate(self.joins):
             if join.table.has(column):
-                return join.aligned(self.table)
+                if at not in self._aligned:
+                    self._aligned[at] = join.aligned(self.table)
+                return self._aligned[at]
         columns = [name for table in (self.table, *(join.table for join in self.joins)) for name in table.columns]
         raise no_such_column(self.table.name, column, columns)
 

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from mindread.files import cells
 from mindread.files.cells import key, listed, quoted, suggestion
 from mindread.files.codes import Codes, find_code
+from mindread.files.floats import cells_as_floats
 from mindread.files.ids import is_id_name
 from mindread.files.sheet import Dialect
 from mindread.files.where import Condition, Where, parse_where, split
@@ -202,12 +203,22 @@ class Table:
         self._refuse_thousands(column, raw)
         return self.codes.blank(values, column)
 
+    def number_columns(self, columns: Sequence[str]) -> np.ndarray:
+        """The `numbers` of each, as (row, column). Plain ones are read together, which wide tables need."""
+        positions = [self._position(name) for name in columns]
+        values = np.full((len(self), len(columns)), np.inf)
+        has_labels = any(origin.dialect.value_codes for origin in self.origins)
+        if self._points_are_decimal and not has_labels and None not in positions:
+            values = cells_as_floats(self._cells[self.row].take(np.array(positions, int), axis=1))
+        doubtful = np.isinf(values).any(axis=0)
+        for at in range(len(columns)) if self.codes.entries else np.flatnonzero(doubtful).tolist():
+            values[:, at] = self.numbers(columns[at]) if doubtful[at] else self.codes.blank(values[:, at], columns[at])
+        return values
+
     def measurements(self, columns: str | Sequence[str]) -> np.ndarray:
         """As `numbers`, (row,) for a name or (row, column) for a list, but a code like -9999 is an error."""
         names = [columns] if isinstance(columns, str) else list(columns)
-        values = np.empty((len(self), len(names)))
-        for at, name in enumerate(names):
-            values[:, at] = self.numbers(name)
+        values = self.number_columns(names)
         self.refuse_codes(values, names)
         return values[:, 0] if isinstance(columns, str) else values
 
@@ -318,11 +329,13 @@ class Table:
         return is_named_so and not self._value_codes(column)
 
     def _position(self, column: str) -> int | None:
-        if not self.has(column):
-            raise no_such_column(self.name, column, self.columns)
         positions = self._positions.get(key(column))
         if positions is None:
+            if key(column) != FILE_NAME:
+                raise no_such_column(self.name, column, self.columns)
             return None
+        if len(positions) == 1:
+            return positions[0]
         first, *others = [at for at in positions if self.columns[at] == str(column).strip()] or positions
         if any(list(self._cells[:, first]) != list(self._cells[:, other]) for other in others):
             raise MindreadError(

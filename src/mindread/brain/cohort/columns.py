@@ -109,10 +109,10 @@ def _matching(table: Table, pattern: str) -> list[str]:
 
 def read_features(columns: Sequence[tuple[Table, str]]) -> pd.DataFrame:
     """An undeclared code for missing values is refused. Each table's columns are judged together."""
-    values = np.column_stack([table.numbers(name) for table, name in columns])
+    values = np.empty((len(columns[0][0]), len(columns)))
     for source in {table.name: table for table, _ in columns}.values():
         own = [at for at, (table, _) in enumerate(columns) if table.name == source.name]
-        source.refuse_codes(values[:, own] if len(own) < len(columns) else values, [columns[at][1] for at in own])
+        values[:, own if len(own) < len(columns) else np.s_[:]] = source.measurements([columns[at][1] for at in own])
     return pd.DataFrame(values, None, [name for _, name in columns])
 
 

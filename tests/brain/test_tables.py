@@ -195,8 +195,8 @@ def test_mistakes_are_named(table, change, options, message):
 
 
 def test_too_many_rows_are_refused_before_any_image_is_looked_for():
-    table = pd.DataFrame({"group": ["control", "patient"] * 5001, "image": "absent.nii"})
-    with pytest.raises(mr.MindreadError, match="limit is 10,000"):
+    table = pd.DataFrame({"group": ["control", "patient"] * 10_001, "image": "absent.nii"})
+    with pytest.raises(mr.MindreadError, match="limit is 20,000"):
         read(table, images="image")
 
 

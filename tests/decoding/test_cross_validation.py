@@ -159,7 +159,7 @@ def test_duals_give_the_maps_that_made_the_predictions(d, n_classes):
     X = X + np.eye(n_classes, d)[y] * 2 + 9
     given = {"image": mr.Gram(X @ X.T) if d > 4 else X, "table": table}
     fits = mr.cross_validate(given, y, confounds=confounds, standardise=True, permutations=2, repeats=1).fits
-    scales = {"image": 1.0} | {name: scale[0] for name, scale in fits.final.scales.items()}
+    scales = {"image": 1.0} | fits.scales
     signal = sum(
         (x - fits.design @ fits.regressor @ x) / scales[name] ** 2 @ x.T @ fits.final.weights(name)[:, 0]
         for name, x in [("image", X), ("table", table)]

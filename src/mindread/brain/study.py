@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mindread.brain.cohort import columns as cohort
 from mindread.brain.cohort.anatomy import read_anatomies
+from mindread.brain.cohort.columns import slugs
 from mindread.brain.cohort.design import StudyDesign, read_design
 from mindread.brain.cohort.identity import likeness_of_features, likeness_of_images
 from mindread.brain.cohort.pairs import grouped
@@ -152,8 +152,8 @@ def _validate(inputs: dict[str, Any], design: StudyDesign, options: Options) -> 
 def _names(design: StudyDesign, options: Options) -> tuple[list[str], list[str]]:
     """Of the modalities, and of the `images` as they were given."""
     features = ["features"] if len(options.features) == 1 else options.features
-    names = cohort.slugs([*(source.name for source in design.sources), *features])
-    return names, cohort.slugs([*(source.name for source in design.arguments), *features])
+    names = slugs([*(source.name for source in design.sources), *features])
+    return names, slugs([*(source.name for source in design.arguments), *features])
 
 
 def _named_by_side(spaces: list[Space], names: list[str], given: list[str], design: StudyDesign) -> list[Space]:

@@ -18,8 +18,8 @@ from mindread.decoding.work import Plan, Validated
 from mindread.runtime.parallel import Arrays, generator
 from mindread.validation.grouping import is_constant
 from mindread.validation.intervals import CROSS_VALIDATED, Difference, Resampled, bootstrap, intervals
-from mindread.validation.permutations import p_value
-from mindread.validation.scores import LOWER_IS_BETTER, HeldOut, main_score, score
+from mindread.validation.permutations import score_p_value
+from mindread.validation.scores import HeldOut, main_score, score
 
 _ROWS_A_SITE = 5
 
@@ -85,8 +85,7 @@ def _added_value(drawn: Mapping[str, Resampled], permuted: Arrays) -> pd.DataFra
     table = table.drop("partial_r2", errors="ignore")
     table["p"] = np.nan
     for name, null in zip(table.index, permuted["added"].T if permuted else (), strict=False):
-        sign = -1 if name in LOWER_IS_BETTER else 1
-        table.loc[name, "p"] = p_value(sign * table.difference[name], sign * null)
+        table.loc[name, "p"] = score_p_value(name, table.difference[name], null)
     return table.drop("coverage", errors="ignore")  # of which more is not better
 
 
@@ -133,8 +132,8 @@ def _fits(
     tables = [(j, name, table) for j, (name, table) in enumerate(modalities.items()) if not isinstance(table, Gram)]
     return Fits(
         names=list(modalities),
-        final=None if own.kernel.curved else Duals.gather(modalities, own, [final]),
-        folds=None if own.kernel.curved else Duals.gather(modalities, own, validated.fold_duals),
+        final=None if own.kernel.curved else Duals.gather(list(modalities), own, [final]),
+        folds=None if own.kernel.curved else Duals.gather(list(modalities), own, validated.fold_duals),
         scales={name: final.get(f"scales_{j}", np.ones((1, table.shape[1])))[0] for j, name, table in tables},
         permuted_y=permuted.get("y", np.empty((0, len(y)), y.dtype)),
         confounds=own.confounds,

@@ -6,11 +6,10 @@ import numpy as np
 from scipy.stats import rankdata
 
 from mindread.decoding.confounds import Confounds
-from mindread.decoding.modalities import FoldKernels, fold_kernels
-from mindread.decoding.steps import FoldModality
 from mindread.gp.kernels import Linear, Rbf
 from mindread.gp.link import class_signs
 from mindread.gp.posterior import fit, refit
+from mindread.gp.stack import Stack, matrix_stack
 from mindread.runtime.threads import one_blas_thread
 from mindread.validation.grouping import first_rows
 from mindread.validation.matching import Likeness
@@ -57,20 +56,18 @@ def _smooth(
         parts.append((np.hstack([ranks, levels]), Rbf))
     tables, kernels = zip(*(part for part in parts if part[0].size), strict=True)
 
-    def related(train: np.ndarray, test: np.ndarray) -> FoldKernels:
-        rows = np.concatenate([train, test])
-        return fold_kernels(
-            [FoldModality(table[rows], None, len(train), np.empty(0)) for table in tables], kernels, False
-        )
+    def related(rows: np.ndarray, train: np.ndarray) -> Stack:
+        each = [
+            kernel.relate(table[rows] @ table[train].T, *(np.vecdot(table[at], table[at]) for at in (rows, train)))
+            for table, kernel in zip(tables, kernels, strict=True)
+        ]
+        return matrix_stack(np.array([base for base, _ in each]), np.array([own for _, own in each]), kernels)
 
     order = np.random.default_rng(0).permutation(len(target))
     few, many = order[:_TUNED_ON], order[:_FITTED_TO]
-    tuned = fit(related(few, few[:0]).train, target[few], probit=False)
-    posterior, latents = None, []
-    for rows in np.array_split(np.arange(len(target)), len(target) // _AT_ONCE + 1):
-        stacks = related(many, rows)
-        posterior = posterior or refit(tuned, stacks.train, target[many])
-        latents.append(posterior.predict(stacks.test))
+    posterior = refit(fit(related(few, few), target[few], probit=False), related(many, many), target[many])
+    batches = np.array_split(np.arange(len(target)), len(target) // _AT_ONCE + 1)
+    latents = [posterior.predict(related(rows, many)) for rows in batches]
     mean, variance = np.hstack(latents)
     noise = float(np.std(target - mean)) + 1e-12
     return mean, noise, float(np.sqrt(variance.mean())) / noise

@@ -1,6 +1,6 @@
 """What the models of a study learned, in the form from which one pass over the features makes every map."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ import numpy as np
 from mindread.decoding.baseline import Baseline
 from mindread.decoding.confounds import Confounds
 from mindread.decoding.fold_loop import FoldFit, Procedure
-from mindread.decoding.modalities import Gram, Modality
 from mindread.gp.posterior import Posterior
 from mindread.runtime.parallel import Arrays
 
@@ -25,14 +24,13 @@ class Duals:
     alpha: np.ndarray
     latent: np.ndarray  # the fitted latent mean less the intercept; the activation pattern is Xᵀ·latent/(n − 1)
     signal_variances: dict[str, np.ndarray]  # (fit, output) by modality
-    scales: dict[str, np.ndarray]  # (fit, feature) by table; infinite for a feature that was constant
 
     def weights(self, name: str) -> np.ndarray:
-        """The weight map of a modality is Xᵀ·this, and of a table, in its own units, that over `scales`²."""
+        """The weight map of a modality is Xᵀ·this, and of a table, in its own units, that over `Fits.scales`²."""
         return self.alpha * self.signal_variances[name]
 
     @classmethod
-    def gather(cls, modalities: Mapping[str, Modality], procedure: Procedure, parts: Sequence[Arrays]) -> "Duals":
+    def gather(cls, names: Sequence[str], procedure: Procedure, parts: Sequence[Arrays]) -> "Duals":
         """Join results of `dual_arrays`."""
         n_outputs = procedure.n_classes if procedure.n_classes > 2 else 1
 
@@ -42,13 +40,8 @@ class Duals:
         alpha, latent = (
             join(name, n_outputs, len(procedure.design)).transpose(2, 0, 1) for name in ("alpha", "latent")
         )
-        variances, scales = join("signal_variances", n_outputs, len(modalities)), {}
-        for j, (name, table) in enumerate(modalities.items()):
-            if not isinstance(table, Gram):
-                ones = np.broadcast_to(1.0, (len(variances), table.shape[1]))
-                scales[name] = join(f"scales_{j}", table.shape[1]) if parts and f"scales_{j}" in parts[0] else ones
-        by_modality = dict(zip(modalities, variances.transpose(2, 0, 1), strict=True))
-        return cls(alpha, latent, by_modality, scales)
+        variances = join("signal_variances", n_outputs, len(names)).transpose(2, 0, 1)
+        return cls(alpha, latent, dict(zip(names, variances, strict=True)))
 
 
 class Lesson(NamedTuple):
@@ -75,7 +68,7 @@ class Fits:
     names: list[str]  # the modalities
     final: Duals | None  # None unless the kernel is straight
     folds: Duals | None
-    scales: dict[str, np.ndarray]  # (feature,) by table: what the final model divided it by
+    scales: dict[str, np.ndarray]  # (feature,) by table: what the final model divided it by; infinite if constant
     permuted_y: np.ndarray  # (permutation, row) class indices, or values
     confounds: Confounds
     design: np.ndarray  # (row, q)

@@ -42,6 +42,11 @@ class Procedure:
         """Where the confounds' kernels are in the stack."""
         return slice(len(self.modalities), len(self.modalities) + len(self.covariates.maps))
 
+    def nbytes(self) -> int:
+        """Roughly the most that one fit holds in matrices of rows × rows."""
+        k = len(self.modalities) + len(self.covariates.maps) + (self.covariates.holes is not None)
+        return 0 if self.on_weights else 8 * len(self.design) ** 2 * max(2 * k, k + 3)
+
     def seconds(self) -> float:
         """Roughly what one fold costs, by which work is cut into units."""
         m = len(self.design)

@@ -12,14 +12,18 @@ from mindread.gp.stack import Stack, feature_stack, matrix_stack
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.jit import jit
 
-MAX_KERNEL_ROWS = 20_000
+MAX_KERNEL_ROWS = 20_000  # a kernel then takes 3 GiB, and a study of images about six of its size
 
 
 @dataclass(frozen=True)
 class Gram:
-    """A modality given by its rows' inner products X·Xᵀ, in float64. X may be less any one reference row.
+    """Data for `cross_validate`, as the inner products of their rows. Use it if the features are too many to hold.
 
-    Someone who lacks the modality has NaN in their row and column.
+    Parameters
+    ----------
+    matrix : ndarray of shape (row, row)
+        `X @ X.T`, in float64. You may first subtract any one reference row from all of `X`. Someone who lacks this
+        modality has NaN in their row and column.
     """
 
     matrix: np.ndarray
@@ -103,7 +107,10 @@ def fold_kernels(blocks: Sequence[FoldModality], kernels: Sequence[type[Kernel]]
     for block, kernel in zip(blocks, kernels, strict=True):
         products, lengths = block.values, block.lengths
         if lengths is None:
-            products, lengths = products @ products[:m].T, np.einsum("ij,ij->i", products, products)
+            features, products = products, np.empty((len(products), m))
+            np.matmul(features[:m], features[:m].T, out=products[:m])  # being symmetric, this takes half the time
+            np.matmul(features[m:], features[:m].T, out=products[m:])
+            lengths = np.concatenate([products.diagonal(), np.vecdot(features[m:], features[m:])])
         if block.doubt is not None and kernel.curved:  # a row with holes must not look nearer to everyone
             lengths = lengths + block.doubt
             np.fill_diagonal(products, lengths)
@@ -127,13 +134,17 @@ def distances_between(modality: Modality, a: np.ndarray, b: np.ndarray) -> np.nd
     return np.array([np.nansum(np.square(modality[i] - modality[j])) for i, j in zip(a, b, strict=True)])
 
 
-@jit
 def _gather(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    part = np.empty((len(rows), len(columns)))
+    part = np.empty((len(rows), len(columns)))  # NumPy asks for huge pages, which Numba does not
+    _gather_into(part, matrix, rows, columns)
+    return part
+
+
+@jit
+def _gather_into(part: np.ndarray, matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
     for a, i in enumerate(rows):
         for b, j in enumerate(columns):
             part[a, b] = matrix[i, j]
-    return part
 
 
 @jit

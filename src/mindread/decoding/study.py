@@ -11,8 +11,8 @@ import pandas as pd
 from mindread.decoding.fits import Fits
 from mindread.runtime.parallel import generator
 from mindread.validation.intervals import INDEPENDENT, intervals
-from mindread.validation.permutations import p_value
-from mindread.validation.scores import LOWER_IS_BETTER, Z95, HeldOut, decide, main_score, score
+from mindread.validation.permutations import score_p_value
+from mindread.validation.scores import Z95, HeldOut, decide, main_score, score
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -110,10 +110,9 @@ class Study:
     @property
     def p_values(self) -> dict[str, float]:
         """Each score's p-value: how often shuffled labels did as well. The dict is empty without permutations."""
-        signs = {name: -1 if name in LOWER_IS_BETTER else 1 for name in self.scores if len(self.null)}
-        return {
-            name: p_value(sign * self.scores[name], sign * self.null[name].to_numpy()) for name, sign in signs.items()
-        }
+        if not len(self.null):
+            return {}
+        return {name: score_p_value(name, value, self.null[name].to_numpy()) for name, value in self.scores.items()}
 
     @cached_property
     def predictions(self) -> pd.DataFrame:

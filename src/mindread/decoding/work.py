@@ -12,13 +12,14 @@ from mindread.decoding.fold_loop import FoldFit, Procedure, fit_fold, fit_folds,
 from mindread.decoding.procedures import BOTH, CONFOUNDS, OWN, HeldOutSet
 from mindread.decoding.spectral_folds import Spectrum, predict_values, spectrum_of
 from mindread.gp.posterior import Posterior
-from mindread.runtime.parallel import Arrays, generator, parallel_map
+from mindread.runtime.parallel import Arrays, generator, parallel_map, worker_count
 from mindread.validation.folds import Folds, make_folds
 from mindread.validation.grouping import Grouping
 from mindread.validation.permutations import Exchanges
 from mindread.validation.scores import HeldOut, score
 
 _UNIT_SECONDS = 0.15
+_BYTES_FOR_FITS = 18 << 30
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ def validate(plan: Plan, n_jobs: int | None) -> Validated:
     units: dict[Any, Any] = {"final": None}
     for name, procedure in plan.procedures.items():
         units |= {(name, part.start): (name, part) for part in _cut(len(plan.folds.test), procedure.seconds())}
+    n_jobs = _within_memory(plan, n_jobs)
     final, *results = parallel_map(_validate_unit, plan, units, seed=plan.seed, n_jobs=n_jobs, label="Cross-validating")
     owners = [unit[0] for unit in units.values() if unit]
     parts = {name: [r for r, owner in zip(results, owners, strict=True) if owner == name] for name in plan.procedures}
@@ -80,8 +82,15 @@ def permute(plan: Plan, permutations: int, n_jobs: int | None) -> Arrays:
     units = {("permutations", part.start): part for part in _cut(permutations, seconds)}
     if not units:
         return {}
-    plan = replace(plan, spectrum=spectrum_of(plan.own, plan.folds))
+    plan, n_jobs = replace(plan, spectrum=spectrum_of(plan.own, plan.folds)), _within_memory(plan, n_jobs)
     return _join(parallel_map(_permute_unit, plan, units, seed=plan.seed, n_jobs=n_jobs, label="Permuting"))
+
+
+def _within_memory(plan: Plan, n_jobs: int | None) -> int | None:
+    """Unless the user gave a number of cores, no more fits run at once than a machine with 24 GiB can hold."""
+    largest = max(procedure.nbytes() for procedure in plan.procedures.values())
+    most = max(_BYTES_FOR_FITS // max(largest, 1), 1)
+    return most if n_jobs is None and most < worker_count(None) else n_jobs
 
 
 def _cut(count: int, seconds_each: float) -> list[range]:
@@ -98,7 +107,8 @@ def _validate_unit(plan: Plan, unit: tuple[str, range] | None, _: np.random.Gene
     def noting_duals() -> Iterator[FoldFit]:
         for fold in fit_folds(procedure, plan.y, Folds(plan.folds.train[part], plan.folds.test[part])):
             if name == OWN:
-                duals.append(learned_arrays(fold) if procedure.kernel.curved else dual_arrays(fold, procedure))
+                arrays = learned_arrays(fold) if procedure.kernel.curved else dual_arrays(fold, procedure)
+                duals.append({key: array for key, array in arrays.items() if not key.startswith("scales")})
             yield fold
 
     return predict(procedure, noting_duals()) | _join(duals)

@@ -6,6 +6,7 @@ import numpy as np
 
 from mindread.validation.grouping import Grouping, crossed, first_rows, is_constant
 from mindread.validation.matching import Likeness, match
+from mindread.validation.scores import LOWER_IS_BETTER
 from mindread.validation.serial import surrogates
 
 
@@ -59,3 +60,8 @@ def p_value(observed: float, null: np.ndarray) -> float:
     Ties to within rounding count in b, and so does a score that could not be computed.
     """
     return float((np.count_nonzero(~(null < observed - 1e-9 * abs(observed))) + 1) / (len(null) + 1))
+
+
+def score_p_value(name: str, observed: float, null: np.ndarray) -> float:
+    """The `p_value` of a score, or of a gain in it, whichever way is better."""
+    return p_value(-observed, -null) if name in LOWER_IS_BETTER else p_value(observed, null)

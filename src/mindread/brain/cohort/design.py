@@ -8,21 +8,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mindread.brain.cohort import columns as cohort
 from mindread.brain.cohort import coverage
-from mindread.brain.cohort import paths as finding
-from mindread.brain.cohort.columns import ImageSet, Runs
+from mindread.brain.cohort.columns import (
+    ImageSet,
+    Runs,
+    choose_classes,
+    complete,
+    drop_lacking,
+    feature_columns,
+    find_images,
+    read_confounds,
+    read_features,
+    text_columns,
+)
 from mindread.brain.cohort.identity import Clue, Identity, Likeness, gather_clues, inferred, stated
 from mindread.brain.cohort.pairs import find_pairs, joined
+from mindread.brain.cohort.paths import stretches
 from mindread.brain.cohort.people import People, read_people, refuse_informed_summaries
 from mindread.brain.cohort.sources import ImageSource, columns_in, read_sources
 from mindread.brain.cohort.splits import among
 from mindread.brain.options import Options
 from mindread.brain.spaces import Volume
+from mindread.decoding.modalities import MAX_KERNEL_ROWS
 from mindread.files.cells import key, quoted
 from mindread.runtime.errors import MindreadError
-
-MAX_ROWS = 10_000  # the kernel then takes 0.8 GB, and a fit several of its size
 
 
 @dataclass(frozen=True)
@@ -61,31 +70,29 @@ def read_design(options: Options) -> StudyDesign:
         everyone, options.where, [label, *required], _joined_features(everyone, options, needed), options.images
     )
     people = _labelled(chosen, options)
-    people = cohort.drop_lacking(people, cohort.complete(people, [], required))
+    people = drop_lacking(people, complete(people, [], required))
     text = _text_confounds(people, options)
 
     def numbers(people: People) -> list[pd.DataFrame]:
-        columns = [cohort.feature_columns(people, features, label, needed) for features in options.features]
+        columns = [feature_columns(people, features, label, needed) for features in options.features]
         for source in {table.name: table for some in columns for table, _ in some}.values():
             refuse_informed_summaries(source, label, people.labels(label))
-        return [cohort.read_confounds(people, options.confounds, text), *map(cohort.read_features, columns)]
+        return [read_confounds(people, options.confounds, text), *map(read_features, columns)]
 
     frames, rows = numbers(people), people.table.row
     people.tables()  # every join must match, whether or not it is used
-    people = cohort.drop_lacking(people, cohort.complete(people, frames[:1], []))
+    people = drop_lacking(people, complete(people, frames[:1], []))
     tables = [frame[np.isin(rows, people.table.row)] for frame in frames[1:]]
     arguments = read_sources(options.images, everyone, options.table)
     pairs = find_pairs(arguments, people)
     sources = joined(arguments, pairs)
-    people = coverage.with_values(people, tables, sources, MAX_ROWS)
+    people = coverage.with_values(people, tables, sources, MAX_KERNEL_ROWS)
     confounds, *features = (frame[np.isin(rows, people.table.row)].reset_index(drop=True) for frame in frames)
 
     y = people.having(label).numbers(label) if options.regression else people.labels(label)
-    positive = (
-        None if options.regression else cohort.choose_classes(people, label, options.positive, options.negative)[1]
-    )
+    positive = None if options.regression else choose_classes(people, label, options.positive, options.negative)[1]
     runs = Runs(options.standardise_within, chosen) if options.standardise_within else None
-    images = [cohort.find_images(people, source, runs) for source in sources]
+    images = [find_images(people, source, runs) for source in sources]
     scans = [some.by_row() for some in images]
     series = next((some for some in scans if any(scan and scan.volume is not None for scan in some)), None)
     # A stack of surfaces or of matrices is as a rule of people, and the table's IDs say so.
@@ -105,7 +112,7 @@ def read_design(options: Options) -> StudyDesign:
     groups = _groups(people, identity, options, y)
     strata, blocks = (people.labels(name) if name else None for name in (options.strata, options.blocks))
     if series and blocks is None and groups is not None and len(set(groups)) < len(groups):
-        blocks = finding.stretches(series, y, groups, *([] if strata is None else [strata]))
+        blocks = stretches(series, y, groups, *([] if strata is None else [strata]))
     return StudyDesign(
         people,
         y,
@@ -130,14 +137,14 @@ def _joined_features(everyone: People, options: Options, in_use: Sequence[str]) 
     """The names of the features, where there are joins that they bear on."""
     nobody = replace(everyone, table=everyone.table.keep(np.zeros(len(everyone), bool), ""))
     patterns = options.features if everyone.joins else []
-    return [name for each in patterns for _, name in cohort.feature_columns(nobody, each, options.label, in_use)]
+    return [name for each in patterns for _, name in feature_columns(nobody, each, options.label, in_use)]
 
 
 def _labelled(people: People, options: Options) -> People:
     label = options.label
     if options.regression:
         return people.keep(np.isfinite(people.having(label).measurements(label)), f"no {label}")
-    return cohort.choose_classes(people, label, options.positive, options.negative)[0]
+    return choose_classes(people, label, options.positive, options.negative)[0]
 
 
 def _text_confounds(people: People, options: Options) -> list[str]:
@@ -148,7 +155,7 @@ def _text_confounds(people: People, options: Options) -> list[str]:
         raise MindreadError(
             f"--categorical names {quoted(min(strays))}, which is not among the --confounds. Add it there."
         )
-    words = cohort.text_columns(people, options.confounds)
+    words = text_columns(people, options.confounds)
     return [name for name in options.confounds if name in words or key(name) in declared]
 
 

@@ -8,9 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mindread.brain.cohort import columns as cohort
 from mindread.brain.cohort import coverage
-from mindread.brain.cohort.columns import Runs
+from mindread.brain.cohort.columns import (
+    Runs,
+    complete,
+    drop_lacking,
+    find_images,
+    read_confounds,
+    read_features,
+    scans_by_row,
+)
 from mindread.brain.cohort.identity import gather_clues, stated
 from mindread.brain.cohort.pairs import joined
 from mindread.brain.cohort.people import People, read_people
@@ -72,13 +79,13 @@ class NewCohort:
         new = cls(result, chosen, chosen, sources)
         tables = [new.features(modality.features) for modality in result.modalities if modality.features]
         if fills:
-            lacking = cohort.complete(chosen, [new.confounds()], required)
+            lacking = complete(chosen, [new.confounds()], required)
             people = coverage.with_values(
-                cohort.drop_lacking(chosen, lacking), [t[lacking == ""] for t in tables], sources, None
+                drop_lacking(chosen, lacking), [t[lacking == ""] for t in tables], sources, None
             )
         else:
-            people = cohort.drop_lacking(
-                chosen, cohort.complete(chosen, [new.confounds(), *tables], [*columns_in(images), *required])
+            people = drop_lacking(
+                chosen, complete(chosen, [new.confounds(), *tables], [*columns_in(images), *required])
             )
             for source in sources:
                 people = coverage.with_values(people, [], [source], None)
@@ -103,10 +110,10 @@ class NewCohort:
 
     def confounds(self) -> pd.DataFrame:
         coding = self.result.confounds
-        return cohort.read_confounds(self.people, coding.names, [c.name for c in coding.columns if c.levels])
+        return read_confounds(self.people, coding.names, [c.name for c in coding.columns if c.levels])
 
     def features(self, names: Sequence[str]) -> pd.DataFrame:
-        return cohort.read_features([(self.people.having(name), name) for name in names])
+        return read_features([(self.people.having(name), name) for name in names])
 
     def design(self) -> np.ndarray:
         return self.result.confounds.design(self.confounds(), len(self.people))
@@ -131,9 +138,9 @@ class NewCohort:
         modality, column = self.result.modalities[at], self.result.settings["standardise_within"]
         if modality.space is None:
             yield Columns(self.features(modality.features).to_numpy(), self.result.model.parts[at].scales)
-        elif any(cohort.scans_by_row(self.people, self.sources[at])):
+        elif any(scans_by_row(self.people, self.sources[at])):
             runs = Runs(column, self.chosen) if column else None
-            images = cohort.find_images(self.people, self.sources[at], runs, modality.space)
+            images = find_images(self.people, self.sources[at], runs, modality.space)
             with images.tiles(modality.positions, threads, modality.preparation.on(modality.space)) as tiles:
                 yield Images(tiles, images.present).scaled(modality.positions, self.result.model.parts[at].scales)
         else:

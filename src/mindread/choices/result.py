@@ -46,6 +46,10 @@ class Fit(Draws):
         The trials that were fitted.
     settings : dict
         The options that they were fitted with.
+    n_jobs : int or None
+        How many cores the methods use. None is all of them.
+    setup, groups, setting
+        Internal: the model, its draws, and what `at` has set.
 
     Examples
     --------
@@ -418,7 +422,20 @@ class Fit(Draws):
 
     @classmethod
     def from_tree(cls, tree: xr.DataTree, settings: dict[str, object]) -> "Fit":
-        """Internal: rebuild a fit from the groups and settings that were saved."""
+        """Internal: rebuild a saved fit.
+
+        Parameters
+        ----------
+        tree : xarray.DataTree
+            What `to_tree` gave.
+        settings : dict
+            The settings that were saved beside it.
+
+        Returns
+        -------
+        Fit
+            The fit.
+        """
         return cls(*stored.from_tree(tree, settings))
 
     def __repr__(self) -> str:

@@ -61,8 +61,10 @@ class Trials:
         Each trial's value of each of the people's covariates.
     number : ndarray of shape (trial,), optional
         When each trial came among its person's, which drift needs. By default they are counted in order, from 1.
-    history, place : optional
-        What `read_trials` keeps for `bias_by`: its columns over all the trials shown, and each trial's place there.
+    history : History, optional
+        The columns of `bias_by` over all the trials that were shown, as `read_trials` keeps them.
+    place : ndarray of shape (trial,), optional
+        Each trial's position in `history`.
     """
 
     task: Task
@@ -75,7 +77,7 @@ class Trials:
     noise_level: np.ndarray | None = None
     row: np.ndarray | None = None
     left_out: dict[str, int] = field(default_factory=dict)
-    reading: dict[str, Any] = field(default_factory=dict)
+    reading: dict = field(default_factory=dict)
     truth: "Observer | dict[str | tuple[str, ...], Observer] | None" = None
     factors: dict[str, np.ndarray] = field(default_factory=dict)
     covariates: dict[str, np.ndarray] = field(default_factory=dict)
@@ -112,7 +114,18 @@ class Trials:
         return pd.Series(self.participant).groupby(self.participant, sort=False).cumcount().to_numpy() + 1
 
     def answered(self, response: np.ndarray) -> "Trials":
-        """Internal: these trials with other responses, which later trials remember."""
+        """Internal: give these trials other responses, which later trials remember.
+
+        Parameters
+        ----------
+        response : ndarray of shape (trial,)
+            The new responses.
+
+        Returns
+        -------
+        Trials
+            A copy that has them.
+        """
         if self.history is None or self.place is None:
             return replace(self, response=response)
         return replace(self, response=response, history=self.history.with_responses(self.place, response))
@@ -130,7 +143,20 @@ class Trials:
         return levels if levels is None or levels.ndim == 2 else np.repeat(levels[:, None], self.task.n_stimuli, axis=1)
 
     def log_probability(self, probabilities: np.ndarray, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
-        """Internal: the log probability (..., trial) of these rows' responses, from (..., trial, response)."""
+        """Internal: pick out the responses that were given.
+
+        Parameters
+        ----------
+        probabilities : ndarray of shape (..., trial, response)
+            Predictions for `rows`.
+        rows : slice or ndarray, optional
+            Which trials those are. The default is all.
+
+        Returns
+        -------
+        ndarray of shape (..., trial)
+            The log probability of each trial's response.
+        """
         return np.log(probabilities[..., np.arange(probabilities.shape[-2]), self.outcome[rows]])
 
     def to_frame(self) -> pd.DataFrame:
@@ -159,8 +185,14 @@ class Trials:
                 others[term.column] = values[self.place]
         return pd.DataFrame(columns | {name: column for name, column in others.items() if name not in columns})
 
-    def frame_reading(self) -> dict[str, Any]:
-        """Internal: the options with which `read_trials` reads what `to_frame` writes."""
+    def frame_reading(self) -> dict:
+        """Internal: say how to read what `to_frame` writes.
+
+        Returns
+        -------
+        dict
+            The options for `read_trials`.
+        """
         options: dict[str, Any] = {"task": self.task.as_json(), "stimuli": self._columns(), "features": self.features}
         options |= {"response": "response", "responses": self.responses}
         if self.noise_level is not None:

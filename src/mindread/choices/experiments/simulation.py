@@ -96,7 +96,7 @@ class Observer:
             raise MindreadError(f'encoding_weights are for encoding="free", which has {N_WAVES} of them.')
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> dict:
         """The options with which `fit` has this observer's model, as in `fit(trials, **observer.options)`."""
         return {name: getattr(self, name) for name in ("circular", "percept", "rule", "encoding")}
 
@@ -138,7 +138,20 @@ class Observer:
         return setup.predicted(trials.task, setup.probabilities(x, trials)[0].astype(float))
 
     def model(self, tasks: tuple[Task, ...]) -> tuple[Setup, np.ndarray]:
-        """Internal: this observer in these tasks, as a set-up and coordinates (1, coordinate)."""
+        """Internal: write this observer as the model holds it.
+
+        Parameters
+        ----------
+        tasks : tuple of Task
+            The tasks that it will do.
+
+        Returns
+        -------
+        setup : Setup
+            The model.
+        x : ndarray of shape (1, coordinate)
+            The observer's coordinates.
+        """
         space, noises = self.space, self.noise if isinstance(self.noise, Mapping) else {"": self.noise}
         behaviour: dict[str, Any] = {block.name: float(getattr(self, block.name)) for block in BLOCKS if not block.axis}
         behaviour["motor_noise"] = behaviour["motor_noise"] or 1e-9 * space.range[0]

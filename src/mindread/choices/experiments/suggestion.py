@@ -17,10 +17,10 @@ def suggest(fit: Draws, candidates: Trials, n: int) -> np.ndarray:
     listed, size = np.arange(len(candidates)), max(_SHORTLIST, 2 * n)
     if len(candidates) > size:
         doubt = np.empty(len(candidates))
-        for rows, draws in fit.predictive_draws(candidates, n_draws=100, binned=True):
+        for rows, draws in fit.predictive_draws(candidates, lambda draws, _: draws, n_draws=100, binned=True):
             doubt[rows] = (draws.var(axis=0) / draws.mean(axis=0)).sum(axis=1)
         listed = np.union1d(np.argsort(doubt)[-size // 2 :], np.linspace(0, len(doubt) - 1, size // 2).astype(int))
-    parts = list(fit.predictive_draws(candidates[listed], n_draws=_N_DRAWS, binned=True))
+    parts = list(fit.predictive_draws(candidates[listed], lambda draws, _: draws, n_draws=_N_DRAWS, binned=True))
     probabilities = np.empty((len(parts[0][1]), len(listed), parts[0][1].shape[2]), np.float32)
     for rows, draws in parts:
         probabilities[:, rows] = draws

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,12 @@ from mindread.choices.model.setup import Setup
 from mindread.choices.trials import Trials
 from mindread.files.cells import quoted
 from mindread.observer.tasks import resolve_task
+from mindread.runtime.docstrings import explained
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator, stop_if_interrupted, thread_map
 
 _TRIALS_AT_ONCE = 1024
+Reduced = TypeVar("Reduced")
 
 
 class Setting(NamedTuple):
@@ -41,12 +43,13 @@ class Member(NamedTuple):
     setting: Setting = Setting()
 
 
+@explained
 @dataclass(frozen=True, eq=False, repr=False)
 class Draws:
     setup: Setup
     trials: list[Trials]
     groups: dict[str, xr.Dataset]
-    settings: dict[str, Any]
+    settings: dict
     n_jobs: int | None = None
     setting: Setting = field(default=Setting(), kw_only=True)
 
@@ -62,6 +65,7 @@ class Draws:
 
     @cached_property
     def roster(self) -> Roster:
+        """Internal: who was in which condition."""
         return Roster.of(self.trials, self.settings.get("drift", False))
 
     @property
@@ -97,11 +101,24 @@ class Draws:
 
     @property
     def whole(self) -> Self:
-        """The fit that this is one setting of."""
+        """Internal: the fit that this is one setting of."""
         return self if self.setting == Setting() else replace(self, setting=Setting())
 
     def setting_at(self, covariates: Mapping[str, object] | None, trial: object) -> Setting:
-        """This fit's setting, changed by what is given."""
+        """Internal: change this fit's setting.
+
+        Parameters
+        ----------
+        covariates : dict or None
+            Their new values, if any.
+        trial : int or None
+            The new trial, if any.
+
+        Returns
+        -------
+        Setting
+            The setting.
+        """
         roster, setting = self.roster, self.setting
         if covariates is not None:
             if not isinstance(covariates, Mapping) or any(map(np.ndim, covariates.values())):  # type: ignore[arg-type]
@@ -116,7 +133,20 @@ class Draws:
         return setting
 
     def observers(self, member: Member, n_draws: int | None = None) -> np.ndarray:
-        """(draw, coordinate), evenly thinned to at most `n_draws`."""
+        """Internal: read one observer's draws.
+
+        Parameters
+        ----------
+        member : Member
+            A stored observer.
+        n_draws : int, optional
+            Thin the draws evenly to at most this many.
+
+        Returns
+        -------
+        ndarray of shape (draw, coordinate)
+            Its coordinates.
+        """
         roster, (name, person, condition, (covariates, stretch)) = self.roster, member
         if person is not None:
             index = roster.index(person, condition)
@@ -135,19 +165,56 @@ class Draws:
         return x
 
     def n_summarised(self, member: Member) -> int:
-        """How many draws a summary takes of this observer: fewer of each among many people."""
+        """Internal: say how many draws a summary takes of an observer.
+
+        Parameters
+        ----------
+        member : Member
+            A stored observer.
+
+        Returns
+        -------
+        int
+            The number, which is lower among many people.
+        """
         if member.group == "population":
             return 2000
         return int(np.clip(8000 // len(self.roster.units[0]), 200, 2000))
 
     def conditions_of(self, participant: Label | None) -> list[str | None]:
-        """The conditions that this person met, or all of them. A study without any has one, which is None."""
+        """Internal: list the conditions that someone met.
+
+        Parameters
+        ----------
+        participant : str, int or None
+            The person, or None for the population.
+
+        Returns
+        -------
+        list
+            Their names. A study without any has one, which is None.
+        """
         person = self.locate(participant, None)[0]
         met = [name for at, name in enumerate(self.conditions) if person is None or self.roster.counts[person, at]]
         return list(met) or [None]
 
     def locate(self, participant: Label | None, condition: Condition | None) -> tuple[int | None, tuple[int, ...]]:
-        """The person, if one is named, and the conditions that are meant."""
+        """Internal: turn names into positions.
+
+        Parameters
+        ----------
+        participant : str, int or None
+            The person, or None for the population.
+        condition : str, int, list, dict or None
+            As in `Fit.density`.
+
+        Returns
+        -------
+        person : int or None
+            The person, if one is named.
+        cells : tuple of int
+            The conditions that are meant.
+        """
         roster, factors = self.roster, self.roster.factors
         person = None if participant is None else roster.participants.position(participant, "participant")
         cells = factors.matching(np.array(ANY) if condition is None else factors.parse(condition))
@@ -160,9 +227,21 @@ class Draws:
     def members(
         self, person: int | None, conditions: int | Sequence[int] | None, group: str = "population"
     ) -> list[Member]:
-        """The stored observers whose average answers for this person and these conditions.
+        """Internal: find the stored observers whose average answers for a person and some conditions.
 
-        Someone else comes from `group`. A person's conditions are those that they met, if they met any of them.
+        Parameters
+        ----------
+        person : int or None
+            Their position, or None for someone who was not fitted.
+        conditions : int, list of int or None
+            Their positions, or None for all. If the person met any of them, only those count.
+        group : str, default "population"
+            Where someone who was not fitted comes from.
+
+        Returns
+        -------
+        list of Member
+            The observers.
         """
         roster, cells = self.roster, np.arange(len(self.roster.conditions))
         cells = cells if conditions is None else np.atleast_1d(conditions)
@@ -182,13 +261,45 @@ class Draws:
         condition: Condition | None,
         n_draws: int | None = None,
     ) -> np.ndarray:
-        """Draws (draw, value) of a function of observers."""
+        """Internal: average a function of observers.
+
+        Parameters
+        ----------
+        function : callable
+            From coordinates (draw, coordinate) to values (draw, value).
+        participant : str, int or None
+            The person, or None for the population.
+        condition : str, int, list, dict or None
+            As in `Fit.density`.
+        n_draws : int, optional
+            Thin the draws evenly to at most this many.
+
+        Returns
+        -------
+        ndarray of shape (draw, value)
+            Draws of the average.
+        """
         return self.combine(lambda member: function(self.observers(member, n_draws)), participant, condition)
 
     def combine(
         self, draws_of: Callable[[Member], np.ndarray], participant: Label | None, condition: Condition | None
     ) -> np.ndarray:
-        """The average of some members' draws (draw, value). People fitted apart get a Bayesian bootstrap's weights."""
+        """Internal: average some members' draws. People fitted apart get a Bayesian bootstrap's weights.
+
+        Parameters
+        ----------
+        draws_of : callable
+            From a member to its values (draw, value).
+        participant : str, int or None
+            The person, or None for the population.
+        condition : str, int, list, dict or None
+            As in `Fit.density`.
+
+        Returns
+        -------
+        ndarray of shape (draw, value)
+            Draws of the average.
+        """
         person, cells = self.locate(participant, condition)
         total, weight, members = np.zeros(1), np.zeros(1), self.members(person, cells)
         for member in members:
@@ -202,7 +313,18 @@ class Draws:
         return np.divide(total, weight, out=np.full_like(total, np.nan), where=weight > 0)
 
     def adopt(self, trials: Trials) -> Trials:
-        """Trials to predict. Categorisation trials that name no categories take the fitted ones."""
+        """Internal: check trials that are to be predicted.
+
+        Parameters
+        ----------
+        trials : Trials
+            What the user gave.
+
+        Returns
+        -------
+        Trials
+            The same. Categorisation trials that name no categories take the fitted ones.
+        """
         if not isinstance(trials, Trials):
             raise MindreadError("Give trials from read_trials or random_trials. The response may be left out.")
         fitted = next((each for each in self.trials if each.task.name == trials.task.name == "categorisation"), None)
@@ -214,14 +336,31 @@ class Draws:
     def predictive_draws(
         self,
         trials: Trials,
-        reduce: Callable[..., Any] = lambda draws, rows: draws,
+        reduce: Callable[[np.ndarray, np.ndarray], Reduced],
         n_draws: int | None = None,
         binned: bool = False,
-    ) -> Iterator[tuple[np.ndarray, Any]]:
-        """In parts: some trials' rows, and `reduce` of their probabilities (draw, trial, response) and rows."""
+    ) -> Iterator[tuple[np.ndarray, Reduced]]:
+        """Internal: predict trials in parts, to bound memory.
+
+        Parameters
+        ----------
+        trials : Trials
+            Those to predict.
+        reduce : callable
+            What to make of a part's probabilities (draw, trial, response) and its rows.
+        n_draws : int, optional
+            Thin the draws evenly to at most this many.
+        binned : bool, default False
+            Whether to predict an estimate as shares of bins.
+
+        Returns
+        -------
+        iterator
+            Each part's rows, and what `reduce` made of it.
+        """
         predict = self.setup.shares if binned else self.setup.probabilities
 
-        def work(part: tuple[list[Member], np.ndarray]) -> Any:
+        def work(part: tuple[list[Member], np.ndarray]) -> Reduced:
             return reduce(predict(self.mixed(part[0], n_draws), trials[part[1]]), part[1])
 
         parts = [
@@ -234,7 +373,18 @@ class Draws:
             yield from zip((rows for _, rows in some), thread_map(work, some, self.n_jobs), strict=True)
 
     def members_of(self, trials: Trials) -> list[tuple[list[Member], np.ndarray]]:
-        """The trials in sets that the same observers answer for."""
+        """Internal: split trials into sets that the same observers answer for.
+
+        Parameters
+        ----------
+        trials : Trials
+            Those to split.
+
+        Returns
+        -------
+        list
+            Each set's members and rows.
+        """
         roster, n = self.roster, len(trials)
         person = np.full(n, -1 if len(roster.participants) > 1 else 0)
         if trials.participant is not None and len(roster.participants) > 1:
@@ -272,7 +422,20 @@ class Draws:
             yield Setting(tuple(codes[own[0]].tolist()), stretch if stretch >= 0 else None), own
 
     def mixed(self, members: Sequence[Member], n_draws: int | None = None) -> np.ndarray:
-        """Draws that take the members in turn."""
+        """Internal: draw from several observers in turn.
+
+        Parameters
+        ----------
+        members : list of Member
+            The observers.
+        n_draws : int, optional
+            Thin the draws evenly to at most this many.
+
+        Returns
+        -------
+        ndarray of shape (draw, coordinate)
+            Their coordinates.
+        """
         x = self.observers(members[0], n_draws)
         for at, member in enumerate(members[1 : len(x)], 1):
             x[at :: len(members)] = self.observers(member, n_draws)[at :: len(members)]

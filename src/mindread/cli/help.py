@@ -45,6 +45,6 @@ def _help(entry: Entry, flag: Any, flags: dict[str, Any]) -> str:
     elif flag.multiple:
         parts.append("Can repeat.")
     default = entry.kind.partition(", default ")[2].strip('"')
-    if default and flag.default is None:
+    if default not in ("", "False") and flag.default is None:
         parts.append(f" [default: {default}]")
     return " ".join(parts)

@@ -56,11 +56,11 @@ def null(case: str, seed: int, test: str = "pattern_p") -> bool:
     table = pd.DataFrame({"y": np.arange(n) % 2, "run": np.arange(n), "site": np.arange(n) // 20})
     options: dict = {"label": "y", "positive": 1}
     if case == "unequal classes":
-        table["y"] = (np.arange(n) < 10) * 1
+        table["y"] = (np.arange(n) < 10).astype(int)
     elif case == "lesions":
-        data = (data > np.quantile(data.reshape(n, -1), 0.95, axis=1)[:, None, None, None]) * 1.0
+        data = (data > np.quantile(data.reshape(n, -1), 0.95, axis=1)[:, None, None, None]).astype(float)
     elif case == "sites":
-        table["y"] = 1 * (np.arange(n) % 5 == 0) ^ table.site
+        table["y"] = (np.arange(n) % 5 == 0).astype(int) ^ table.site
         data = data * (1 + table.site.to_numpy()[:, None, None, None]) + rng.normal(size=(2, *_SHAPE))[table.site]
         options |= {"strata": "site", "confounds": "site"}
     elif case == "block design":

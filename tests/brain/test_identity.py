@@ -77,7 +77,7 @@ def test_different_people_of_one_site_are_not_merged(name):
 @pytest.mark.parametrize("design", ["patients last", "within people", "a score that drifts"])
 def test_a_column_of_any_name_that_behaves_like_an_id(ids, row_ids, design):
     table = visits(likeness=0.35).assign(Kennung=ids, visit=VISIT, **row_ids)
-    table["group"] = VISIT if design == "within people" else (PERSON >= 20) * 1
+    table["group"] = VISIT if design == "within people" else (PERSON >= 20).astype(int)
     table["score"] += np.random.default_rng(1).normal(0, 0.5, 80)
     study, options = (mr.regress, QUICK | {"target": "score"}) if "score" in design else (mr.classify, BINARY)
     result = study(table, **options)
@@ -89,7 +89,7 @@ def test_a_column_of_any_name_that_behaves_like_an_id(ids, row_ids, design):
 def test_a_rating_that_sets_the_label_and_shapes_the_data_is_no_id(seed):
     rng = np.random.default_rng(seed)
     rating = rng.integers(0, 30, 80)
-    table = visits(seed, person=np.arange(80)).assign(rating=rating, group=(rating > 14) * 1)
+    table = visits(seed, person=np.arange(80)).assign(rating=rating, group=(rating > 14).astype(int))
     table.iloc[:, :60] += np.outer(rating / 8, rng.normal(size=60))
     assert "each row was taken to be one" in repr(mr.classify(table, **BINARY))
 
@@ -105,7 +105,7 @@ def test_a_rating_that_sets_the_label_and_shapes_the_data_is_no_id(seed):
     ],
 )
 def test_paths_show_whose_images_they_are(tmp_path, path, n_people):
-    table = visits(likeness=0.5 * (n_people == 40)).assign(image=list(map(path, PERSON, VISIT)))
+    table = visits(likeness=0.5 if n_people == 40 else 0).assign(image=list(map(path, PERSON, VISIT)))
     data = table.filter(regex="^f").to_numpy(np.float32).reshape(80, 3, 4, 5)
     result = mr.classify(
         write(tmp_path, data, table[["image", "group"]]), **BINARY | {"features": None}, images="image"
@@ -165,7 +165,7 @@ def numbered(table, person=PERSON):
 def trained(tmp_path_factory):
     """A table of two visits, and a study of the first visits of its first 30 people."""
     folder = tmp_path_factory.mktemp("trained")
-    path = save(folder, numbered(visits()).assign(visit=VISIT, late=(PERSON >= 30) * 1))
+    path = save(folder, numbered(visits()).assign(visit=VISIT, late=(PERSON >= 30).astype(int)))
     options = "--features f* --label group --positive 1 --where visit=0 --where late=0 --repeats 1"
     assert run(["classify", str(path), *options.split(), "--out", str(folder / "out")]) == 0
     return path, folder / "out"

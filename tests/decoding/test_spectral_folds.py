@@ -23,7 +23,7 @@ def test_the_null_is_the_same(monkeypatch, n_features, confounds, options):
     people = pd.DataFrame({"age": rng.normal(40, 10, 90), "site": rng.choice(["a", "b", "c"], 90)})
     people["rare site"] = ["d", *people.site[1:]]  # which one fold has to do without
     X = 50 + rng.normal(size=(90, n_features)) * np.arange(1, n_features + 1) ** -0.5 + 0.02 * people[["age"]].values
-    y = 1e3 * (X[:, 0] + 0.1 * people.age + rng.normal(size=90) * (1 + 2 * (people.site == "a")))
+    y = 1e3 * (X[:, 0] + 0.1 * people.age + rng.normal(size=90) * np.where(people.site == "a", 3, 1))
     options = {"confounds": confounds and people[confounds], "permutations": 4, "repeats": 1, **options}
     usual = mr.cross_validate(mr.Gram(X @ X.T), y, regression=True, **options)
 

@@ -131,7 +131,8 @@ def test_a_lost_cell_never_changes_a_value(tmp_path_factory, order, row, column,
     rows = [{"onset": 100 + n, "size": 10.5 + n, "key": "fj"[n % 2], "rt": 0.25} for n in range(6)]
     lines = [[str(each[name]) for name in order] for each in rows]
     del lines[row][column]
-    path = save(tmp_path_factory.getbasetemp(), "\n".join(map(",".join, [order, *lines])) + "\n" * ends_line)
+    text = "\n".join(map(",".join, [order, *lines]))
+    path = save(tmp_path_factory.getbasetemp(), text + "\n" if ends_line else text)
     table = read_table(path, ["size", "key"]).where(None)
     assert len(table) + sum(table.left_out.values()) == 6
     for at, size, key in zip(table.row, table.text("size"), table.text("key"), strict=True):

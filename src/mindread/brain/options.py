@@ -130,4 +130,5 @@ def _gathered(features: list[str], join: list[Any]) -> list[str]:
     """Each glob, list or joined table is a modality. Columns that are named one by one make one together."""
     tables = {Path(table) for table in join if isinstance(table, str | os.PathLike)}
     single = [entry for entry in features if not set(entry) & set('*?[,"') and Path(entry) not in tables]
-    return [entry for entry in features if entry not in single] + [",".join(single)] * bool(single)
+    others = [entry for entry in features if entry not in single]
+    return [*others, ",".join(single)] if single else others

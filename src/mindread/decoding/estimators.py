@@ -27,6 +27,10 @@ _BATCH = 4_000_000  # entries of the kernel between new and training rows that a
 
 
 def _is_clean(X: Any, y: Any) -> bool:
+    """Whether scikit-learn's checks would pass these unchanged.
+
+    They take longer than an EP fit of 80 people, and it has no setting that skips their search of the types.
+    """
     arrays = type(X) is type(y) is np.ndarray and X.dtype == np.float64 and y.dtype.kind in "biuU"
     return arrays and X.ndim == 2 and X.size > 0 and y.shape == X.shape[:1] and bool(np.isfinite(X).all())
 
@@ -179,9 +183,8 @@ class GPClassifier(ClassifierMixin, _GaussianProcess):
             This model, fitted.
         """
         X, y = _unmasked(X), _unmasked(y)
-        if _is_clean(X, y):  # scikit-learn's checks take longer than fitting 80 people
-            self.n_features_in_ = X.shape[1]
-            self.__dict__.pop("feature_names_in_", None)
+        if _is_clean(X, y):
+            validate_data(self, X, y, skip_check_array=True)
         else:
             X, y = validate_data(self, X, y, dtype=np.float64)
             check_classification_targets(y)

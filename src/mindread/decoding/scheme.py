@@ -21,10 +21,11 @@ def _folds(plan: Plan) -> list[str]:
         splitter = "the given splits" if isinstance(plan.cv, Folds) else type(plan.cv).__name__
         how = f"Cross-validation by {splitter} ({n_folds:,} folds)"
         if isinstance(plan.cv, int):
-            how = f"Stratified {plan.cv}-fold cross-validation" + (
-                f", repeated {plan.repeats} times" * (plan.repeats > 1)
-            )
-        how += f", with each of {n_groups:,} groups kept whole" * bool(grouped)
+            how = f"Stratified {plan.cv}-fold cross-validation"
+            if plan.repeats > 1:
+                how += f", repeated {plan.repeats} times"
+        if grouped:
+            how += f", with each of {n_groups:,} groups kept whole"
     if not plan.own.n_classes:
         return [f"{how}."]
     return [
@@ -67,7 +68,7 @@ def _uncertainty(plan: Plan, permutations: int) -> list[str]:
     if permutations:
         constant = is_constant(plan.y, layout.groups)
         between = "between rows" if len(constant) == n_rows else "between whole groups"
-        within = f"{'between whole blocks ' * bool(layout.blocks.max() + 1 < n_rows)}within each group"
+        within = "between whole blocks within each group" if layout.blocks.max() + 1 < n_rows else "within each group"
         how = between if constant.all() else f"{between} of one label, else {within}" if constant.any() else within
         how = "as time series, by rotations among the groups" if layout.serial else how
         strata = f", inside each of {layout.strata.max() + 1} strata" if layout.strata.any() else ""

@@ -160,7 +160,7 @@ class Study:
         truth, values = self.truth[self._tested], self.values[self._tested]
         predicted, observed = values[:, 0], truth
         if self.classes:
-            shown = np.arange(self.kind == "binary", len(self.classes), dtype=int)
+            shown = np.array([1]) if self.kind == "binary" else np.arange(len(self.classes))
             predicted, observed = values[:, shown].ravel(), (truth[:, None] == shown).ravel()
         bins = np.array_split(np.argsort(predicted, kind="stable"), min(max(len(truth) // 15, 2), 10))
         rows = [(predicted[part].mean(), observed[part].mean(), len(part)) for part in bins]

@@ -33,7 +33,7 @@ def read_delimited(path: Path, text: str, wanted: set[str]) -> Sheet:
     if by_number(wanted) and (numbered := _without_header(path, text, max(map(int, wanted)))):
         return numbered
     separator, header = _find_separator(text[:_START], wanted)
-    if separator == " " and _is_sentence(next(islice(_parse(text[:_START], " "), header, None), [])):
+    if separator == " " and _is_sentence(next(islice(parse_rows(text[:_START], " "), header, None), [])):
         raise NotATable(f"{path} names these columns only in a sentence. Give it a header.")
     text = _standard_quotes(text, separator)
     dialect = _dialect(text, separator, header + 1)
@@ -43,7 +43,7 @@ def read_delimited(path: Path, text: str, wanted: set[str]) -> Sheet:
     return Sheet(_rows(path, text, separator, header), header, dialect)
 
 
-def _parse(lines: str | Iterable[str], separator: str, strict: bool = False) -> Any:
+def parse_rows(lines: str | Iterable[str], separator: str, strict: bool = False) -> Any:
     lines = io.StringIO(lines, newline="") if isinstance(lines, str) else lines
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
@@ -52,7 +52,7 @@ def _find_separator(start: str, wanted: set[str]) -> tuple[str, int]:
     """The separator and the header's row that show most of the wanted columns."""
     fits: dict[tuple[int, bool, int], tuple[str, int]] = {}
     for separator in (separator for separator in _SEPARATORS if separator in start or separator == ","):
-        (found, width), header = find_header(_parse(start, separator), wanted)
+        (found, width), header = find_header(parse_rows(start, separator), wanted)
         if separator == " " and any(fit[0] >= found for fit in fits) and (found or not wanted):
             break  # the words of a title or a path must not pass for columns
         fits.setdefault((found, separator != " " and width > 1, width), (separator, header))
@@ -68,22 +68,31 @@ def _is_sentence(words: list[str]) -> bool:
 def _without_header(path: Path, text: str, least_width: int) -> Sheet | None:
     comments = re.match(r"(?:[ \t]*(?:[#%][^\r\n]*)?(?:\r\n?|\n))*", text)[0]  # type: ignore[index]
     text = text[len(comments) :]
-    for separator in "\t;|, ":  # a comma may be a decimal mark
-        if separator == "," and re.search(r"\d,\d+ +[^\s,]", text[:1000]) and ", " not in text[:1000]:
-            continue
-        standard = _standard_quotes(text, separator) if separator in text else ""
-        rows = [row for row in islice(_parse(standard[:_START], separator), HEADER_ROWS) if row]
-        width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
-        if width >= max(least_width, 2):
-            if not lacks_header(rows):
-                return None
-            dialect, first_line = _dialect(text, separator, 0), len(comments.splitlines()) + 1
-            return numbered_sheet(_rows(path, standard, separator, 0), width, dialect, first_line)
-    return None
+    has_decimal_commas = re.search(r"\d,\d+ +[^\s,]", text[:1000]) and ", " not in text[:1000]
+    separator = separator_of_rows(text, least_width, unless="," if has_decimal_commas else "")
+    if not separator or not lacks_header(rows := _first_rows(text, separator)):
+        return None
+    dialect, first_line = _dialect(text, separator, 0), len(comments.splitlines()) + 1
+    every_row = _rows(path, _standard_quotes(text, separator), separator, 0)
+    return numbered_sheet(every_row, _width(rows), dialect, first_line)
+
+
+def separator_of_rows(text: str, least_width: int = 2, unless: str = "") -> str | None:
+    """Where no header can show it, the first separator that gives the usual row enough cells."""
+    candidates = (mark for mark in "\t;|, " if mark in text and mark != unless)  # a comma may be a decimal mark
+    return next((mark for mark in candidates if _width(_first_rows(text, mark)) >= max(least_width, 2)), None)
+
+
+def _first_rows(text: str, separator: str) -> list[list[str]]:
+    return list(filter(None, islice(parse_rows(_standard_quotes(text[:_START], separator), separator), HEADER_ROWS)))
+
+
+def _width(rows: list[list[str]]) -> int:
+    return Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
 
 
 def _dialect(text: str, separator: str, first_row: int) -> Dialect:
-    sample = islice(chain.from_iterable(islice(_parse(text[:_START], separator), first_row, None)), 2000)
+    sample = islice(chain.from_iterable(islice(parse_rows(text[:_START], separator), first_row, None)), 2000)
     marks = decimal_marks(sample) - {separator}
     return Dialect(frozenset(marks), "," if separator == ";" else ".", True, not text.endswith(("\n", "\r")))
 
@@ -95,7 +104,7 @@ def _standard_quotes(text: str, separator: str) -> str:
         text = re.sub(r"(?<! ) +(?=[\r\n]|\Z)", "", text)
     if '\\"' in text:
         try:
-            deque(_parse(text, separator, strict=True), 0)
+            deque(parse_rows(text, separator, strict=True), 0)
         except csv.Error:
             # Neither program escapes a backslash, so a cell may end in one.
             text = re.sub(rf'\\"(?!(?:{mark}|\r?\n)"(?!{mark}|\r?\n)|\s*\Z)', '""', text)
@@ -111,9 +120,9 @@ def _has_row_names(start: str, separator: str, header: int) -> bool:
     and the rows are refused as too long.
     """
     lines = io.StringIO(start, newline="")
-    deque(islice(_parse(lines, separator), header), 0)
+    deque(islice(parse_rows(lines, separator), header), 0)
     below = lines.read()
-    parsed = filter(None, _parse(below, separator))
+    parsed = filter(None, parse_rows(below, separator))
     names: list[str] = next(parsed, [])
     rows = list(islice(parsed, 1))
     if not rows or len(rows[0]) != len(names) + 1 or not all(names):
@@ -147,12 +156,12 @@ def _is_code_name(cell: str) -> bool:
 
 def _rows(path: Path, text: str, separator: str, header: int, extra: int = 0) -> Iterator[list[str]]:
     lines = io.StringIO(text, newline="")
-    yield from islice(_parse(lines, separator), header)
+    yield from islice(parse_rows(lines, separator), header)
     number, width = header, 0
     spellings: dict[str, str] = {}  # cells that repeat share one string, except among a row of measurements
     try:
         # Strict, since a quote that never closes would swallow the rows below it.
-        for row in _parse(lines, separator, strict=True):
+        for row in parse_rows(lines, separator, strict=True):
             number += 1
             if separator == " ":
                 if 0 < len(row) < width:

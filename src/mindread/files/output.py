@@ -110,7 +110,11 @@ def output_folder(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
 
 
 def _publish(staging: Path, folder: Path, earlier: list[str], inputs: Inputs) -> None:
-    """Swap the files by renaming alone. The earlier ones are kept, with a journal, until every new one is in."""
+    """Swap the files by renaming alone. The earlier ones are kept, with a journal, until every new one is in.
+
+    A rename swaps one file or one whole folder, and nothing swaps several at once. This folder cannot be swapped whole,
+    since it may hold the user's own files. So the journal tells the next run what to undo after a kill.
+    """
     drafts = [draft for draft in sorted(staging.rglob("*")) if draft.is_file()]
     digests = {draft.relative_to(staging).as_posix(): _digest(draft) for draft in drafts}
     inputs.refuse_to_replace(folder / name for name in (*digests, *earlier))

@@ -1,4 +1,7 @@
-"""A digest at the end of a file, which shows that mindread wrote it and that nothing has changed it since."""
+"""A digest at the end of a file, which shows that mindread wrote it and that nothing has changed it since.
+
+A format's own checksum only shows damage, and any program that saves the file renews it. This one shows a user's edit.
+"""
 
 import hashlib
 from pathlib import Path

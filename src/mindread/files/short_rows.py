@@ -43,10 +43,8 @@ def doubtful_rows(
 
     def likeness(cell: str, column: int, is_own: bool) -> float:
         found, is_numeric = contents(column, not is_own)
-        if not found:
-            return 2 * (
-                bool(is_short.all()) and not _REMARKS.search(key(header[column]))
-            )  # nothing shows what it holds
+        if not found:  # nothing shows what it holds
+            return 2 if is_short.all() and not _REMARKS.search(key(header[column])) else 0
         if found[cell] > is_own or (is_numeric and number(cell) is not None):
             return 2
         if is_numeric or number(cell) is not None:

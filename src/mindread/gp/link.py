@@ -26,7 +26,7 @@ def log_probit(z: float) -> tuple[float, float, float]:
 
 def class_signs(y: np.ndarray, n_classes: int) -> list[np.ndarray]:
     """The ±1 targets of each output: the second of two classes, or each of several against the rest."""
-    return [np.where(y == label, 1.0, -1.0) for label in range(n_classes == 2, n_classes)]
+    return [np.where(y == label, 1.0, -1.0) for label in ([1] if n_classes == 2 else range(n_classes))]
 
 
 def probit_scores(mean: np.ndarray, variance: np.ndarray, calibration: np.ndarray | None = None) -> np.ndarray:

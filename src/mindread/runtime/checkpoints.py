@@ -25,7 +25,11 @@ _HEAD = struct.Struct("<32sQI")  # the key, the length of the arrays, and the CR
 
 
 class Log:
-    """One file that only grows. A record that a kill or a full disk cut short fails its CRC, and is dropped."""
+    """One file that only grows. A record that a kill or a full disk cut short fails its CRC, and is dropped.
+
+    It needs no lock and no sync, which are slow or absent on a cluster's file system, and a crash costs only its tail.
+    SQLite needs both to promise that, a zip archive loses its index, and a file for each unit would use up a quota.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -111,7 +115,10 @@ def checkpoints(folder: str | Path) -> Iterator[None]:
 
 
 def fingerprint(*values: Any) -> bytes:
-    """A digest of these values' contents that is the same in every process. Nothing is ever unpickled."""
+    """A digest of these values' contents that is the same in every process. Nothing is ever unpickled.
+
+    `joblib.hash` would miss a change to the file that a path names, and would hash a compiled function's random ID.
+    """
     digest = hashlib.sha256()
     walker = _Walker(SimpleNamespace(write=digest.update), protocol=4)
     walker.fast = True  # no memo, so that equal values hash alike whether or not they are one object

@@ -118,7 +118,7 @@ def spoken(result: Outcome) -> list[str]:
 def census(result: Outcome) -> str:
     """How many rows each class has, in brackets."""
     counts = zip(spoken(result), class_counts(result).values(), strict=True)
-    parts = [f"{count:,} {'with ' * (' = ' in name)}{name}" for name, count in counts]
+    parts = [f"{count:,} with {name}" if " = " in name else f"{count:,} {name}" for name, count in counts]
     return f" ({', '.join(parts)})" if 0 < len(parts) <= 10 else ""
 
 

@@ -1,6 +1,5 @@
 """An atlas: the region at each position, and the regions' names."""
 
-import csv
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +14,7 @@ import pandas as pd
 from mindread.brain.images.reading import blamed_on, in_space, open_map, read_map
 from mindread.brain.spaces import Contents, Edges, Space
 from mindread.files.cells import is_missing, key, listed, number, quoted
+from mindread.files.delimited import parse_rows, separator_of_rows
 from mindread.files.formats import decode
 from mindread.files.reader import read_table
 from mindread.runtime.errors import MindreadError
@@ -141,12 +141,12 @@ def _names_beside(atlas: Path, present: set[int]) -> dict[int, str]:
 def _lines(path: Path) -> tuple[list[str], str]:
     """A list's lines, and what separates their cells."""
     lines = [line for line in decode(path.read_bytes()).splitlines() if line.strip() and not line.startswith("#")]
-    return lines, next((mark for mark in "\t|;," if 2 * sum(mark in line for line in lines) > len(lines)), " ")
+    return lines, separator_of_rows("\n".join(lines)) or " "
 
 
 def _cells(line: str, separator: str) -> list[str]:
     line = " ".join(line.split()) if separator == " " else line
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    return [cell.strip() for cell in next(parse_rows([line], separator))]
 
 
 def _bare(heading: str) -> str:

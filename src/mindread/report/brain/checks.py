@@ -32,7 +32,7 @@ def checks(result: BrainResult) -> list[Check]:
         found.insert(0, Check("Not in every part of the sample", False, harmed))
     found.append(Check("Who is who", None, identification(result)))
     for modality in result.modalities:
-        found += _image_checks(modality, f" ({modality.name})" * (len(result.modalities) > 1))
+        found += _image_checks(modality, f" ({modality.name})" if len(result.modalities) > 1 else "")
     if "truth" in result.values[0]:
         planted, flagged = result.values[0]["truth"] != 0, result.values[0]["pattern_p"] <= ALPHA
         inside, total = int((planted & flagged).sum()), int(flagged.sum())
@@ -114,15 +114,20 @@ def _calibration(result: BrainResult) -> Check:
     if result.kind == "regression":
         low, high = result.intervals["coverage"]
         text = f"The 95% intervals hold {result.scores['coverage']:.0%} of the true scores."
-        return Check("Predictive intervals", high >= 0.92, text + " They are too narrow." * (high < 0.92))
+        if high < 0.92:
+            text += " They are too narrow."
+        return Check("Predictive intervals", high >= 0.92, text)
     bits, (low, high) = result.scores["bits"], result.intervals["bits"]
     text = f"They carry {bits:z.2f} bits a case beyond the base rate ({low:z.2f} to {high:z.2f}).".replace("-", "−")
-    return Check("Probabilities", None if low <= 0 <= high else low > 0, text + " Do not rely on them." * (high < 0))
+    if high < 0:
+        text += " Do not rely on them."
+    return Check("Probabilities", None if low <= 0 <= high else low > 0, text)
 
 
 def _size(result: BrainResult) -> list[Check]:
     name, count = min((class_counts(result) or {"": result.n_samples}).items(), key=lambda item: item[1])
-    text = f"There are only {count} rows{f' of {name}' * bool(name)}. Scores from so few are often far from the truth."
+    rows = f"rows of {name}" if name else "rows"
+    text = f"There are only {count} {rows}. Scores from so few are often far from the truth."
     return [Check("A small sample", False, text)] if count < 15 else []
 
 
@@ -170,7 +175,8 @@ def _image_checks(modality: Modality, of: str) -> list[Check]:
     text = (
         f"Every image is on one grid ({space}), and none is empty or in two folds. The mask has {used:,} {space.unit}."
     )
-    text += f" Another {lost:,} were left out for being NaN in some people." * bool(lost)
+    if lost:
+        text += f" Another {lost:,} were left out for being NaN in some people."
     found = [Check(f"The images{of}", lost < used / 2, text)]
     if isinstance(space, Cortex):
         found.append(Check(f"The mesh{of}", None, _mesh(space)))

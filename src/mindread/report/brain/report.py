@@ -183,7 +183,7 @@ def _null_panel(result: BrainResult) -> Panel:
 
 
 def _of(result: BrainResult, modality: Modality) -> str:
-    return f": {modality.name}" * (len(result.modalities) > 1 and modality.name != modality.unit)
+    return f": {modality.name}" if len(result.modalities) > 1 and modality.name != modality.unit else ""
 
 
 def _viewer(result: BrainResult, modality: Modality) -> Viewer:
@@ -224,7 +224,7 @@ def _map_panels(result: BrainResult, modality: Modality) -> list[Panel]:
         caption = f"{reading}{outlines} Drawn on {' and '.join(meshes)}, smoothed to open the sulci."
         panels = [Panel(title, plot_surface(result, modality=name), caption)]
     else:
-        marks = " A star or dot marks a corrected p of 0.05 or less." * tested
+        marks = " A star or dot marks a corrected p of 0.05 or less." if tested else ""
         advice = f" There is no mesh to draw it on. {space.remedy}." if isinstance(space, Cortex) else ""
         panels = [Panel(title, figures.plot_features(result, name), reading + marks + advice)]
     voxels = voxels_of(modality)
@@ -254,5 +254,5 @@ def _region_panels(result: BrainResult, modality: Modality, of: str) -> list[Pan
         )
     elif "weight_share" in regions:
         caption += " A large region has a large share for its size alone."
-    stars = " A star marks one that holds a significant point." * bool(result.p_values)
+    stars = " A star marks one that holds a significant point." if result.p_values else ""
     return [Panel(f"Which {kind} say so{of}", figures.plot_regions(result, modality.name), caption + stars)]

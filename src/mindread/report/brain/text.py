@@ -160,7 +160,7 @@ def _largest(result: BrainResult, clusters: pd.DataFrame) -> str:
 def methods(result: BrainResult) -> str:
     settings, sample = result.settings, f"{result.n_samples:,} observations{census(result)}"
     sizes = [
-        f"{m.size} ({m.space})" if m.space else m.size + f" ({m.source})" * (len(m.source) < 80)
+        f"{m.size} ({m.space})" if m.space else f"{m.size} ({m.source})" if len(m.source) < 80 else m.size
         for m in result.modalities
     ]
     model = {
@@ -175,7 +175,7 @@ def methods(result: BrainResult) -> str:
         f"{model} Rasmussen and Williams, 2006) in mindread {version('mindread')} with seed {settings['seed']}."
     ]
     if settings["images"]:
-        inside = " inside a mask" * bool(settings["mask"])
+        inside = " inside a mask" if settings["mask"] else ""
         sentences.append(f"We used the locations{inside} that were finite in every image and not constant.")
     if any(isinstance(m.space, Edges) and m.space.from_series for m in result.modalities):
         sentences.append("An edge was Fisher's z of the correlation between two regions' time series.")

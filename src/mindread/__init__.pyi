@@ -41,6 +41,9 @@ from .report.choices.curves import plot_decision_curve as plot_decision_curve
 from .report.choices.curves import plot_preference as plot_preference
 from .report.choices.density import plot_density as plot_density
 from .report.choices.density import plot_prior as plot_prior
+from .report.choices.drift import plot_drift as plot_drift
+from .report.choices.effects import plot_bias as plot_bias
+from .report.choices.effects import plot_effects as plot_effects
 from .report.choices.estimates import plot_encoding as plot_encoding
 from .report.choices.estimates import plot_estimates as plot_estimates
 from .report.choices.estimates import plot_psychometric as plot_psychometric

@@ -241,7 +241,8 @@ def _described(setup: Setup, x: np.ndarray, axes: dict[str, Any], waves: np.ndar
     if waves is None:
         return group
     about = {
-        f"drift_{name}": ("amplitude", row) for name, row in zip(("coordinate", "count", "wave"), waves, strict=True)
+        f"drift_{name}": ("amplitude", row)
+        for name, row in zip(("coordinate", "count", "wave", "divisor"), waves, strict=True)
     }
     return group.assign(drift=((*axes, "amplitude"), x[..., size:].copy())).assign_coords(about)
 

@@ -16,7 +16,7 @@ from mindread.choices.arguments import Condition, Label, Points
 from mindread.choices.checking import checks
 from mindread.choices.checking.left_out import LeftOut, leave_one_out
 from mindread.choices.experiments import suggestion
-from mindread.choices.measures import contrasts, effects, summaries
+from mindread.choices.measures import contrasts, effects, summaries, trajectories
 from mindread.choices.measures.boundaries import decision_curve
 from mindread.choices.measures.digits import as_text
 from mindread.choices.measures.quantities import Quantities
@@ -351,10 +351,24 @@ class Fit(Draws):
         Returns
         -------
         DataFrame
-            A row for each person, or for each person in each of their conditions. It has their `n_trials`, the median
-            of each quantity, and the probability that they have each peak or boundary.
+            A row for each person, or for each person in each of their conditions. It has their factors and covariates,
+            their `n_trials`, the median of each quantity, and the probability that they have each peak or boundary.
+            Each quantity that the tasks determine also has a column such as `uncertainty_of_boundary`, which is the SD
+            of a normal distribution with the same 90% interval.
         """
         return self._table(summaries.by_participant)
+
+    def by_trial(self) -> pd.DataFrame:
+        """List how each quantity changes over the trials, in a fit with drift.
+
+        Returns
+        -------
+        DataFrame
+            A row for each `quantity` at the `trial` in the middle of each stretch, with its `median`, its 90% interval
+            from `lower` to `upper`, and whether it clearly `departs` from its average over the trials. Each person has
+            rows in each of their conditions. Those with no `participant` are the population's.
+        """
+        return self._table(trajectories.by_trial)
 
     def contrasts(self) -> pd.DataFrame:
         """Compare each pair of conditions on each quantity.

@@ -9,6 +9,9 @@ condition has a walk that its people share, and each person in it has their own.
 vector of lanes.
 """
 
+import math
+from typing import Any
+
 import numpy as np
 
 from mindread.runtime.jit import inner
@@ -17,10 +20,11 @@ from mindread.runtime.seats import Seats, add_scaled
 
 MOST_STRETCHES = WIDTH
 # A walk moves `n_targets` adjacent coordinates. Its z start at θ[z], with `n_waves` for each condition or, if it is
-# `own`, each unit. Walks that move the same coordinates have the same `move`, and follow each other.
+# `own`, each unit. Walks that move the same coordinates have the same `move`, and follow each other. Unless
+# `divisor` is negative, a walk is divided by e to that coordinate: log β, so that a bias drifts in log odds.
 WALK = np.dtype(
     [
-        *((name, np.int32) for name in ("target", "n_targets", "z", "n_waves", "kind", "own", "move")),
+        *((name, np.int32) for name in ("target", "n_targets", "z", "n_waves", "kind", "own", "move", "divisor")),
         ("size", np.float32),
     ]
 )
@@ -33,10 +37,12 @@ def cosines(n_stretches: int) -> np.ndarray:
 
 
 def waves_of(walks: np.ndarray) -> np.ndarray:
-    """(3, amplitude) the first coordinate that each of the `amplitudes` moves, how many it moves, and its k."""
+    """(4, amplitude) the first coordinate that each of the `amplitudes` moves, how many, its k, and its divisor."""
     moves = walks[np.unique(walks["move"], return_index=True)[1]]
-    rows = [(move["target"], move["n_targets"], k + 1) for move in moves for k in range(move["n_waves"])]
-    return np.array(rows, np.int32).reshape(-1, 3).T
+    rows = [
+        (move["target"], move["n_targets"], k + 1, move["divisor"]) for move in moves for k in range(move["n_waves"])
+    ]
+    return np.array(rows, np.int32).reshape(-1, 4).T
 
 
 def amplitudes(walks: np.ndarray, spreads: np.ndarray, thetas: np.ndarray, condition: int, unit: int) -> np.ndarray:
@@ -91,22 +97,31 @@ def take_walks_reverse(
 
 
 @inner
+def _gain(walk: Any, seats: Seats, x: np.ndarray) -> float:
+    return math.exp(-x[walk.divisor * len(seats)]) if walk.divisor >= 0 else 1.0
+
+
+@inner
 def add_paths(walks: np.ndarray, seats: Seats, first: int, count: int, paths: np.ndarray, x: np.ndarray) -> None:
     """Add to x (coordinate, seat) where the walks stand in `count` stretches from `first` on."""
     for at in range(len(walks)):
         walk = walks[at]
         if at == 0 or walk.move != walks[at - 1].move:
             for target in range(walk.target, walk.target + walk.n_targets):
-                add_scaled(seats, count, x, target * len(seats), 1.0, paths[walk.move], first)
+                add_scaled(seats, count, x, target * len(seats), _gain(walk, seats, x), paths[walk.move], first)
 
 
 @inner
-def add_paths_reverse(walks: np.ndarray, seats: Seats, first: int, d_paths: np.ndarray, dx: np.ndarray) -> None:
+def add_paths_reverse(
+    walks: np.ndarray, seats: Seats, first: int, paths: np.ndarray, d_paths: np.ndarray, x: np.ndarray, dx: np.ndarray
+) -> None:
     """Seats that are not in use must have slopes of 0."""
     for at in range(len(walks)):
         walk = walks[at]
         if at == 0 or walk.move != walks[at - 1].move:
-            slopes = d_paths[walk.move, first:]
+            path, slopes, gain = paths[walk.move, first:], d_paths[walk.move, first:], _gain(walk, seats, x)
             for target in range(walk.target, walk.target + walk.n_targets):
                 for seat in range(len(seats)):
-                    slopes[seat] += dx[np.uintp(target * len(seats) + seat)]
+                    slopes[seat] += gain * dx[np.uintp(target * len(seats) + seat)]
+                for seat in range(len(seats) if walk.divisor >= 0 else 0):
+                    dx[walk.divisor * len(seats) + seat] -= gain * path[seat] * dx[target * len(seats) + seat]

@@ -90,7 +90,7 @@ def log_density(model: StudyModel, theta: np.ndarray, power: float, gradient: np
                 add_effects(hierarchy, seats, n_conditions + tile.unit, tile.n_units, theta, spreads, x)
             likelihood += log_likelihood(model.design, model.work, tile, x, dx, model.no_probabilities)
             if len(gradient) and len(waves):
-                add_paths_reverse(walks, seats, tile.unit % n_stretches, d_paths, dx)
+                add_paths_reverse(walks, seats, tile.unit % n_stretches, paths, d_paths, x, dx)
             elif len(gradient):
                 add_effects_reverse(hierarchy, seats, n_conditions + tile.unit, tile.n_units, gradient, spreads, dx)
             for at in range(len(dx)):

@@ -31,6 +31,7 @@ PERSON_SPREAD = 0.4  # the scale of the half-normal prior on τ
 _COVARIATE_SHARE = 0.5  # so that two SDs of a covariate count for about as much as two conditions
 _PLACE_SHARE = 0.5  # a mean's prior spans the bounds, and people agree better on where a peak is than on its shape
 _LARGEST_SIZE = 2.5  # the SDs of log weights and of logit κ come from long tails, in which nothing changes
+_BIAS_DRIFT = 2.0  # a bias that follows a changing base rate swings further than people differ
 _SLOW_WAVES = 8  # of a single component's drift
 
 
@@ -56,6 +57,7 @@ class Move(NamedTuple):
     n_targets: int
     size: float
     n_waves: int = 1
+    divisor: int = -1
 
 
 class Term(NamedTuple):
@@ -210,7 +212,9 @@ def _drifting(layout: Layout, sizes: np.ndarray, distributions_vary: bool, n_wav
             slow += _each("distribution", sizes, np.vstack([at.weight, at.mean]))
     for block, task, coordinates in layout.slots:
         if task is not None and block in (PRIOR_BIAS, COMPARISON_BIAS):
-            fast += _each(f"{block.name.replace('_', ' ')} in task {task + 1}", sizes, coordinates)
+            divisor = layout.behaviour(task).inverse_temperature if block is PRIOR_BIAS else -1
+            moves = _each(f"{block.name.replace('_', ' ')} in task {task + 1}", _BIAS_DRIFT * sizes, coordinates)
+            fast += [move._replace(divisor=divisor) for move in moves]
     return [move._replace(n_waves=n_waves) for move in fast] + [
         move._replace(n_waves=min(n_waves, _SLOW_WAVES)) for move in slow
     ]
@@ -279,8 +283,9 @@ class _Tables:
         for term in (term for term in self.terms if term.is_walk):
             for move, z, kind, _ in self._of(term):
                 number = moves.setdefault((move.target, move.n_targets), len(moves))
+                is_own = term.labels is not None
                 rows.append(
-                    (move.target, move.n_targets, z, move.n_waves, kind, term.labels is not None, number, move.size)
+                    (move.target, move.n_targets, z, move.n_waves, kind, is_own, number, move.divisor, move.size)
                 )
         walks = np.array(rows, WALK)
         return walks[np.argsort(walks["move"], kind="stable")]

@@ -67,7 +67,8 @@ def checks(fit: Draws, left_out: Sequence[LeftOut], convergence: Verdict) -> pd.
         "drift",
         _drift,
         in_order,
-        "No change over the trials was found, taking the rows to be in the order in which they were run",
+        f"No {'further ' if fit.roster.timeline else ''}change over the trials was found, taking the rows to be in the "
+        "order in which they were run",
         "That is beyond the drift that was fitted, which leaves the noise, β and attention as they are. Fit early and "
         "late trials as conditions."
         if fit.roster.timeline
@@ -78,7 +79,7 @@ def checks(fit: Draws, left_out: Sequence[LeftOut], convergence: Verdict) -> pd.
         "previous",
         _previous,
         in_order,
-        "No effect of the previous trial's response or stimuli was found",
+        f"No {'further ' if fit.setup.biases else ''}effect of the previous trial's response or stimuli was found",
         "The observer takes this for noise, so its intervals may be too narrow. Give that column to bias_by "
         '(--bias-by), as "previous:COLUMN" or "recent:COLUMN".',
     )

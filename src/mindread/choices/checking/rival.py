@@ -22,7 +22,7 @@ _FAR_OUT = 6  # median misses, which is 4 SDs
 
 class _Job(NamedTuple):
     inputs: np.ndarray
-    """The stimuli and the noise level, each over a range of 1."""
+    """The stimuli, the noise level, and what the observer has for bias and drift, each over a range of about 1."""
     response: np.ndarray
     person: np.ndarray
     condition: np.ndarray
@@ -71,10 +71,11 @@ def _rows(fit: Draws, trials: Trials, people: Labels | None) -> tuple[np.ndarray
     if len(levels) > 1:
         own = setup.levels_of(trials)[:, :n_levels]
         inputs[:, -own.shape[1] :] = own / (len(levels) - 1)
+    inputs = np.hstack([inputs, _beside(fit, trials)])
     person = people.positions(trials.participant, n, "participant") if people else np.zeros(n, int)
     condition = np.zeros(n, int)
     if len(fit.conditions) > 1:
-        condition = fit.roster.conditions.positions(trials.condition, n, "condition")
+        condition = fit.roster.factors.positions(trials)
     guess = np.zeros(n)
     if trials.task.is_estimation:
         guess = guess_density(setup.space.to_model(np.asarray(trials.response)[:, None])[:, 0], bool(is_circular.any()))
@@ -82,6 +83,18 @@ def _rows(fit: Draws, trials: Trials, people: Labels | None) -> tuple[np.ndarray
     else:
         response = np.array(setup.response_order(trials.task))[trials.response]
     return np.full(n, setup.task_number(trials.task)), inputs, response, person, condition, guess
+
+
+def _beside(fit: Draws, trials: Trials) -> np.ndarray:
+    """The columns of `bias_by` at their typical memory or reach, and with drift the trial's number."""
+    setup, timeline = fit.setup, fit.roster.timeline
+    columns = [np.zeros((len(trials), bias.in_layout.n_columns)) for bias in setup.biases]
+    own = [at for at, bias in enumerate(setup.biases) if bias.number == setup.task_number(trials.task)]
+    for at, coded in zip(own, setup.bias_columns(trials), strict=False):
+        columns[at] = coded[:, :, 0] / setup.biases[at].prior_sd / 4
+    if timeline is not None:
+        columns.append(trials.numbers[:, None] / timeline.edges[-1])
+    return np.hstack([np.zeros((len(trials), 0)), *columns])
 
 
 def _gp(limit: int, work: tuple[_Job, int], rng: np.random.Generator) -> Arrays:

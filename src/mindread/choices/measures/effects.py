@@ -15,14 +15,14 @@ from mindread.runtime.errors import MindreadError
 
 DRIFT = "drift[last - first]"
 FACTOR, INTERACTION, COVARIATE, BIAS = "factor", "interaction", "covariate", "bias"
-_COLUMNS = ["term", "quantity", "median", "lower", "upper", "adjusted_lower", "adjusted_upper", "kind", "cause"]
+_COLUMNS = ["term", "quantity", "median", "lower", "upper", "adjusted_lower", "adjusted_upper", "kind", "causes"]
 
 
 class Effect(NamedTuple):
     term: str
     kind: str
-    cause: str
-    """Words that follow "is higher"."""
+    causes: tuple[str, ...]
+    """For each factor in it, words that follow "is higher"."""
     draws: np.ndarray
     """(draw, quantity). It is NaN for a quantity that the term does not bear on."""
 
@@ -48,7 +48,7 @@ def effects(quantities: Quantities) -> pd.DataFrame:
         draws = effect.draws[:, is_kept]
         ends = np.vstack([quantiles(draws, [0.5]), interval(draws, 0.025, n_people), interval(draws, tail, n_people)])
         for name, values in zip(quantities.names[is_kept], ends.T, strict=True):
-            rows.append((effect.term, name, *values, effect.kind, effect.cause))
+            rows.append((effect.term, name, *values, effect.kind, effect.causes))
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
@@ -75,7 +75,7 @@ def _of_factors(quantities: Quantities) -> Iterator[Effect]:
                 causes.append(f"for {name} “{own[level]}” than “{own[0]}”")
             kind = FACTOR if len(chosen) == 1 else INTERACTION
             combined = _combined(quantities, reduce(np.kron, parts), draws)
-            yield Effect(" × ".join(terms), kind, "\n".join(causes), combined)
+            yield Effect(" × ".join(terms), kind, tuple(causes), combined)
 
 
 def _change(quantities: Quantities, ends: list[tuple[Setting, Setting]]) -> np.ndarray:
@@ -97,13 +97,13 @@ def _of_covariates(quantities: Quantities) -> Iterator[Effect]:
             f"for each unit of {slope.name}" if is_numeric else f"for {slope.name} “{slope.high}” than “{slope.low}”"
         )
         draws = _change(quantities, [(low, high)] * len(fit.roster.conditions)) / slope.distance
-        yield Effect(slope.term, COVARIATE, cause, draws)
+        yield Effect(slope.term, COVARIATE, (cause,), draws)
 
 
 def _of_biases(quantities: Quantities) -> Iterator[Effect]:
     for term in dict.fromkeys(bias.term.name for bias in quantities.fit.setup.biases):
         is_own = [quantity.term == term for quantity in quantities.listed]
-        yield Effect(term, BIAS, "", np.where(is_own, likely_draws(quantities, None), np.nan))
+        yield Effect(term, BIAS, (), np.where(is_own, likely_draws(quantities, None), np.nan))
 
 
 def _of_drift(quantities: Quantities) -> Iterator[Effect]:
@@ -112,4 +112,4 @@ def _of_drift(quantities: Quantities) -> Iterator[Effect]:
     if (timeline := fit.roster.timeline) is not None:
         first = fit.setting._replace(stretch=0)
         ends = [(first, first._replace(stretch=timeline.last(at))) for at in range(len(fit.roster.conditions))]
-        yield Effect(DRIFT, DRIFT, "in the last trials than in the first", _change(quantities, ends))
+        yield Effect(DRIFT, DRIFT, (), _change(quantities, ends))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from mindread.choices.measures.base import LIKELY, SURE
 from mindread.choices.measures.quantities import Quantities, quantiles
@@ -54,7 +55,9 @@ def by_participant(quantities: Quantities) -> pd.DataFrame:
         design = {name: np.array(levels, object)[at] for name, levels, at in factors} | design
     columns = [*quantities.names, *(f"probability_of_{landmark}" for landmark in quantities.landmarks)]
     medians, probability = quantities.of_people[:, 0], quantities.of_people[:, 3, list(quantities.landmarks.values())]
-    values = pd.DataFrame(np.hstack([medians, probability]), columns=columns)
+    columns += [f"uncertainty_of_{name}" for name in quantities.names[~quantities.is_open]]
+    widths = (quantities.of_people[:, 2] - quantities.of_people[:, 1])[:, ~quantities.is_open]
+    values = pd.DataFrame(np.hstack([medians, probability, widths / (2 * ndtri(0.95))]), columns=columns)
     taken = {*labels, "n_trials", *columns}
     labels |= {f"{name}_given" if name in taken else name: column for name, column in design.items()}
     return pd.concat([pd.DataFrame(labels | {"n_trials": roster.counts[person, condition]}), values], axis=1)

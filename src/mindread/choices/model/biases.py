@@ -109,11 +109,14 @@ class Bias:
         return BiasTerm(self.term.name, self.number, 2 if self.is_angle else max(len(self.levels) - 1, 1), scale)
 
     @property
+    def prior_sd(self) -> float:
+        """Of the bias that a column gives, roughly."""
+        return _LOG_ODDS if self.task.kind == CHOICE else _SHIFT
+
+    @property
     def _gain(self) -> float:
         """An average varies less than what it averages."""
-        if self.is_pull:
-            return _PULL
-        return (_LOG_ODDS if self.task.kind == CHOICE else _SHIFT) * (2 if self.term.when == RECENT else 1) / self.sd
+        return _PULL if self.is_pull else self.prior_sd * (2 if self.term.when == RECENT else 1) / self.sd
 
     def parameters(self, task_label: str) -> list[BiasParameter]:
         """In the order of their coordinates."""
@@ -207,6 +210,16 @@ class Bias:
         if self.term.when == RECENT:
             return distance
         return polynomial(lambda scale: (distance * np.exp(-square / (2 * (TYPICAL_REACH * scale) ** 2)))[:, 0])
+
+    def distances(self, trials: Trials) -> np.ndarray:
+        """(trial,) from each stimulus to what pulls it, the short way round in the model's units, or NaN."""
+        history, values = trials.history, _values(trials.history, self.term)
+        if history is None or values is None:
+            return np.full(len(trials), np.nan)
+        first, second = history.previous(self._coded(values, []))[trials.place].T
+        places = np.arctan2(second, first) / (2 * np.pi) if self.space.circular else second
+        distances = self.space.wrapped(places[:, None] - self.space.to_model(trials.stimuli[:, 0]))[:, 0]
+        return np.where((first == 0) & (second == 0), np.nan, distances)
 
     def pulls(self, x: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """(draw, distance) the previous trial's pull in the model's units, from this term's coordinates (draw, 2)."""

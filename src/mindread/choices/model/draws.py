@@ -157,11 +157,13 @@ class Draws:
         if covariates and person is None:
             x += np.array(covariates) @ thinned(self.groups["population"].variables["slope"].values, (), n_draws)
         if roster.timeline is not None:
-            first, count, wave = (group.variables[f"drift_{it}"].values for it in ("coordinate", "count", "wave"))
+            about = ("coordinate", "count", "wave", "divisor")
+            first, count, wave, divisor = (group.variables[f"drift_{it}"].values for it in about)
             offsets = np.arange(x.shape[1]) - first[:, None]
-            codes = roster.timeline.waves(person, condition, stretch)[wave - 1, None]
             moved = (offsets >= 0) & (offsets < count[:, None])
-            x += thinned(group.variables["drift"].values, index, n_draws) @ (codes * moved)
+            amplitudes = thinned(group.variables["drift"].values, index, n_draws)
+            amplitudes[:, divisor >= 0] /= np.exp(x[:, divisor[divisor >= 0]])
+            x += amplitudes @ (roster.timeline.waves(person, condition, stretch)[wave - 1, None] * moved)
         return x
 
     def n_summarised(self, member: Member) -> int:

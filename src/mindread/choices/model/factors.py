@@ -71,6 +71,10 @@ class Factors:
                 found[trials.condition == label] = self.parse(label)
         return found
 
+    def positions(self, trials: Trials) -> np.ndarray:
+        """(trial,) among the conditions. A factor that the trials lack is at its first level."""
+        return np.ravel_multi_index(tuple(self.locate(trials).T), self.shape, "clip")
+
     def parse(self, condition: Any) -> np.ndarray:
         """As one row of `locate`, from a condition's name, one level, or several in a list or a dict."""
         found = np.full(len(self.names), ANY)

@@ -88,7 +88,7 @@ class Roster:
     def locate(self, trials: Trials) -> tuple[np.ndarray, np.ndarray]:
         """The person and condition of each fitted trial."""
         person = self.participants.positions(trials.participant, len(trials), "participant")
-        return person, np.ravel_multi_index(tuple(self.factors.locate(trials).T), self.factors.shape, "clip")
+        return person, self.factors.positions(trials)
 
     def unit_of(self, trials: Trials) -> np.ndarray:
         """With drift, each of a unit's stretches has a number of its own."""

@@ -12,7 +12,7 @@ from mindread.choices.measures.digits import number, width_of
 from mindread.choices.measures.peaks import Peaks
 from mindread.choices.result import Fit
 from mindread.files.cells import and_list
-from mindread.report.choices import perception
+from mindread.report.choices import designs, perception
 from mindread.report.page import Highlight
 
 _MOST_CONDITIONS, _MOST_LANDMARKS, _MOST_CONTRASTS = 6, 4, 3
@@ -21,25 +21,37 @@ _PLACES = ("boundary", "boundary_direction", "peak")
 
 def answer(fit: Fit, comparison: pd.DataFrame) -> list[str]:
     """Paragraphs, of which the first is the finding."""
-    if len(fit.conditions) < 2:
+    if len(fit.conditions) < 2 or (designs.is_factorial(fit) and has_contrasts(fit)):
         first, *rest = _described(fit, None)
         paragraphs = [first, " ".join(rest)]
+        if effects := designs.of_people(fit):
+            paragraphs = [
+                *effects,
+                f"Averaged over {designs.averaged_over(fit)}, {first[0].lower()}{first[1:]}",
+                *paragraphs[1:],
+            ]
     else:
-        paragraphs = _contrasted(fit)
+        paragraphs = [*_contrasted(fit), " ".join(designs.of_people(fit))]
+    paragraphs += [designs.of_trials(fit), designs.of_drift(fit)]
     return [*filter(None, [*paragraphs, perception.caveat(fit)]), _evidence(fit, comparison)]
 
 
 def highlights(fit: Fit) -> list[Highlight]:
     people = len(fit.participants)
     source = f"from {people} people" if people > 1 else and_list(fit.setup.task_labels)
-    found = [Highlight(f"{fit.n_trials:,}", "trials", source)]
+    found = [Highlight(f"{fit.n_trials:,}", "trials", source), *designs.highlights(fit)][:4]
+    if designs.is_factorial(fit):
+        return found
     if len(fit.conditions) > 1:
         for _, row in clear_contrasts(fit).drop_duplicates("quantity").head(_MOST_CONTRASTS).iterrows():
             size, lower, upper = _difference(fit, row)
             detail = f"“{row['condition']}” minus “{row['minus']}”, adjusted 95% interval {lower} to {upper}"
             found.append(Highlight(size, f"difference in {_label(row['quantity'])}", detail))
-        return found
-    table, unsaid = fit.summary(), ["prior_bias", "tolerance", "height"]
+        return found[:4]
+    table, unsaid = (
+        fit.summary(),
+        ["prior_bias", "tolerance", "height", "log_odds", "shift", "pull", "largest_pull", "reach"],
+    )
     if perception.is_confounded(fit):
         unsaid += ["peak", "mean", "sd"]
     for name, row in table[table["set_by"] == "data"].iterrows():
@@ -50,7 +62,8 @@ def highlights(fit: Fit) -> list[Highlight]:
 
 
 def condition_column(fit: Fit) -> str | None:
-    return next((it.reading["condition"] for it in fit.trials if it.reading.get("condition")), None)
+    is_named = any(it.factors or it.reading.get("condition") for it in fit.trials)
+    return " and ".join(fit.roster.factors.names) if is_named else None
 
 
 def ranked_contrasts(fit: Fit) -> pd.DataFrame:

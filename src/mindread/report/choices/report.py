@@ -18,10 +18,11 @@ from mindread.choices.measures.summaries import DATA_BELOW, PRIOR_ABOVE
 from mindread.choices.result import Fit
 from mindread.files.writers import write_json, write_tsv
 from mindread.observer.tasks import COMPARISON, ESTIMATION
-from mindread.report.choices import findings, text
+from mindread.report.choices import designs, drift, findings, text
 from mindread.report.choices.boundary import MOST_PANELS, plot_boundary
 from mindread.report.choices.curves import plot_decision_curve, plot_preference
 from mindread.report.choices.density import is_blurred, plot_density, plot_prior
+from mindread.report.choices.effects import plot_bias, plot_effects
 from mindread.report.choices.estimates import plot_encoding, plot_estimates, plot_psychometric
 from mindread.report.choices.figures import plot_comparison, plot_parameters, plot_predictive_check
 from mindread.report.choices.people import has_panels, plot_people
@@ -85,7 +86,12 @@ def choices_report(fit: Fit, command: str | None = None, comparison: pd.DataFram
         answer=findings.answer(fit, comparison),
         highlights=findings.highlights(fit),
         figures=_panels(fit, truth, comparison),
-        tables=[_estimates(fit, truth), *([_contrasts(fit)] if has_contrasts(fit) else []), _losses(fit, comparison)],
+        tables=[
+            *([_effects(fit)] if designs.has_design(fit) else []),
+            _estimates(fit, truth),
+            *([_contrasts(fit)] if has_contrasts(fit) else []),
+            _losses(fit, comparison),
+        ],
         checks=text.checks(fit, comparison),
         left_out=_left_out(fit),
         methods=text.methods(fit),
@@ -109,6 +115,10 @@ def write_choices(fit: Fit, folder: Path, command: str | None = None) -> None:
         write_tsv(folder / "participants.tsv", fit.by_participant())
     if has_contrasts(fit):
         write_tsv(folder / "contrasts.tsv", fit.contrasts())
+    if designs.has_design(fit):
+        write_tsv(folder / "effects.tsv", fit.effects())
+    if fit.roster.timeline:
+        write_tsv(folder / "drift.tsv", fit.by_trial())
     write_json(folder / "summary.json", _summary(fit, comparison))
     fit.save(folder / "model.nc")
     choices_report(fit, command, comparison).save(folder / "report.html")
@@ -133,6 +143,7 @@ def _summary(fit: Fit, comparison: pd.DataFrame) -> dict[str, Any]:
         "left_out": _left_out(fit),
         "conditions": {name: fit.summary(condition=name).to_dict("index") for name in fit.conditions},
         "contrasts": fit.contrasts().to_dict("records") if has_contrasts(fit) else [],
+        "effects": fit.effects().to_dict("records") if designs.has_design(fit) else [],
         "quantities": fit.summary().to_dict("index"),
         "peaks": {name: table.to_dict("records") for name, table in peaks.items()},
         "not_determined": fit.quantities.reasons,
@@ -164,6 +175,7 @@ def _panels(fit: Fit, truth: Observer | None, comparison: pd.DataFrame) -> list[
         if len(fit.setup.space.features) > 1:
             caption += " Each panel follows one feature through the highest peak."
         panels.append(Panel("The preference", plot_preference(fit), caption + _whose(fit)))
+    panels[:0] = _design_panels(fit)
     if len(fit.participants) > 1:
         caption = "Each person's posterior mean over the population's, with any band holding 90% of the posterior."
         if not has_panels(fit):
@@ -178,6 +190,25 @@ def _panels(fit: Fit, truth: Observer | None, comparison: pd.DataFrame) -> list[
         "What was assumed": plot_prior(fit),
     }
     return panels + [Panel(title, figure, _CAPTIONS[title]) for title, figure in figures.items() if figure.axes]
+
+
+def _design_panels(fit: Fit) -> list[Panel]:
+    panels, is_group = [], len(fit.participants) > 1
+    if designs.of_people(fit):
+        caption = "The quantities that change most clearly, as medians with 90% intervals." + _whose(fit)
+        if is_group:
+            caption += " Small dots are people." + (
+                " Pooling draws them towards the lines." if not fit.is_apart else ""
+            )
+        panels.append(Panel("The effects", plot_effects(fit), caption))
+    if caption := drift.caption(fit):
+        panels.append(Panel("Over the trials", drift.plot_drift(fit), caption))
+    if fit.setup.biases:
+        caption = "What each term adds to the log odds or to the estimate, with 90% of the posterior." + _whose(fit)
+        panels.append(
+            Panel("The bias on a trial", plot_bias(fit), caption + " The estimates are for a trial with none.")
+        )
+    return panels
 
 
 def _perception_panels(fit: Fit) -> list[Panel]:
@@ -288,6 +319,18 @@ def _estimates(fit: Fit, truth: Observer | None) -> Listing:
     return _listing("Estimates", as_text(table, numbers), sentences, "summary.json")
 
 
+def _effects(fit: Fit) -> Listing:
+    table = designs.ranked_effects(fit).drop(columns=["kind", "causes"])
+    table["clear"] = table.pop("strength") > 1
+    sentences = [
+        f"Effects{' in the population' if len(fit.participants) > 1 else ''}, with 95% intervals. A covariate's is for "
+        "one unit of it. The adjusted intervals hold for all the rows at once, and an effect is clear if that interval "
+        "leaves out 0. Those come first."
+    ]
+    numbers = ["median", "lower", "upper", "adjusted_lower", "adjusted_upper"]
+    return _listing("Effects", as_text(table, numbers), sentences, "effects.tsv")
+
+
 def _contrasts(fit: Fit) -> Listing:
     table = findings.ranked_contrasts(fit)
     table["clear"] = table.pop("strength") > 1
@@ -322,6 +365,6 @@ def _listing(title: str, table: pd.DataFrame, sentences: list[str], file: str) -
     if len(table) > _MOST_ROWS:
         sentences = [*sentences, f"These are the first {_MOST_ROWS} of {len(table):,} rows, which {file} has."]
     shown = table.head(_MOST_ROWS).rename(columns=lambda name: name.replace("_", " "))
-    words = ("quantity", "condition", "minus", "set by", "clear", "model")
+    words = ("term", "quantity", "condition", "minus", "set by", "clear", "model")
     shown.attrs["numbers"] = [name for name in shown.columns if name not in words]
     return Listing(title, shown, " ".join(sentences))

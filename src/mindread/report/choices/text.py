@@ -11,7 +11,7 @@ from mindread.choices.measures.contrasts import has_contrasts
 from mindread.choices.measures.digits import number
 from mindread.choices.result import Fit
 from mindread.files.cells import and_list
-from mindread.report.choices import perception
+from mindread.report.choices import designs, perception
 from mindread.report.page import Check
 
 _POOLING = {
@@ -94,6 +94,7 @@ def methods(fit: Fit) -> str:
         sentences.append(_POOLING[fit.settings["pooling"]])
     if len(fit.conditions) > 1 and (fit.roster.is_crossed or not fit.is_apart):
         sentences.append("Each condition had its own departure from the average.")
+    sentences += designs.methods(fit)
     tempering = " and parallel tempering" if diagnostics["n_rungs"].max() > 1 else ""
     sentences += [
         f"We ran {fit.posterior.sizes['chain']} chains of Hamiltonian Monte Carlo with component jumps{tempering} "

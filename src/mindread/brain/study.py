@@ -77,12 +77,14 @@ def run_study(options: Options) -> BrainResult:
             own = table.share.loc[atlas.numbers[modality.positions]].to_numpy(np.float32)
             named["share"] = np.tile(own, (len(named["pattern"]), 1))
     people, identity = design.people, design.identity
-    kept = {
+    kept: dict[str, Any] = {
         "images": [source.text for source in design.arguments],
         "hemispheres": design.pairs,
         "missing": Codes.of(options.missing).saved(),
         "id_column": people.id_column,
     }
+    if design.reliability is not None:
+        kept["target_reliability"] = design.reliability
     who = people.identities()
     if identity.how and list(identity.persons) != people.names():
         who.insert(len(who.columns) - 1, "person", identity.persons)

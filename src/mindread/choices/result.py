@@ -351,8 +351,9 @@ class Fit(Draws):
         Returns
         -------
         DataFrame
-            A row for each person, or for each person in each of their conditions. It has their factors and covariates,
-            their `n_trials`, the median of each quantity, and the probability that they have each peak or boundary.
+            A row for each person, or for each person in each of their conditions. It has their `n_trials`, the median
+            of each quantity, and the probability that they have each peak or boundary. Crossed factors and covariates
+            have columns such as `condition_group` and `covariate_age`.
             Each quantity that the tasks determine also has a column such as `uncertainty_of_boundary`, which is the SD
             of a normal distribution with the same 90% interval.
         """

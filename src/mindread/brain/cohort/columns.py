@@ -14,6 +14,7 @@ import pandas as pd
 
 from mindread.brain.cohort.people import People
 from mindread.brain.cohort.sources import ImageSource
+from mindread.brain.cohort.summaries import no_features
 from mindread.brain.images.preparation import Prepare
 from mindread.brain.images.reading import ImageFile, Scan, common_space
 from mindread.brain.images.tiles import Tiles
@@ -102,9 +103,10 @@ def feature_columns(people: People, features: str, label: str, in_use: Sequence[
 
 def _matching(table: Table, pattern: str) -> list[str]:
     try:
-        return table.glob([pattern])
+        names, others = table.glob([pattern]), no_features(table)
     except MindreadError:
         return []  # another table may have them
+    return [name for name in names if name not in others]
 
 
 def read_features(columns: Sequence[tuple[Table, str]]) -> pd.DataFrame:

@@ -24,9 +24,10 @@ from mindread.brain.cohort.columns import (
 from mindread.brain.cohort.identity import Clue, Identity, Likeness, gather_clues, inferred, stated
 from mindread.brain.cohort.pairs import find_pairs, joined
 from mindread.brain.cohort.paths import stretches
-from mindread.brain.cohort.people import People, read_people, refuse_informed_summaries
+from mindread.brain.cohort.people import People, read_people
 from mindread.brain.cohort.sources import ImageSource, columns_in, read_sources
 from mindread.brain.cohort.splits import among
+from mindread.brain.cohort.summaries import refuse_informed_summaries, target_reliability
 from mindread.brain.options import Options
 from mindread.brain.spaces import Volume
 from mindread.decoding.modalities import MAX_KERNEL_ROWS
@@ -54,6 +55,7 @@ class StudyDesign:
     clues: list[Clue]
     arguments: list[ImageSource]  # a source for each `images`, before hemispheres are joined
     pairs: list[list[int]]  # the places among those of each left and right
+    reliability: float | None  # of a target that a fit estimated
 
     def heeding(self, likenesses: Sequence[Likeness]) -> "StudyDesign":
         """With the rows of each person kept together, where it takes the data to show which column names people."""
@@ -130,6 +132,7 @@ def read_design(options: Options) -> StudyDesign:
         [] if options.groups else clues,
         arguments,
         pairs,
+        target_reliability(people.having(label), label, options.confounds) if options.regression else None,
     )
 
 

@@ -1,6 +1,5 @@
 """A table of participants, with any further tables joined to it by ID."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +11,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mindread.files.cells import key, listed, quoted
+from mindread.brain.cohort.summaries import side_by_side
+from mindread.files.cells import key
 from mindread.files.codes import Missing
 from mindread.files.ids import WORD_RANK, id_rank
 from mindread.files.join import Join, Joined, find_id_column, read_to_join, read_with_any, source_name
@@ -135,43 +135,5 @@ def _read_join(source: Any, main: Table, id_column: str, columns: Sequence[str])
     summaries = Path(name).expanduser() / "participants.tsv"
     table = read_to_join(summaries if summaries.is_file() else source, main, id_column, columns)
     join = Join.of(replace(table, name=name), name, main, id_column)
-    if _fitted_condition(table) and len(set(table.labels(join.id_column))) < len(table):
-        return Join.of(_side_by_side(join.table, join.id_column), name, main, id_column)
-    return join
-
-
-def _side_by_side(table: Table, id_column: str) -> Table:
-    """A fit has a row for each person and condition. Give each person one row, with columns such as `mean_easy`."""
-    index = pd.MultiIndex.from_arrays([table.labels(id_column), table.labels("condition")], names=[id_column, None])
-    if index.has_duplicates:
-        return table
-    columns = [name for name in table.columns if name not in (id_column, "condition")]
-    wide = pd.DataFrame({name: table.text(name) for name in columns}, index).unstack()
-    wide.columns = [f"{name}_{condition}" for name, condition in wide.columns]
-    wide["condition"] = index.to_frame().groupby(level=0)[1].agg(lambda names: ", ".join(sorted(names)))
-    return replace(read_table(wide), name=table.name, origins=table.origins)
-
-
-def _fitted_condition(table: Table) -> str | None:
-    """The column that `mindread fit` took as its condition, if this table is that command's summary of each person."""
-    try:
-        condition = json.loads((table.origins[0].folder / "summary.json").read_bytes())["condition"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
-    return condition if isinstance(condition, str) and table.has("condition") else None
-
-
-def refuse_informed_summaries(table: Table, label: str, labels: np.ndarray) -> None:
-    """A fit by condition draws each person towards their condition's mean, so its summaries give the condition away."""
-    condition = _fitted_condition(table)
-    if condition is None:
-        return
-    conditions = table.labels("condition")
-    conditions, labels = conditions[conditions != ""], labels[conditions != ""]
-    n_conditions, n_labels, n_pairs = (len(set(v)) for v in (conditions, labels, zip(conditions, labels, strict=True)))
-    nested = n_conditions > 1 and (n_pairs == n_conditions or n_pairs == n_labels <= len(labels) / 5)
-    if nested or key(condition) == key(label):
-        raise MindreadError(
-            f"{table.name} comes from a fit whose condition, {quoted(condition)} ({listed(sorted(set(conditions)))}), "
-            f"gives away {quoted(label)}. Fit again without --condition, and use those summaries."
-        )
+    wide = side_by_side(join.table, join.id_column)
+    return join if wide is join.table else Join.of(wide, name, main, id_column)

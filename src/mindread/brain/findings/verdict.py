@@ -21,6 +21,7 @@ from mindread.brain.maps.regions import ALPHA
 from mindread.files.cells import and_list
 
 Verdict = Literal["shown", "mixed", "not shown"]
+_RELIABLE = 0.5
 
 
 class Finding(NamedTuple):
@@ -99,8 +100,28 @@ def headline(result: Outcome) -> list[str]:
         return [
             _predicts(result),
             *([_confounds_in_format_1(result)] if "confounds only" in result.study.comparisons.index else []),
+            *_ceiling(result),
         ]
-    return [_adds(result, added), _predicts(result) if result.classes else _partial(result)]
+    return [_adds(result, added), _predicts(result) if result.classes else _partial(result), *_ceiling(result)]
+
+
+def _ceiling(result: Outcome) -> list[str]:
+    """What the uncertainty of a target that a fit estimated does to the score."""
+    if (reliability := result.settings.get("target_reliability")) is None:
+        return []
+    text = (
+        f"Each person's {result.settings['label']} is itself an estimate. Given its uncertainty, its reliability is "
+        f"{reliability:.2f}, which is about the highest R² that any predictor could reach."
+    )
+    if reliability < _RELIABLE:
+        return [
+            f"{text} So these trials hardly tell people apart, and a null result says little. Give each more trials."
+        ]
+    if own_finding(result).verdict == "shown" and not result.settings["confounds"]:
+        text += (
+            f" Allowing for that, the R² for the true values is about {min(result.scores['r2'] / reliability, 1):.2f}."
+        )
+    return [text]
 
 
 def _task(result: Outcome) -> tuple[str, str]:

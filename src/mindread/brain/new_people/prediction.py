@@ -10,7 +10,7 @@ import pandas as pd
 
 from mindread.brain.cohort.columns import scans_by_row
 from mindread.brain.cohort.identity import gather_clues, without_sessions
-from mindread.brain.cohort.people import refuse_informed_summaries
+from mindread.brain.cohort.summaries import refuse_informed_summaries
 from mindread.brain.findings.wording import score_lines
 from mindread.brain.images.modality import Columns, Modality
 from mindread.brain.new_people.reading import Applied, NewCohort

@@ -49,17 +49,15 @@ def by_participant(quantities: Quantities) -> pd.DataFrame:
     labels = {"participant": np.array(roster.participants, object)[person]}
     if fit.conditions:
         labels["condition"] = np.array(roster.conditions, object)[condition]
-    design = {covariate.name: covariate.values[person] for covariate in roster.covariates}
     if len(roster.factors.names) > 1:
         factors = zip(roster.factors.names, roster.factors.levels, roster.factors.table[condition].T, strict=True)
-        design = {name: np.array(levels, object)[at] for name, levels, at in factors} | design
+        labels |= {f"condition_{name}": np.array(levels, object)[at] for name, levels, at in factors}
+    labels |= {f"covariate_{covariate.name}": covariate.values[person] for covariate in roster.covariates}
     columns = [*quantities.names, *(f"probability_of_{landmark}" for landmark in quantities.landmarks)]
     medians, probability = quantities.of_people[:, 0], quantities.of_people[:, 3, list(quantities.landmarks.values())]
     columns += [f"uncertainty_of_{name}" for name in quantities.names[~quantities.is_open]]
     widths = (quantities.of_people[:, 2] - quantities.of_people[:, 1])[:, ~quantities.is_open]
     values = pd.DataFrame(np.hstack([medians, probability, widths / (2 * ndtri(0.95))]), columns=columns)
-    taken = {*labels, "n_trials", *columns}
-    labels |= {f"{name}_given" if name in taken else name: column for name, column in design.items()}
     return pd.concat([pd.DataFrame(labels | {"n_trials": roster.counts[person, condition]}), values], axis=1)
 
 

@@ -1,4 +1,4 @@
-"""Permutations of a regression from one eigendecomposition, against fitting each fold in the usual way."""
+"""The folds and permutations of a regression from one eigendecomposition, against the usual fits."""
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from mindread.decoding import spectral_folds
         (300, ["rare site"], {}),
     ],
 )
-def test_the_null_is_the_same(monkeypatch, n_features, confounds, options):
+def test_the_study_is_the_same(monkeypatch, n_features, confounds, options):
     rng = np.random.default_rng(n_features)
     people = pd.DataFrame({"age": rng.normal(40, 10, 90), "site": rng.choice(["a", "b", "c"], 90)})
     people["rare site"] = ["d", *people.site[1:]]  # which one fold has to do without
@@ -33,3 +33,8 @@ def test_the_null_is_the_same(monkeypatch, n_features, confounds, options):
     quick = mr.cross_validate(mr.Gram(X @ X.T), y, regression=True, **options)
     assert sum(each.converged for each in used) >= 4 * 9
     assert quick.null.to_numpy() == pytest.approx(usual.null.to_numpy(), rel=1e-6)
+    assert quick.held.values == pytest.approx(usual.held.values, rel=1e-6)
+    assert quick.held.margins == pytest.approx(usual.held.margins, abs=1e-6)
+    for part in ("alpha", "latent"):
+        found, expected = (getattr(study.fits.folds, part) for study in (quick, usual))
+        assert found == pytest.approx(expected, abs=1e-6 * np.abs(expected).max())

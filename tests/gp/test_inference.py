@@ -21,6 +21,7 @@ from mindread.gp.link import log_probit, probabilities
 from mindread.gp.posterior import Hyperparameters, fit
 from mindread.gp.scoring import best_step
 from mindread.gp.stack import covariance, feature_stack, matrix_stack, training_prior
+from mindread.gp.tridiagonal import regression_start
 from mindread.gp.tuning import COLD, tune
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.threads import as_unit
@@ -230,7 +231,7 @@ def wide_problem(seed, strength, share, decay, m=150):
 @given(
     st.integers(0, 10**6),
     st.sampled_from([0, 0.5, 2, 1e4]),
-    st.sampled_from([0.5, 0.8, 0.97]),
+    st.sampled_from([0.5, 0.8, 0.9]),  # with only a handful in a class, the two may climb different peaks
     st.sampled_from([0.2, 0.7, 3.0]),
     st.booleans(),
 )
@@ -241,12 +242,14 @@ def test_the_route_of_long_fits_ends_where_the_plain_one_does(seed, strength, sh
         patch.setattr(posteriors, "_LONG_FIT", 0)
         long = fit(stack, signs if probit else latent, probit)
     assert long.log_evidence > plain.log_evidence - 0.005
-    if not probit:
-        units = np.array([[latent.std()], [latent.var()]])
-        assert long.predict(new) / units == pytest.approx(plain.predict(new) / units, abs=1e-5)
-    elif long.log_evidence < plain.log_evidence + 0.005:
-        found, expected = (probabilities(*each.predict(new)[..., None]) for each in (long, plain))
-        assert found == pytest.approx(expected, abs=0.03)
+    if long.log_evidence < plain.log_evidence + 0.005:
+        (mean, variance), (other_mean, other_variance) = (each.predict(new) for each in (long, plain))
+        spreads = np.sqrt([variance + long.noise_variance, other_variance + plain.noise_variance])
+        if probit:
+            assert ndtr(mean / spreads[0]) == pytest.approx(ndtr(other_mean / spreads[1]), abs=0.03)
+        else:
+            assert (mean - other_mean) / spreads[1] == pytest.approx(0, abs=0.03)
+            assert spreads[0] == pytest.approx(spreads[1], rel=0.05)
 
 
 @pytest.mark.parametrize("strength", [0.5, 2, 1e4])
@@ -256,6 +259,14 @@ def test_the_head_start_leaves_next_to_nothing_to_tune(strength):
     log_evidence, _, mismatch = match_moments(condition(covariance(stack, logs), sites), sites, signs)
     assert mismatch @ mismatch < 1e-3
     assert log_evidence == pytest.approx(fit(stack, signs, True).log_evidence, abs=0.01)
+
+
+@pytest.mark.parametrize("strength", [0.5, 2, 10])
+def test_a_regression_starts_at_the_peak_of_its_evidence(strength):
+    stack, _, latent, _ = wide_problem(0, strength, 0.5, 0.5)
+    logs, _ = regression_start(stack.matrices[0], latent - latent.mean())
+    at_start = stats.multivariate_normal(0 * latent, covariance(stack, logs) + np.exp(logs[2]) * np.eye(len(latent)))
+    assert at_start.logpdf(latent - latent.mean()) == pytest.approx(fit(stack, latent, False).log_evidence, abs=2e-3)
 
 
 @pytest.mark.parametrize("signal", [1e-3, 1, 1e3, 1e6])

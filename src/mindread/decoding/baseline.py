@@ -19,8 +19,11 @@ class Noise:
     between: float  # the variance of a category's offset, which a row has to bear if training never saw its own
 
     @classmethod
-    def learn(cls, squares: np.ndarray, confounds: Confounds, design: np.ndarray, between: float) -> "Noise":
-        """From the training rows' squared errors, each as if it had been left out, over their expectations."""
+    def learn(
+        cls, posterior: Posterior, y: np.ndarray, confounds: Confounds, design: np.ndarray, between: float
+    ) -> "Noise":
+        """From the errors of the training rows, each as if it had been left out."""
+        squares = (y - posterior.cavity_mean) ** 2 / (posterior.cavity_variance + posterior.noise_variance)
         factors = np.ones(design.shape[1])
         for span in confounds.category_spans():
             factors[span] = _pooled(squares @ design[:, span], design[:, span].sum(axis=0))

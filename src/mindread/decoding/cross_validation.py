@@ -17,6 +17,7 @@ from mindread.decoding.fold_loop import Procedure
 from mindread.decoding.likeness import keep_alike_together
 from mindread.decoding.modalities import Gram, missing_cells
 from mindread.decoding.procedures import OWN, make_procedures
+from mindread.decoding.spectral_folds import SpectralFolds
 from mindread.decoding.steps import steps_for
 from mindread.decoding.study import Study
 from mindread.decoding.work import Plan, permute, validate
@@ -148,7 +149,9 @@ def cross_validate(
     procedures = make_procedures(plain, modalities, int(folds.train.sum(1).min()))
     if permutations:
         exchanges = among_like_confounds(exchanges, len(classes), coding, design, procedures[OWN].covariates.holes)
-    plan = Plan(procedures, truth, layout, cv, repeats, folds, seed, exchanges)
+    plan = Plan(
+        procedures, truth, layout, cv, repeats, folds, seed, exchanges, SpectralFolds.of(procedures[OWN], folds)
+    )
     validated, permuted = validate(plan, n_jobs), permute(plan, permutations, n_jobs)
 
     sites = groups if strata is None else strata

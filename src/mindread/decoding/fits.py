@@ -93,11 +93,11 @@ def dual_arrays(fold: FoldFit, procedure: Procedure) -> Arrays:
     own = slice(len(procedure.modalities))
     for output, posterior in enumerate(fold.posteriors):
         alpha[0, output, fold.train] = posterior.alpha - fold.basis @ (posterior.alpha @ fold.basis)
-        latent[0, output, fold.train] = posterior.signal(fold.kernels.train, own)
+    latent[0][:, fold.train] = fold.signals()
     variances = np.array([[posterior.signal_variances[own] for posterior in fold.posteriors]])
     return {"alpha": alpha, "latent": latent, "signal_variances": variances, **learned_arrays(fold)}
 
 
 def learned_arrays(fold: FoldFit) -> Arrays:
     """What the steps learned, named after the modality's place."""
-    return {f"{name}_{j}": part[None] for j, parts in enumerate(fold.kernels.learned) for name, part in parts.items()}
+    return {f"{name}_{j}": part[None] for j, parts in enumerate(fold.learned) for name, part in parts.items()}

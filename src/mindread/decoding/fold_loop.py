@@ -1,8 +1,8 @@
 """The one fold loop, for modalities, classes, regression, comparisons, permutations and the final model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,12 +58,15 @@ class Procedure:
 class FoldFit(NamedTuple):
     train: np.ndarray
     basis: np.ndarray  # (training row, q), orthonormal
-    kernels: FoldKernels
     posteriors: list[Posterior]  # one an output
     calibration: np.ndarray  # (output, 3)
     noise: Noise | None  # of a regression with confounds
-    test_design: np.ndarray
     hidden: np.ndarray  # (output,) the latent variance that went with missingness in training
+    test_design: np.ndarray
+    latents: np.ndarray  # (output, 2, test row): the mean and variance
+    signals: Callable[[], Any]  # gives (output, training row): straight modalities' part of the latent mean
+    learned: list[dict[str, np.ndarray]]  # by the steps, for each modality
+    diagonals: np.ndarray  # (kernel, training row)
 
 
 def fit_fold(procedure: Procedure, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> FoldFit:
@@ -75,23 +78,37 @@ def fit_fold(procedure: Procedure, y: np.ndarray, train: np.ndarray, test: np.nd
     kernels = _kernels(procedure, design, basis, np.concatenate([train, test]), list(targets))
     basis = basis[train]
     posteriors = [fit(kernels.train, target, probit=procedure.n_classes > 0) for target in targets]
-    calibration = [UNCALIBRATED] * len(targets)
+    calibration, own = [UNCALIBRATED] * len(targets), len(procedure.modalities)
     if procedure.recalibrate:
-        cases, weights, own = procedure.cases[train], procedure.weights[train], len(procedure.modalities)
+        cases, weights = procedure.cases[train], procedure.weights[train]
         calibration = [
             recalibrate(posterior, kernels.train, target, basis, cases, weights, own)
             for posterior, target in zip(posteriors, targets, strict=True)
         ]
-    noise = None
-    if procedure.covariates.maps and not procedure.n_classes:
-        (posterior,) = posteriors
-        between = float(posterior.signal_variances[procedure.confound_kernels][-1])
-        squares = (y[train] - posterior.cavity_mean) ** 2 / (posterior.cavity_variance + posterior.noise_variance)
-        noise = Noise.learn(squares, procedure.confounds, design[train], between)
     hidden = np.zeros(len(targets))
     if procedure.covariates.holes is not None:
         hidden = np.array([posterior.signal(kernels.train, slice(-1, None)).var() for posterior in posteriors])
-    return FoldFit(train, basis, kernels, posteriors, np.array(calibration), noise, design[test], hidden)
+    latents = [_latent(procedure, kernels, *each) for each in zip(posteriors, calibration, hidden, strict=True)]
+    return FoldFit(
+        train=train,
+        basis=basis,
+        posteriors=posteriors,
+        calibration=np.array(calibration),
+        noise=learn_noise(procedure, posteriors[0], y[train], design[train]),
+        hidden=hidden,
+        test_design=design[test],
+        latents=np.array(latents),
+        signals=lambda: [posterior.signal(kernels.train, slice(own)) for posterior in posteriors],
+        learned=kernels.learned,
+        diagonals=kernels.train.diagonals,
+    )
+
+
+def learn_noise(procedure: Procedure, posterior: Posterior, y: np.ndarray, design: np.ndarray) -> Noise | None:
+    if procedure.n_classes or not procedure.covariates.maps:
+        return None
+    between = float(posterior.signal_variances[procedure.confound_kernels][-1])
+    return Noise.learn(posterior, y, procedure.confounds, design, between)
 
 
 def _kernels(
@@ -112,7 +129,7 @@ def predict(procedure: Procedure, fits: Iterable[FoldFit]) -> Arrays:
     """The `values` and `margins` of a `HeldOut`, for the folds' test rows, fold by fold."""
     latents, calibrations, constants, spreads = [], [], [], []
     for fold in fits:
-        latents.append(np.array([_latent(procedure, fold, output) for output in range(len(fold.posteriors))]))
+        latents.append(fold.latents)
         calibrations.append(fold.calibration)
         constants.append([(p.intercept, p.strength, p.noise_variance) for p in fold.posteriors])
         if fold.noise:
@@ -128,15 +145,16 @@ def predict(procedure: Procedure, fits: Iterable[FoldFit]) -> Arrays:
     return {"values": values, "margins": (mean - intercept) / np.sqrt(noise + variance) / strength}
 
 
-def _latent(procedure: Procedure, fold: FoldFit, output: int) -> np.ndarray:
+def _latent(
+    procedure: Procedure, kernels: FoldKernels, posterior: Posterior, calibration: tuple[float, ...], hidden: float
+) -> np.ndarray:
     """The test rows' latent mean and variance, (2, n)."""
-    posterior, test = fold.posteriors[output], fold.kernels.test
-    latent = posterior.predict(test)
-    latent[1] += fold.hidden[output]
-    for j, doubt in fold.kernels.doubts.items():
+    latent = posterior.predict(kernels.test)
+    latent[1] += hidden
+    for j, doubt in kernels.doubts.items():
         latent[1] += posterior.signal_variances[j] * doubt
     if procedure.recalibrate and procedure.covariates.maps:  # the slope is the features', so keep it off the confounds
-        latent[0] += (1 / fold.calibration[output, 1] - 1) * posterior.signal(test, procedure.confound_kernels)
+        latent[0] += (1 / calibration[1] - 1) * posterior.signal(kernels.test, procedure.confound_kernels)
     return latent
 
 

@@ -1,56 +1,84 @@
-"""The permutations of a regression on one fixed kernel, whose folds all follow from one eigendecomposition."""
+"""A regression on one fixed kernel, whose folds and permutations all follow from one eigendecomposition."""
+
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import linalg
 
-from mindread.decoding.baseline import Noise
-from mindread.decoding.fold_loop import Procedure, fit_fold, predict
+from mindread.decoding.fold_loop import FoldFit, Procedure, fit_fold, learn_noise, predict
 from mindread.decoding.modalities import Gram
+from mindread.gp.link import UNCALIBRATED
 from mindread.gp.projection import training_basis
 from mindread.gp.spectral import SpectralFold, decompose
-from mindread.runtime.parallel import Arrays, stop_if_interrupted
-from mindread.runtime.threads import one_blas_thread
+from mindread.runtime.parallel import Arrays, interruptibly, stop_if_interrupted
 from mindread.validation.folds import Folds
 
-Spectrum = tuple[np.ndarray, np.ndarray]
-
-_FEWEST_ROWS = 250  # below which the compiled fit is as quick
+_FEWEST_ROWS, _FEWEST_FOLDS = 250, 3  # below which the usual fits are as quick
 _LEAST_LEFT = 1e-6  # of the kernel, once the design is taken off. Less than this may be mere rounding.
 _MOST_LEVERAGE = 1e4
 
 
-def spectrum_of(procedure: Procedure, folds: Folds) -> Spectrum | None:
-    """What `predict_values` needs, if it applies to `procedure`, and would be the quicker for folds like these."""
-    n, m = len(procedure.design), int(folds.train.sum(axis=1).min())
-    if procedure.n_classes or procedure.kernel.curved or procedure.covariates.holes is not None:
-        return None
-    if [type(each) for each in procedure.modalities] != [Gram] or n < _FEWEST_ROWS or 4 * (n - m) ** 2 * n > m**3:
-        return None
-    (gram,) = procedure.modalities
-    assert isinstance(gram, Gram)
-    with one_blas_thread():
-        values, vectors = decompose(gram.matrix.copy(), linalg.orth(procedure.design, 1e-9))
-    return (values, vectors) if values.sum() > _LEAST_LEFT * gram.matrix.trace() else None
+@dataclass(frozen=True)
+class SpectralFolds:
+    """Another way to the results of `fold_loop`, for a `procedure` whose kernel has these `values` and `vectors`."""
 
+    procedure: Procedure
+    values: np.ndarray
+    vectors: np.ndarray
 
-def predict_values(procedure: Procedure, spectrum: Spectrum, y: np.ndarray, folds: Folds) -> Arrays:
-    """The `values` of `fold_loop.predict`."""
-    return {"values": np.concatenate([_fold(procedure, spectrum, y, *fold) for fold in zip(*folds, strict=True)])}
+    @classmethod
+    def of(cls, procedure: Procedure, folds: Folds) -> "SpectralFolds | None":
+        """None unless it applies to `procedure`, and is the quicker way for folds like these."""
+        gram, *others = procedure.modalities
+        if others or type(gram) is not Gram or procedure.covariates.holes is not None:
+            return None
+        if procedure.n_classes or procedure.kernel.curved:
+            return None
+        (n_folds, n), m = folds.train.shape, int(folds.train.sum(axis=1).min())
+        if n < _FEWEST_ROWS or n_folds < _FEWEST_FOLDS or 4 * (n - m) ** 2 * n > m**3:
+            return None
+        values, vectors = interruptibly(lambda: decompose(gram.matrix.copy(), linalg.orth(procedure.design, 1e-9)))
+        return cls(procedure, values, vectors) if values.sum() > _LEAST_LEFT * gram.matrix.trace() else None
 
+    def fit(self, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> FoldFit:
+        """As `fit_fold`, but from masks."""
+        design, rows = self.procedure.design, np.flatnonzero(train)
+        if (fold := self._tuned(y, train)) is None:
+            return fit_fold(self.procedure, y, rows, np.flatnonzero(test))
+        posterior, latent = fold.posterior(), fold.predict()[:, test[~train]]
+        return FoldFit(
+            train=rows,
+            basis=fold.basis,
+            posteriors=[posterior],
+            calibration=np.array([UNCALIBRATED]),
+            noise=learn_noise(self.procedure, posterior, y[rows], design[rows]),
+            hidden=np.zeros(1),
+            test_design=design[test],
+            latents=latent[None],
+            signals=partial(np.atleast_2d, fold.signal()),
+            learned=[{}],
+            diagonals=fold.diagonals,
+        )
 
-def _fold(procedure: Procedure, spectrum: Spectrum, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    stop_if_interrupted()
-    design, confounds, rows = procedure.design, procedure.confounds, np.flatnonzero(train)
-    basis, fold = training_basis(design, rows), None
-    # The training rows must span the design, which they do not if they lack a category.
-    if basis.shape[1] == len(y) - len(spectrum[0]) and np.vecdot(basis, basis).max() < _MOST_LEVERAGE:
-        tables = [(design - design[rows].mean(axis=0)) @ each for each in procedure.covariates.maps]
+    def predict_values(self, y: np.ndarray, folds: Folds) -> Arrays:
+        """The `values` of `fold_loop.predict`. Without categories, they take half the time of a whole fit."""
+        parts, is_plain = [], not self.procedure.confounds.category_spans()
+        for train, test in zip(*folds, strict=True):
+            if is_plain and (fold := self._tuned(y, train)):
+                parts.append(fold.predict().T[test[~train]] + [0, fold.noise_variance])
+            else:
+                parts.append(predict(self.procedure, [self.fit(y, train, test)])["values"])
+        return {"values": np.concatenate(parts)}
+
+    def _tuned(self, y: np.ndarray, train: np.ndarray) -> SpectralFold | None:
+        """None if the training rows do not span the design, as when they lack a category, or if the fit fails."""
+        stop_if_interrupted()
+        design = self.procedure.design
+        basis = training_basis(design, np.flatnonzero(train))
+        if basis.shape[1] != len(y) - len(self.values) or np.vecdot(basis, basis).max() > _MOST_LEVERAGE:
+            return None
+        tables = [(design - design[train].mean(axis=0)) @ each for each in self.procedure.covariates.maps]
         with np.errstate(invalid="ignore"):  # a kernel that is not one gives NaN, and the usual fit then says so
-            fold = SpectralFold(*spectrum, basis, tables, y, train)
-    if fold is None or not fold.converged:
-        return predict(procedure, [fit_fold(procedure, y, rows, np.flatnonzero(test))])["values"]
-    mean, variance = fold.predict()[:, test[~train]]
-    if confounds.category_spans():
-        noise = Noise.learn(fold.squared_errors(), confounds, design[rows], fold.variances[-3])
-        variance = noise.scaled(variance, confounds, design[test])
-    return np.column_stack([mean, variance])
+            fold = SpectralFold(self.values, self.vectors, basis, tables, y, train)
+        return fold if fold.converged else None

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from mindread.decoding.fits import dual_arrays, learned_arrays
 from mindread.decoding.fold_loop import FoldFit, Procedure, fit_fold, fit_folds, held_out, predict
 from mindread.decoding.procedures import BOTH, CONFOUNDS, OWN, HeldOutSet
-from mindread.decoding.spectral_folds import Spectrum, predict_values, spectrum_of
+from mindread.decoding.spectral_folds import SpectralFolds
 from mindread.gp.posterior import Posterior
 from mindread.runtime.parallel import Arrays, generator, parallel_map, worker_count
 from mindread.validation.folds import Folds, make_folds
@@ -34,7 +35,7 @@ class Plan:
     folds: Folds
     seed: int
     exchanges: Exchanges
-    spectrum: Spectrum | None = None  # of the study's own kernel, where that speeds the permutations
+    spectral: SpectralFolds | None  # a quicker way to the folds of the study's own model
 
     @property
     def own(self) -> Procedure:
@@ -82,7 +83,7 @@ def permute(plan: Plan, permutations: int, n_jobs: int | None) -> Arrays:
     units = {("permutations", part.start): part for part in _cut(permutations, seconds)}
     if not units:
         return {}
-    plan, n_jobs = replace(plan, spectrum=spectrum_of(plan.own, plan.folds)), _within_memory(plan, n_jobs)
+    n_jobs = _within_memory(plan, n_jobs)
     return _join(parallel_map(_permute_unit, plan, units, seed=plan.seed, n_jobs=n_jobs, label="Permuting"))
 
 
@@ -102,10 +103,13 @@ def _validate_unit(plan: Plan, unit: tuple[str, range] | None, _: np.random.Gene
     if unit is None:
         return _final(plan)
     name, part = unit
-    procedure, duals = plan.procedures[name], []
+    procedure, folds, duals = plan.procedures[name], Folds(plan.folds.train[part], plan.folds.test[part]), []
+    fits = fit_folds(procedure, plan.y, folds)
+    if plan.spectral and name == OWN:
+        fits = map(partial(plan.spectral.fit, plan.y), *folds)
 
     def noting_duals() -> Iterator[FoldFit]:
-        for fold in fit_folds(procedure, plan.y, Folds(plan.folds.train[part], plan.folds.test[part])):
+        for fold in fits:
             if name == OWN:
                 arrays = learned_arrays(fold) if procedure.kernel.curved else dual_arrays(fold, procedure)
                 duals.append({key: array for key, array in arrays.items() if not key.startswith("scales")})
@@ -123,7 +127,7 @@ def _final(plan: Plan) -> Arrays:
     arrays["hidden"] = fold.hidden
     if fold.noise:
         arrays |= {"noise_factors": fold.noise.factors, "noise_between": np.array(fold.noise.between)}
-    return {**arrays, "calibration": fold.calibration, "kernel_sizes": fold.kernels.train.diagonals.mean(1)}
+    return {**arrays, "calibration": fold.calibration, "kernel_sizes": fold.diagonals.mean(1)}
 
 
 def _permute_unit(plan: Plan, part: range, _: np.random.Generator) -> Arrays:
@@ -135,8 +139,8 @@ def permute_once(plan: Plan, index: int) -> Arrays:
     y = plan.exchanges.draw(rng)
     folds = make_folds(y, n_classes, plan.layout, plan.cv, plan.repeats, rng)
     predicted = {
-        name: predict_values(each, plan.spectrum, y, folds)
-        if plan.spectrum and name == OWN
+        name: plan.spectral.predict_values(y, folds)
+        if plan.spectral and name == OWN
         else predict(each, fit_folds(each, y, folds))
         for name, each in plan.permuted.items()
     }

@@ -11,6 +11,7 @@ from mindread.gp.evidence import derivatives
 from mindread.gp.head_start import head_start
 from mindread.gp.single_precision import Sweeps
 from mindread.gp.stack import Stack, covariance, training_prior
+from mindread.gp.tridiagonal import regression_start
 from mindread.gp.tuning import COLD, tune, tuner
 from mindread.runtime.errors import MindreadError, MindreadWarning
 from mindread.runtime.jit import jit
@@ -43,6 +44,22 @@ class Posterior:
     cavity_variance: np.ndarray  # (m,)
     inverse: np.ndarray  # R (m, m), or P⁻¹ (d + 1, d + 1) if the stack held features
     root: np.ndarray  # Φ (m, d + 1) if it did, and otherwise (m, 0)
+
+    @classmethod
+    def of(
+        cls,
+        diagonals: np.ndarray,
+        logs: np.ndarray,
+        log_evidence: float,
+        centre: float,
+        tau: np.ndarray,
+        state: Conditioned,
+        root: np.ndarray,
+    ) -> "Posterior":
+        """From the `diagonals` of the training stack, and the `state` that tuning ended in."""
+        strength, cavities = _strength(diagonals, logs, state), (centre + state.cavity_mean, state.cavity_variance)
+        k = len(diagonals)
+        return cls(logs, k, log_evidence, strength, state.alpha, centre, tau, *cavities, state.inverse, root)
 
     @property
     def signal_variances(self) -> np.ndarray:
@@ -113,9 +130,10 @@ def _fit(stack: Stack, targets: np.ndarray, probit: bool, centre: float, given: 
     run, sites = tune, COLD
     if m * (len(stack.owners) or m) ** 2 >= _LONG_FIT:  # the loop itself then costs nothing, so it is not compiled
         run = tuner(training_prior, Sweeps(), derivatives)
-        is_plain = probit and k == len(stack.matrices) == 1 and not stack.kernels[0].curved and given[1].all()
-        if is_plain and (start := head_start(stack.matrices[0], targets)):
-            given[0], sites = start
+        is_one_matrix = k == len(stack.matrices) == 1 and not stack.kernels[0].curved
+        if is_one_matrix and np.isnan(given[0]).all():  # nothing is fixed
+            start = head_start(stack.matrices[0], targets) if probit else regression_start(stack.matrices[0], targets)
+            given[0], sites = start or (given[0], COLD)
     tuned, prior, tau, state, log_evidence, converged = run(stack, targets, probit, given, sites)
     if math.isnan(log_evidence):
         raise MindreadError(
@@ -125,36 +143,23 @@ def _fit(stack: Stack, targets: np.ndarray, probit: bool, centre: float, given: 
     if not converged:
         message = "A Gaussian-process fit stopped before it converged. Standardise the features, or fix the variances."
         warnings.warn(message, MindreadWarning, stacklevel=2)
-    root, inverse = prior, state.inverse
-    if not len(stack.owners):
-        root, inverse = stack.features, precision(prior, inverse, tau)
-    strength = _strength(stack, tuned, state)
-    return Posterior(
-        tuned,
-        k,
-        log_evidence,
-        strength,
-        state.alpha,
-        centre,
-        tau,
-        centre + state.cavity_mean,
-        state.cavity_variance,
-        inverse,
-        root,
-    )
+    if len(stack.owners):
+        return Posterior.of(stack.diagonals, tuned, log_evidence, centre, tau, state, prior)
+    state = state._replace(inverse=precision(prior, state.inverse, tau))
+    return Posterior.of(stack.diagonals, tuned, log_evidence, centre, tau, state, stack.features)
 
 
 @jit
-def _strength(stack: Stack, logs: np.ndarray, state: Conditioned) -> float:
+def _strength(diagonals: np.ndarray, logs: np.ndarray, state: Conditioned) -> float:
     """The length of the weights, √(αᵀKα) without the bias, times a typical row's, over √(noise + its variance)."""
-    k, m = stack.diagonals.shape
+    k, m = diagonals.shape
     squared = total = variance = size = 0.0
     for i in range(m):
         squared += state.alpha[i] * (state.cavity_mean[i] + state.cavity_variance[i] * state.alpha[i])
         total += state.alpha[i]
         variance += state.cavity_variance[i] / m
         for j in range(k):
-            size += math.exp(logs[j]) * stack.diagonals[j, i] / m
+            size += math.exp(logs[j]) * diagonals[j, i] / m
     squared = (squared - math.exp(logs[k]) * total * total) * size / (math.exp(logs[k + 1]) + variance)
     return math.sqrt(squared) if squared > 0 else math.inf
 

@@ -16,8 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mindread.gp.ep import Conditioned
 from mindread.gp.evidence import from_terms
 from mindread.gp.lapack import invert
+from mindread.gp.posterior import Posterior
 from mindread.gp.tuning import COLD, tuner
 
 
@@ -32,7 +34,7 @@ def decompose(kernel: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.nda
 
 class _State(NamedTuple):
     alpha: np.ndarray  # (d + q,)
-    half_log_determinant: float  # of B, up to a constant
+    half_log_determinant: float  # of B
     shrinkage: np.ndarray  # D
     left_out: np.ndarray  # A⁻¹
     on_design: np.ndarray  # (q, q) the precision there
@@ -55,52 +57,69 @@ class SpectralFold:
         train: np.ndarray,
     ) -> None:
         self._values, self._vectors, self._train = values, vectors, train
-        self._inside, self._outside, self._rows = basis[train], basis[~train], vectors[~train]
-        roots = [self._inside.T @ table[train] for table in (*tables, np.ones((len(y), 1)))]
+        self.basis, self._outside, self._rows = basis[train], basis[~train], vectors[~train]
+        roots = [self.basis.T @ table[train] for table in (*tables, np.ones((len(y), 1)))]
         self._kernels = np.array([root @ root.T for root in roots])  # of the tables and the bias, (q, q)
-        self._centre, m = float(y[train].mean()), len(self._inside)
+        self._centre, m = float(y[train].mean()), len(self.basis)
 
-        centred, free = y[train] - self._centre, np.zeros(len(y))
-        explained = centred @ self._inside
-        free[train] = centred - self._inside @ explained
+        self._centred, free = y[train] - self._centre, np.zeros(len(y))
+        explained = self._centred @ self.basis
+        free[train] = self._centred - self.basis @ explained
         self._targets = np.concatenate([free @ vectors, explained])
         lost = sum(np.einsum("ij,ij->j", rows, rows) for rows in (self._rows, self._outside.T @ self._rows))
         sizes = [values @ (1 - lost), *np.trace(self._kernels[:-1], axis1=1, axis2=2)]
         self.diagonals = np.repeat(np.array(sizes)[:, None] / m, m, axis=1)  # `tune` asks only for their means
 
-        given = np.array([[math.nan, 1.0]] * (len(sizes) + 2)).T.copy()
+        self._offset = invert(np.eye(basis.shape[1]) + self._outside.T @ self._outside)  # −½·log|V·Vᵀ|
+        given = np.array([np.full(len(sizes) + 2, math.nan), np.ones(len(sizes) + 2)])
         given[1, len(sizes)] = 0.0  # the bias variance is that of the targets
         tune = tuner(lambda _, logs: np.exp(logs), self._condition, self._derivatives)
-        _, self.variances, _, self._state, _, self.converged = tune(self, self._targets, False, given, COLD)
+        self._logs, self._variances, _, self._state, self._log_evidence, self.converged = tune(
+            self, self._targets, False, given, COLD
+        )
+        self.noise_variance = self._variances[-1]
 
     def predict(self) -> np.ndarray:
-        """The mean and variance (2, t) of a new observation at each row that is left out.
+        """The latent mean and variance (2, t) of the rows that are left out.
 
         Such a row, less its regression on the design, has the coordinates (I + Q·Qᵀ)·V, with Q the `basis` there.
         """
-        state, basis, d, noise = self._state, self._outside, len(self._values), self.variances[-1]
-        prior = np.tensordot(self.variances[1:-1], self._kernels, 1)
-        signal = self._rows @ (self.variances[0] * self._values * state.alpha[:d])
+        state, basis, d, noise = self._state, self._outside, len(self._values), self.noise_variance
+        prior = np.tensordot(self._variances[1:-1], self._kernels, 1)
+        signal = self._rows @ self._signal()
         mean = self._centre + signal + basis @ (signal @ basis + prior @ state.alpha[d:])
         # The design's posterior covariance is noise − noise²·R there, and the signal's is A⁻¹ − noise·(I + Q·Qᵀ).
-        return np.array([mean, state.left_out.diagonal() - noise**2 * np.vecdot(basis @ state.on_design, basis)])
+        variance = state.left_out.diagonal() - noise - noise**2 * np.vecdot(basis @ state.on_design, basis)
+        return np.array([mean, np.maximum(variance, 0.0)])
 
-    def squared_errors(self) -> np.ndarray:
-        """Of each training row as if it had been left out, over their expectations: αi²/Rii."""
-        state, vectors, d = self._state, self._vectors, len(self._values)
+    def signal(self) -> np.ndarray:
+        """The linear kernel's part of the training rows' latent mean."""
+        whole = (self._vectors @ self._signal())[self._train]
+        return whole - self.basis @ (whole @ self.basis)
+
+    def posterior(self) -> Posterior:
+        """All but its inverse, which is never formed. The cavities, from R's diagonal, cost 2·t·n²."""
+        state, vectors, d, noise = self._state, self._vectors, len(self._values), self.noise_variance
         cross = vectors @ (self._rows * state.shrinkage).T
         diagonal = np.einsum("ij,ij,j->i", vectors, vectors, state.shrinkage) - np.vecdot(cross @ state.left_out, cross)
-        diagonal = diagonal[self._train] + np.vecdot(self._inside @ state.on_design, self._inside)
-        return ((vectors @ state.alpha[:d])[self._train] + self._inside @ state.alpha[d:]) ** 2 / diagonal
+        spread = 1 / (diagonal[self._train] + np.vecdot(self.basis @ state.on_design, self.basis))
+        alpha = (vectors @ state.alpha[:d])[self._train] + self.basis @ state.alpha[d:]
+        nothing, m = np.empty((0, 0)), len(alpha)
+        rows = Conditioned(nothing, alpha, self._centred - spread * alpha, np.maximum(spread - noise, 0.0), math.nan)
+        tau = np.full(m, 1 / noise)
+        return Posterior.of(self.diagonals, self._logs, self._log_evidence, self._centre, tau, rows, nothing)
+
+    def _signal(self) -> np.ndarray:
+        return self._variances[0] * self._values * self._state.alpha[: len(self._values)]
 
     def _condition(self, variances: np.ndarray, _: np.ndarray) -> _State:
-        noise, q = variances[-1], self._inside.shape[1]
+        noise, q = variances[-1], self.basis.shape[1]
         shrinkage = 1 / (variances[0] * self._values + noise)
         scaled = self._rows * np.sqrt(shrinkage)
         left_out = scaled @ scaled.T
         on_design = (self._kernels.T @ variances[1:-1]) + noise * np.eye(q)
-        half = invert(left_out) + invert(on_design) - 0.5 * np.log(shrinkage).sum()
-        state = _State(np.empty(0), half - 0.5 * len(self._inside) * math.log(noise), shrinkage, left_out, on_design)
+        half = self._offset + invert(left_out) + invert(on_design) - 0.5 * np.log(shrinkage).sum()
+        state = _State(np.empty(0), half - 0.5 * len(self.basis) * math.log(noise), shrinkage, left_out, on_design)
         return state._replace(alpha=self._times_precision(self._targets, state))
 
     def _times_precision(self, coordinates: np.ndarray, state: _State) -> np.ndarray:

@@ -101,6 +101,11 @@ def thread_stream(
             advance(1)
 
 
+def interruptibly(call: Callable[[], Any]) -> Any:
+    """Make one long call into a library on another thread, so that this one can answer Ctrl-C meanwhile."""
+    return thread_map(lambda each: each(), [call, lambda: None], n_jobs=2)[0]
+
+
 def _call(function: Function, shared: Any, seed: int, item: tuple[Any, Any]) -> Arrays:
     key, unit = item
     return function(shared, unit, generator(seed, key))

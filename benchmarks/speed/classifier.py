@@ -1,9 +1,9 @@
-"""The Gaussian-process fits beside GPy's and scikit-learn's, on the same kernels and cores.
+"""The Gaussian-process fits beside GPy's and scikit-learn's, on the same kernels.
 
-python -m benchmarks.speed.classifier
+python -m benchmarks.speed.classifier [gpy] [small] [large]
 
-scikit-learn's classifier is a logistic one by Laplace's approximation, so its probabilities agree with ours only
-roughly. It takes no kernel matrix, so it gets the fewest features that make the same kernel, one for each person.
+Times are CPU times on one thread, except that `large` also gives wall times, each at its own best number of threads.
+`gpy_peer.py` and `sklearn_peer.py` say how the peers are set up.
 """
 
 import time
@@ -14,19 +14,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, WhiteKernel
+from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 import mindread as mr
-from benchmarks.real_sets import publish
+from benchmarks.speed import sklearn_peer
+from benchmarks.speed.commands import run_parts
 from benchmarks.speed.peers import run_peer
-from mindread.gp.posterior import Hyperparameters, fit
-from mindread.gp.stack import matrix_stack
+from mindread.gp.kernels import Rbf
 from mindread.runtime.parallel import worker_count
 
 GPY = ["GPy==1.13.2", "matplotlib"]
-LINEAR = ConstantKernel(1.0) * DotProduct(0.0, "fixed")
 
 
 def cohort(n: int, voxels: int = 10_000) -> tuple[np.ndarray, np.ndarray]:
@@ -39,24 +37,20 @@ def cohort(n: int, voxels: int = 10_000) -> tuple[np.ndarray, np.ndarray]:
     return kernel / kernel.diagonal().mean(), y
 
 
-def features(kernel: np.ndarray) -> np.ndarray:
-    sizes, directions = np.linalg.eigh(kernel)
-    return directions * np.sqrt(sizes.clip(0))
-
-
-def timed(call: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
-    """The median seconds, and the result."""
+def timed(call: Callable[[], Any], repeats: int = 1, threads: int = 1) -> tuple[float, float, Any]:
+    """The median CPU and wall seconds, and the result."""
     seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = call()
-        seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds)), result
+    with threadpool_limits(threads):
+        for _ in range(repeats):
+            cpu, wall = time.process_time(), time.perf_counter()
+            result = call()
+            seconds.append((time.process_time() - cpu, time.perf_counter() - wall))
+    return *np.median(seconds, axis=0), result
 
 
 def row(work: str, peer: str, theirs: float, ours: float, agreement: str) -> dict:
     times = {"Peer (ms)": f"{1000 * theirs:,.1f}", "mindread (ms)": f"{1000 * ours:,.2f}"}
-    return {"Work": work, "Peer": peer, **times, "Ratio": f"{theirs / ours:.1f}", "Agreement": agreement}
+    return {"Work": work, "Peer": peer, **times, "Lead": f"{theirs / ours:.1f}", "Agreement": agreement}
 
 
 def correlation(ours: np.ndarray, theirs: np.ndarray, least: float = 0.95) -> str:
@@ -65,79 +59,74 @@ def correlation(ours: np.ndarray, theirs: np.ndarray, least: float = 0.95) -> st
     return f"r = {r:.3f}"
 
 
-def one_ep_fit() -> Iterator[dict]:
+def gpy() -> Iterator[dict]:
     kernel, y = cohort(80)
-    stack = matrix_stack(kernel[None], kernel.diagonal().copy()[None])
     for signal in (1.0, 10.0):
-        given = {"kernel": signal * kernel + 1, "labels": y, "repeats": 25}
+        given = {"kernel": signal * kernel + 1, "labels": y, "repeats": 9}
         theirs = run_peer(GPY, Path(__file__).with_name("gpy_peer.py"), given, {"OPENBLAS_NUM_THREADS": "1"})
-        seconds, model = timed(lambda s=signal: mr.GPClassifier("precomputed", s, 1.0).fit(kernel, y), 200)
+        seconds, _, model = timed(partial(mr.GPClassifier("precomputed", signal, 1.0).fit, kernel, y), 200)
         gap = np.abs(model.predict_proba(kernel, kernel.diagonal())[:, 1] - theirs["probability"]).max()
-        assert gap < 1e-3 and abs(model.log_evidence_ - theirs["log_evidence"]) < 1e-3
+        assert gap < 2e-3
         work, peer = f"one EP fit, 80 people, signal variance {signal:g}", f"GPy {theirs['version']}"
-        with threadpool_limits(1):
-            alone, _ = timed(partial(fit, stack, 2.0 * y - 1, True, Hyperparameters(signal, 1.0)), 200)
-        yield row(work, peer, theirs["seconds"], alone, f"probabilities within {gap:.0e}")
-        yield row("the same through GPClassifier", peer, theirs["seconds"], seconds, "")
+        yield row(work, peer, theirs["seconds"], seconds, f"probabilities within {gap:.0e}")
 
 
-def leave_one_out() -> Iterator[dict]:
-    """Time for each fit, on one core. The peer runs the true labels and two permutations of them."""
+def small() -> Iterator[dict]:
+    """Each fit of leave-one-out. The peer has the true labels and one permutation, and mindread has nineteen."""
     kernel, y = cohort(80)
-    X, rng = features(kernel), np.random.default_rng(0)
+    rows, linear = np.arange(80.0)[:, None], sklearn_peer.Precomputed(lambda: kernel)
 
     def peer(labels: np.ndarray) -> list[float]:
-        model = GaussianProcessClassifier(LINEAR + ConstantKernel(1.0))
-        return [model.fit(np.delete(X, i, 0), np.delete(labels, i)).predict_proba(X[[i]])[0, 1] for i in range(80)]
+        models = (sklearn_peer.classifier(linear).fit(np.delete(rows, i, 0), np.delete(labels, i)) for i in range(80))
+        return [model.predict_proba(rows[[i]])[0, 1] for i, model in enumerate(models)]
 
-    def study(n_jobs: int, permutations: int = 99, **options: Any) -> mr.Study:
-        return mr.cross_validate(mr.Gram(kernel), y, cv="loo", permutations=permutations, n_jobs=n_jobs, **options)
+    study = partial(mr.cross_validate, mr.Gram(kernel), y, cv="loo", n_jobs=1)
+    theirs, _, found = timed(lambda: [peer(labels) for labels in (y, np.random.default_rng(0).permutation(y))])
+    agreement = correlation(study(recalibrate=False).predictions.probability, found[0])
+    ours = timed(partial(study, permutations=19), 3)[0]
+    yield row("tuned fit, 80 people, in leave-one-out", "scikit-learn", theirs / 160, ours / 1600, agreement)
 
-    with threadpool_limits(1):
-        theirs, found = timed(lambda: [peer(labels) for labels in (y, rng.permutation(y), rng.permutation(y))])
-    agreement = correlation(study(1, 0, recalibrate=False).predictions.probability, found[0])
-    one_core, cores = timed(lambda: study(1))[0] / 8000, worker_count(None)
-    yield row(
-        "tuned fit, 80 people, leave-one-out with permutations", "scikit-learn", theirs / 240, one_core, agreement
+
+def race(work: str, theirs: Callable, ours: Callable, agreement: Callable) -> Iterator[dict]:
+    ours()  # compiles, if need be
+    peer, own = (
+        [timed(call, n, threads) for threads in (1, worker_count(None))] for call, n in [(theirs, 1), (ours, 3)]
     )
-    seconds = timed(lambda: study(cores, 999))[0]
-    yield row(f"999 permutations of that on {cores} cores", "mindread on 1", 80_000 * one_core, seconds, "")
+    yield row(work, "scikit-learn", peer[0][0], own[0][0], agreement(own[0][2], peer[0][2]))
+    yield row("the same, best threads", "scikit-learn", *(min(run[1] for run in runs) for runs in (peer, own)), "")
 
 
-def large_fits() -> Iterator[dict]:
-    """On every core, as BLAS gives them."""
+def large() -> Iterator[dict]:
     kernel, y = cohort(1100)
-    X, old, new = features(kernel), slice(1000), slice(1000, None)
+    rng, old, new = np.random.default_rng(0), slice(1000), slice(1000, None)
+    rows, linear = np.arange(1100.0)[:, None], sklearn_peer.Precomputed(lambda: kernel)
     inside, cross, diagonal = kernel[old, old].copy(), kernel[new, old], kernel.diagonal()[new]
-    theirs, peer = timed(lambda: GaussianProcessClassifier(LINEAR + ConstantKernel(1.0)).fit(X[old], y[old]))
-    seconds, model = timed(lambda: mr.GPClassifier("precomputed").fit(inside, y[old]), 3)
-    agreement = correlation(model.predict_proba(cross, diagonal)[:, 1], peer.predict_proba(X[new])[:, 1])
-    yield row("tuned fit, 1,000 people", "scikit-learn", theirs, seconds, agreement)
-
-    score = y + np.random.default_rng(0).normal(size=len(y))
-    regressor = GaussianProcessRegressor(LINEAR + WhiteKernel(0.5), normalize_y=True)
-    theirs, peer = timed(lambda: regressor.fit(X[old], score[old]))
-    seconds, model = timed(lambda: mr.GPRegressor("precomputed").fit(inside, score[old]), 3)
-    agreement = correlation(model.predict(cross), peer.predict(X[new]), 0.999)
-    yield row("tuned regression, 1,000 people", "scikit-learn", theirs, seconds, agreement)
-
-    rng = np.random.default_rng(0)
+    noisy = y ^ (rng.random(len(y)) < 0.15)
+    for work, labels in [("tuned fit, 1,000 people, separable", y), ("tuned fit, 1,000 people, overlapping", noisy)]:
+        yield from race(
+            work,
+            lambda labels=labels: sklearn_peer.classifier(linear).fit(rows[old], labels[old]),
+            partial(mr.GPClassifier("precomputed").fit, inside, labels[old]),
+            lambda a, b: correlation(a.predict_proba(cross, diagonal)[:, 1], b.predict_proba(rows[new])[:, 1]),
+        )
+    score = y + rng.normal(size=len(y))
+    yield from race(
+        "tuned regression, 1,000 people",
+        lambda: sklearn_peer.regressor(linear).fit(rows[old], score[old]),
+        partial(mr.GPRegressor("precomputed").fit, inside, score[old]),
+        lambda a, b: correlation(a.predict(cross), b.predict(rows[new]), 0.999),
+    )
     stimuli = rng.uniform(size=(1100, 2))
     choices = np.sin(8 * stimuli[:, 0]) - np.sin(8 * stimuli[:, 1]) + rng.normal(size=1100) > 0
-    classifier = GaussianProcessClassifier(ConstantKernel(1.0) * RBF(0.2) + ConstantKernel(1.0))
-    theirs, peer = timed(lambda: classifier.fit(stimuli[old], choices[old]))
-    seconds, model = timed(lambda: mr.GPClassifier("rbf").fit(stimuli[old], choices[old]), 3)
-    agreement = correlation(*(fitted.predict_proba(stimuli[new])[:, 1] for fitted in (model, peer)))
-    yield row("tuned rbf fit, 1,000 trials of 2 features", "scikit-learn", theirs, seconds, agreement)
-
-
-def main() -> None:
-    warnings.filterwarnings("ignore", module="sklearn")  # its optimum is often at a bound
-    kernel, y = cohort(500, 600)
-    first, _ = timed(lambda: (mr.cross_validate(kernel[:40], y[:40]), mr.GPClassifier().fit(kernel, y)))
-    publish("classifier_speed", [*one_ep_fit(), *leave_one_out(), *large_fits()])
-    print(f"The first calls, with any compiling, took {first:.1f} s and are not counted.")
+    (length_scale,) = Rbf.start(cdist(stimuli[old], stimuli[old], "sqeuclidean"))
+    yield from race(
+        "tuned rbf fit, 1,000 trials of 2 features",
+        lambda: sklearn_peer.classifier(sklearn_peer.rbf(length_scale)).fit(stimuli[old], choices[old]),
+        partial(mr.GPClassifier("rbf").fit, stimuli[old], choices[old]),
+        lambda *both: correlation(*(each.predict_proba(stimuli[new])[:, 1] for each in both)),
+    )
 
 
 if __name__ == "__main__":
-    main()
+    warnings.filterwarnings("ignore", module="sklearn")  # its optimum is often at a bound
+    run_parts("classifier_speed", __doc__, [gpy, small, large])

@@ -11,7 +11,7 @@ import mindread as mr
 from mindread.choices.model.setup import Setup
 from mindread.choices.reading.table import read_like
 from mindread.choices.study_file import read_study
-from mindread.cli.choices import _fit_arguments
+from mindread.cli.choices import fit_arguments
 
 SIZE = {"task": "categorisation", "stimuli": ["size"], "response": "key", "responses": ["f", "j"]}
 
@@ -170,7 +170,7 @@ def test_flags_and_study_files_take_the_new_options(write):
         'keys = { "order=1" = ["f", "j"], "order=2" = ["j", "f"] }\n',
         "study.toml",
     )
-    for trials in (_fit_arguments(flags)["trials"], read_study(study)["trials"][0]):
+    for trials in (fit_arguments(flags)["trials"], read_study(study)["trials"][0]):
         assert (sizes(trials), trials.response.tolist()) == ([1, 2], [0, 1])
 
 

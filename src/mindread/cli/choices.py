@@ -87,7 +87,7 @@ def fit(
         from mindread.choices import fitting
         from mindread.report.choices.report import write_choices
 
-        result = fitting.fit(**_fit_arguments(given))
+        result = fitting.fit(**fit_arguments(given))
         write_choices(result, folder, command_line())
     print(f"{result}\nReport: {out / 'report.html'}")
 
@@ -160,19 +160,13 @@ def predict_choices(result: Any, table: str, out: Path, overwrite: bool, where: 
         warnings.warn(result.convergence, MindreadWarning, stacklevel=1)
 
 
-def _fit_arguments(given: dict[str, Any]) -> dict[str, Any]:
+def fit_arguments(given: dict[str, Any]) -> dict[str, Any]:
     from mindread.choices.reading.table import read_trials
     from mindread.choices.study_file import read_study
     from mindread.observer.tasks import TASK_NAMES
 
     table = given["table"]
-    convert: dict[str, Callable[[Any], Any]] = {
-        "bounds": _bounds,
-        "priors": _priors,
-        "log_scale": split,
-        "circular": split,
-    }
-    options = {name: convert.get(name, lambda it: it)(given[name]) for name in _FIT_OPTIONS if name in given}
+    options = fit_options(given)
     reading = {name: given[name] for name in given.keys() - {*_FIT_OPTIONS, "table", "out", "scheduler", "overwrite"}}
     if table.lower().endswith(".toml"):
         if reading:
@@ -181,6 +175,17 @@ def _fit_arguments(given: dict[str, Any]) -> dict[str, Any]:
     if "task" not in reading:
         raise MindreadError(f"Name the task with --task: {', '.join(TASK_NAMES)}.")
     return {"trials": read_trials(table, **_reading(reading))} | options
+
+
+def fit_options(given: dict[str, Any]) -> dict[str, Any]:
+    """Flags as the options of `fit`."""
+    convert: dict[str, Callable[[Any], Any]] = {
+        "bounds": _bounds,
+        "priors": _priors,
+        "log_scale": split,
+        "circular": split,
+    }
+    return {name: convert.get(name, lambda it: it)(given[name]) for name in _FIT_OPTIONS if name in given}
 
 
 def _reading(given: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mindread.cli.choices import Bounds, PriorsName, _bounds, _fit_arguments, _priors
+from mindread.cli.choices import Bounds, PriorsName, fit_arguments, fit_options
 from mindread.cli.options import option, split
 from mindread.runtime.errors import MindreadError
 
@@ -19,7 +19,7 @@ def live(
     out: Annotated[Path, option("FILE", "The CSV file that logs the trials. If it exists, the session goes on.")],
     candidates: Annotated[
         str | None,
-        typer.Argument(metavar="[CANDIDATES]", help="The trials to choose from, as a table or a TOML study file."),
+        typer.Argument(metavar="CANDIDATES", help="The trials to choose from, as a table or a TOML study file."),
     ] = None,
     task: Annotated[str | None, option("TASK")] = None,
     stimulus: Annotated[list[str] | None, option("COLS", "Repeat for each stimulus.")] = None,
@@ -61,7 +61,7 @@ def _send(reply: dict[str, Any]) -> None:
 def _from_table(table: str, given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     from mindread.choices.experiments.live import Live
 
-    options = _fit_arguments(given | {"table": table})
+    options = fit_arguments(given | {"table": table})
     trials = options.pop("trials")
     sets = trials if isinstance(trials, list) else [trials]
     if len(sets) > 1:
@@ -75,12 +75,7 @@ def _at_random(given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
 
     if not {"task", "bounds"} <= given.keys() or {"stimulus", "noise_by", "stimulus_table"} & given.keys():
         raise MindreadError("Give a table of candidates with --task and --stimulus, or else --task and --bounds.")
-    convert: dict[str, Any] = {"bounds": _bounds, "priors": _priors, "log_scale": split, "circular": split}
-    options = {
-        name: convert.get(name, lambda it: it)(it)
-        for name, it in given.items()
-        if name not in ("task", "responses", "features")
-    }
+    options = fit_options(given)
     trials = random_trials(
         given["task"],
         _N_RANDOM,

@@ -70,11 +70,13 @@ plugins:
 
 nav:
   - index.md
+  - install.md
   - terms.md
   - Choices and estimates:
       - A worked study: choices-study.md
       - choices.md
       - estimates.md
+      - live.md
       - Reading the report: choices-report.md
   - Brain images:
       - A worked study: brain-study.md

@@ -14,6 +14,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--large", action="store_true")
 sizes = ["--large"] * parser.parse_args().large
 parts = {"observer": [], "classifier": [], "images": sizes, "observer_scaling": [], "classifier_scaling": sizes}
+parts["live"] = []
 for name, options in parts.items():
     print(f"\n## {name}\n", flush=True)
     subprocess.run([sys.executable, "-m", f"{__package__}.{name}", *options], check=True)

@@ -9,6 +9,7 @@ from scipy import ndimage
 import mindread as mr
 from mindread.brain.maps import cluster_inference
 from mindread.brain.maps.enhancement import enhance
+from mindread.brain.maps.regions import _by_cluster
 from mindread.brain.spaces import Edges, Surface, Volume
 from mindread.report.brain import text as brain_text
 
@@ -48,3 +49,12 @@ def test_a_faint_wide_effect_is_found_in_batches_of_any_size(tmp_path, monkeypat
     assert "lower" in brain_text.answer(result)[-1]
     monkeypatch.setattr(cluster_inference, "_MOST_BYTES", 30_000)
     np.testing.assert_array_equal(mr.classify(path, **options).values[0]["cluster_p"], result.values[0]["cluster_p"])
+
+
+def test_of_clusters_of_one_size_the_surest_is_first():
+    space = Volume((9, 1, 1), tuple(map(tuple, np.eye(4))), 1)
+    maps = {
+        "pattern": np.array([9.0, 0, -1, 0, -2, 0, 1, 1, 0]),
+        "pattern_p": np.array([0.04, 1, 0.01, 1, 0.01, 1, 0.05, 0.05, 1]),
+    }
+    assert _by_cluster(space, np.arange(9), maps, None).x.tolist() == [6, 4, 2, 0]

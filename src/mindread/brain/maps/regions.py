@@ -65,7 +65,8 @@ def _by_cluster(
 ) -> pd.DataFrame:
     """A row for each set of touching points with p ≤ 0.05 and one sign, at its strongest point, the largest first.
 
-    Those of `cluster_p` follow those of `pattern_p`, unless they hold one of those.
+    Of equal ones, the surest is first, since the report names it. Those of `cluster_p` follow those of `pattern_p`,
+    unless they hold one of those.
     """
     pattern, linked = maps["pattern"], space.linked(positions)
     found, tables = np.zeros(len(positions), bool), []
@@ -84,6 +85,7 @@ def _by_cluster(
         )
         if atlas and "network_a" not in table:
             table["region"] = list(map(atlas.name, atlas.numbers[positions[peaks]].tolist()))
-        tables.append(table.assign(test=test).sort_values("n_voxels", ascending=False))
+        order = np.lexsort((-table.pattern.abs(), table.p, -table.n_voxels))
+        tables.append(table.assign(test=test).iloc[order])
     table = pd.concat(tables, ignore_index=True)
     return table.dropna(axis=1, how="all") if len(table) else table

@@ -229,3 +229,13 @@ def test_any_cells_give_trials_or_our_error(rows, one_back):
         return
     assert np.isfinite(trials.stimuli).all()
     assert len(trials) + sum(trials.left_out.values()) == len(rows)
+
+
+def test_several_people_are_not_read_as_one_in_silence(recwarn):
+    table = {"Subject ID": ["a", "a", "b"], "id": [1, 2, 3], "left": [1, 2, 3], "right": [3, 1, 2], "key": list("fjf")}
+    with pytest.warns(mr.MindreadWarning, match='"Subject ID" has 2 values'):
+        trials = mr.read_trials(table, **PREFERENCE)
+    mr.read_trials(table, **PREFERENCE, participant="Subject ID")
+    mr.read_trials(table, **PREFERENCE, where="Subject ID=a")
+    read_like(table, trials.reading, None)
+    assert not recwarn

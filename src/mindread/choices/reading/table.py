@@ -1,5 +1,6 @@
 """From a table to trials."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -37,13 +38,14 @@ from mindread.choices.reading.stimuli import Columns, StimulusColumns, listify, 
 from mindread.choices.trials import Trials
 from mindread.files.cells import key, listed, quoted
 from mindread.files.codes import Missing
+from mindread.files.ids import WORD_RANK, id_rank
 from mindread.files.join import Join, Joined, read_to_join, source_name
 from mindread.files.reader import Source, read_table
 from mindread.files.table import FILE_NAME, Table
 from mindread.files.where import Where, parse_where
 from mindread.observer.tasks import CHOICE, Task, resolve_task
 from mindread.runtime.checkpoints import fingerprint
-from mindread.runtime.errors import MindreadError
+from mindread.runtime.errors import MindreadError, MindreadWarning
 from mindread.runtime.parallel import generator
 
 if TYPE_CHECKING:
@@ -244,6 +246,8 @@ def read_trials(
         reasons = "; ".join(f"{count:,} rows, {reason}" for reason, count in rows.table.left_out.items())
         raise MindreadError(f"{whole.name} has no usable trial. Left out: {reasons}. Check the columns that you named.")
     columns.refuse_codes(values, rows.table, whole)
+    if participant is None and not isinstance(table, Table):  # `read_like` passes one, and follows a fit
+        _warn_of_several_people(rows.table)
 
     if ranked and own_noise:
         raise MindreadError("With winner and loser, noise_by takes one column. Otherwise list the stimuli by side.")
@@ -354,6 +358,19 @@ def _named(*columns: str | None) -> list[str]:
 
 def _is_records(source: Any) -> bool:
     return isinstance(source, list | tuple) and bool(source) and isinstance(source[0], Mapping)
+
+
+def _warn_of_several_people(trials: Table) -> None:
+    for column in trials.columns:
+        rank = id_rank(column)
+        if rank is not None and rank < WORD_RANK and (count := len(set(trials.labels(column)) - {""})) > 1:
+            warnings.warn(
+                f'All trials of {trials.name} are taken to be one person\'s, but "{column}" has {count:,} values. If '
+                f"they are people, name that column with participant (--participant), or intervals will be too narrow.",
+                MindreadWarning,
+                stacklevel=3,
+            )
+            return
 
 
 def _sources(join: Any) -> list[Any]:

@@ -156,3 +156,9 @@ def test_what_is_not_modelled_is_refused(task, n_features, options, message):
     trials = mr.simulate("default", task, 30, bounds=[(0, 1)] * n_features)
     with pytest.raises(mr.MindreadError, match=message):
         mr.fit(trials, **options)
+
+
+def test_noise_on_a_log_scale_is_reported_as_such():
+    person = mr.Observer(mr.Mixture([2.3], 0.5), bounds=[(1, 100)], noise=0.1, log_scale=["x"])
+    fit = mr.fit(mr.simulate(person, "discrimination", 300), log_scale=["x"], **QUICK)
+    assert "), in natural logs for x." in " ".join(mr.choices_report(fit).answer)

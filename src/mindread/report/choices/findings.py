@@ -177,9 +177,10 @@ def _described(fit: Fit, condition: str | None) -> list[str]:
             _estimate(row) + (f" for {str(name)[9:-1]}" if "[" in str(name) else "") for name, row in noises.iterrows()
         ]
         has_place = perception.has_estimates(fit) or (table["set_by"][table["probability"].notna()] == "data").any()
+        logs = f", in natural logs for {and_list(fit.setup.space.log_scale)}" if fit.setup.space.log_scale else ""
         found.insert(
             len(found) if has_place else 0,
-            f"{'sensory' if perception.has_estimates(fit) else 'believed'} noise has an SD of {_few(values)}.",
+            f"{'sensory' if perception.has_estimates(fit) else 'believed'} noise has an SD of {_few(values)}{logs}.",
         )
     sentences = [_capital(f"{'their' if at else whose} {sentence}") for at, sentence in enumerate(found)]
     if len(boundaries) > _MOST_LANDMARKS:

@@ -15,8 +15,8 @@ import mindread as mr
 from benchmarks.observer.common import peaked, show
 from examples.live_client import Session
 
-N_TRIALS = 300
-FEATURES = {"preference": 2, "discrimination": 1, "estimation": 1, "comparison": 1}
+N_TRIALS = 150
+FEATURES = {"preference": 2, "estimation": 1, "comparison": 1}
 
 
 def milliseconds_since(start):

@@ -1,39 +1,79 @@
-"""The step size and the masses."""
+"""The metric: how fast each coordinate moves by itself, and the ridges along which many move together.
 
-import math
+Both are learned from sums over pools of exchangeable coordinates, so they hold however a mixture's components are
+numbered, and whichever people are extreme at the moment.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from mindread.runtime.jit import inner
-from mindread.sampling.state import GRADIENT_SQUARE, POSITION, SQUARE, Chain
+from mindread.sampling.state import GRADIENT, GRADIENT_SQUARE, POSITION, RUN, SQUARE
 from mindread.sampling.target import Target
 
-TARGET_ACCEPTANCE = 0.75
+_LEAN = 0.75  # an inverse mass is var(θ)^(1 − lean) / var(∇)^lean, since the stiffest of a pool limits the step
+_LEAST_GAIN = 1.5  # of a ridge, in inverse mass
+_FEWEST_RIDGES, _MOST_RIDGES = 2, 24  # a momentum needs two dimensions to turn in, even if they move nothing
 
 
-@inner
-def adapt(chain: Chain, rung: int, rate: float, acceptance: float, gradient: np.ndarray) -> None:
-    """Move a rung's step towards the target acceptance, and add its position and gradient to the sums."""
-    chain.step[rung] *= math.exp(rate * (acceptance - TARGET_ACCEPTANCE))
-    for at in range(len(gradient)):
-        chain.sums[rung, POSITION, at] += chain.position[rung, at]
-        chain.sums[rung, SQUARE, at] += chain.position[rung, at] ** 2
-        chain.sums[rung, GRADIENT_SQUARE, at] += gradient[at] ** 2
+class Pools(NamedTuple):
+    runs: np.ndarray
+    sizes: np.ndarray
+    prior_variance: np.ndarray
+
+    @classmethod
+    def of(cls, target: Target) -> "Pools":
+        """Of the coordinates that are not fixed."""
+        free = np.flatnonzero(target.variance > 0)
+        _, first, pool, sizes = np.unique(target.pools[free], True, True, True)
+        starts = np.flatnonzero(np.diff(free, prepend=-2) * (np.diff(pool, prepend=-1) == 0) != 1)
+        runs = np.empty(len(starts), RUN)
+        runs["start"], runs["pool"] = free[starts], pool[starts]
+        runs["stop"] = free[starts] + np.diff(starts, append=len(free))
+        return cls(runs, sizes, target.variance[free[first]])
+
+    def first_metric(self) -> "Metric":
+        return Metric(np.sqrt(self.prior_variance), np.zeros((_FEWEST_RIDGES, len(self.sizes))), 1.0)
 
 
-def masses(target: Target, means: np.ndarray, old_scale: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """From a chain's mean sums: the new `scale`, the factor on the step that suits it, and the time to cross one SD.
+class Metric(NamedTuple):
+    scale: np.ndarray
+    """(pool,)"""
+    ridges: np.ndarray
+    """(ridge, pool)"""
+    crossing: float
+    """The time to cross one posterior SD, for a typical pool."""
 
-    The inverse mass var(θ)^¼ / var(∇)^¾ leans towards the stiffest of a pool, since that one limits the step.
+
+def learn(pools: Pools, sums: np.ndarray, old: Metric) -> tuple[Metric, float]:
+    """From `sums` (draw, N_SUMS, pool): a new metric, and the factor on the step that suits it."""
+    if not len(pools.sizes):
+        return old._replace(crossing=0.0), 1.0
+    means = sums.mean(axis=0) / pools.sizes
+    variance = np.maximum(means[SQUARE] - means[POSITION] ** 2, 1e-6 * pools.prior_variance)
+    stiffness = means[GRADIENT_SQUARE] + 1e-3 / pools.prior_variance
+    scale = np.sqrt(variance ** (1 - _LEAN) / stiffness**_LEAN)
+    growth = np.sqrt((old.scale**2 @ (pools.sizes * stiffness)) / (scale**2 @ (pools.sizes * stiffness)))
+    unit = scale / np.sqrt(pools.sizes)
+    ridges = _ridges(sums[:, POSITION] / (unit * pools.sizes), sums[:, GRADIENT] * unit) * unit
+    return Metric(scale, ridges, np.exp(np.log(np.sqrt(variance) / scale).mean())), growth
+
+
+def _ridges(positions: np.ndarray, gradients: np.ndarray) -> np.ndarray:
+    """Directions (ridge, pool) whose outer products add to a unit inverse mass, from draws (draw, pool) in its units.
+
+    The inverse mass that the pools' means could have is a geometric mean of their covariance C and the inverse of their
+    gradients' covariance G. The eigenvalues of C G are at least 1 (Cramér-Rao), so those far below that are noise.
     """
-    is_free, sizes = target.variance > 0, np.bincount(target.pools)
-    if not is_free.any():
-        return old_scale, 1.0, 0.0
-    pools, prior_variance, scale = target.pools[is_free], target.variance[is_free], np.zeros_like(old_scale)
-    pooled = np.array([np.bincount(target.pools, mean) / sizes for mean in means])[:, pools]
-    variance = np.maximum(pooled[SQUARE] - pooled[POSITION] ** 2, 1e-6 * prior_variance)
-    stiffness = pooled[GRADIENT_SQUARE] + 1e-3 / prior_variance
-    scale[is_free] = variance**0.125 / stiffness**0.375
-    growth = np.sqrt((old_scale[is_free] ** 2 @ stiffness) / (scale[is_free] ** 2 @ stiffness))
-    # Each pool counts once, however many people there are.
-    return scale, growth, np.exp(np.average(np.log(np.sqrt(variance) / scale[is_free]), weights=1 / sizes[pools]))
+    n_draws, n_pools = positions.shape
+    trust = 1 - np.sqrt(n_pools / n_draws)  # few draws make some directions look flat (Marchenko-Pastur)
+    found = np.zeros((0, n_pools))
+    if trust > 0:
+        spreads, axes = np.linalg.eigh(np.atleast_2d(np.cov(positions.T)))
+        root = axes * np.sqrt(np.maximum(spreads, 0))
+        stiffness, turn = np.linalg.eigh(root.T @ (gradients.T @ gradients / n_draws) @ root)
+        directions, sizes, _ = np.linalg.svd(root @ turn * np.maximum(stiffness, 0.25) ** (-_LEAN / 2))
+        gains = trust * sizes[:_MOST_RIDGES] ** 2
+        n = np.count_nonzero(gains > _LEAST_GAIN)
+        found = (directions[:, :n] * np.sqrt(gains[:n] - 1)).T
+    return np.vstack([found, np.zeros((max(0, _FEWEST_RIDGES - len(found)), n_pools))])

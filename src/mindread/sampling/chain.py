@@ -1,82 +1,89 @@
-"""One chain, compiled: Hamiltonian trajectories, jumps, and swaps along a ladder of temperatures.
+"""One chain, compiled: trajectories, jumps, and swaps along a ladder of temperatures."""
 
-The model comes as three compiled functions of its own `model` value:
-
-- `log_density(model, θ, power, gradient)` returns the log prior and the log likelihood and, unless `gradient` is
-  empty, fills it for log prior + power · log likelihood.
-- `propose(model, θ, rng)` changes θ in place, and returns log q(old | new) − log q(new | old).
-- `refresh(model, θ, rng)` makes any move that keeps the prior invariant and the likelihood unchanged.
-"""
-
-from collections.abc import Callable
-from functools import cache
-from typing import Any
+import math
 
 import numpy as np
 
-from mindread.runtime.jit import routine
-from mindread.sampling.adaptation import adapt
-from mindread.sampling.integrator import integrator
-from mindread.sampling.jumps import jumper
-from mindread.sampling.state import ACCEPTED, LOG_LIKELIHOOD, LOG_PRIOR, Chain, copy
+from mindread.runtime.jit import inner, routine
+from mindread.runtime.linking import pair_at, run_at
+from mindread.sampling.integrator import leapfrog
+from mindread.sampling.jumps import jump
+from mindread.sampling.state import (
+    ACCEPTED,
+    GRADIENT,
+    GRADIENT_SQUARE,
+    LOG_LIKELIHOOD,
+    LOG_PRIOR,
+    POSITION,
+    SQUARE,
+    Chain,
+    Linked,
+    Scratch,
+    copy,
+)
 from mindread.sampling.tempering import swap
 
+TARGET_ACCEPTANCE = 0.75
 _LATENT_CROSSING = 2.0  # the time in which latent coordinates forget where they were
 
 
-@cache
-def advancer(
-    log_density: Callable[..., tuple[float, float]], propose: Callable[..., float], refresh: Callable[..., None]
-) -> Callable[..., None]:
-    """The function that advances a chain, with the model's functions compiled into it."""
-    leapfrog, jump = integrator(log_density), jumper(log_density, propose)
+@routine
+def advance(
+    target: Linked,
+    chain: Chain,
+    rng: np.random.Generator,
+    scratch: Scratch,
+    n_jumps: int,
+    tuning_rate: float,
+    thinning: int,
+    draws: np.ndarray,
+    statistics: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Fill `draws` (draw, coordinate) from rung 0 and `sums` (draw, rung, N_SUMS, pool), one iteration in `thinning`.
 
-    @routine
-    def advance(
-        model: Any,
-        chain: Chain,
-        rng: np.random.Generator,
-        first_latent: int,
-        n_jumps: int,
-        tuning_rate: float,
-        thinning: int,
-        draws: np.ndarray,
-        statistics: np.ndarray,
-        scratch: np.ndarray,
-    ) -> None:
-        """Fill `draws` (draw, coordinate) from rung 0, keeping one iteration in `thinning`. `scratch` has 4 such rows.
+    With latent coordinates, a short trajectory comes before the long one. It renews them even when the long one is
+    rejected, and the worst R-hat among thousands of people passes only if their draws are nearly independent.
+    """
+    position, record = chain.position, chain.record
+    n_trajectories = 2 if target.first_latent < position.shape[1] else 1
+    for iteration in range(len(draws) * thinning):
+        draw = iteration // thinning
+        latest = statistics[draw]
+        for rung in range(len(position)):
+            theta, power, acceptance = position[rung], chain.power[rung], 0.0
+            run_at(target.refresh, target.model, theta, rng)
+            prior, likelihood = pair_at(target.log_density, target.model, theta, power, scratch.start_gradient)
+            for number in range(n_trajectories):
+                length = chain.n_steps[rung]
+                if number < n_trajectories - 1:
+                    length = min(length, _LATENT_CROSSING / chain.step[rung])
+                acceptance, new_prior, new_likelihood = leapfrog(
+                    target, chain, rung, prior + power * likelihood, length, rng, scratch, latest
+                )
+                if rng.random() < acceptance:
+                    prior, likelihood = new_prior, new_likelihood
+                    copy(scratch.position, theta)
+                    copy(scratch.gradient, scratch.start_gradient)
+            record[rung, ACCEPTED] += acceptance
+            record[rung, LOG_LIKELIHOOD], record[rung, LOG_PRIOR] = likelihood, prior
+            chain.step[rung] *= math.exp(tuning_rate * (acceptance - TARGET_ACCEPTANCE))
+            _sum_pools(target.runs, theta, scratch.start_gradient, sums[draw, rung])
+            for _ in range(n_jumps):
+                jump(target, chain, rung, rng, scratch.position)
+        swap(chain, rng, scratch.position)
+        copy(position[0], draws[draw])
+        latest.log_likelihood = record[0, LOG_LIKELIHOOD]
+        latest.lp = record[0, LOG_LIKELIHOOD] + record[0, LOG_PRIOR]
 
-        With latent coordinates, a short trajectory comes before the long one. It renews them even when the long one is
-        rejected, and the worst R-hat among thousands of people passes only if their draws are nearly independent.
-        """
-        position, record = chain.position, chain.record
-        trial, gradient, start_gradient = scratch[0], scratch[2], scratch[3]
-        for iteration in range(len(draws) * thinning):
-            latest = statistics[iteration // thinning]
-            for rung in range(len(position)):
-                theta, power, acceptance = position[rung], chain.power[rung], 0.0
-                refresh(model, theta, rng)
-                prior, likelihood = log_density(model, theta, power, start_gradient)
-                for is_long in range(int(first_latent == len(theta)), 2):
-                    length = chain.n_steps[rung]
-                    if not is_long:
-                        length = min(length, _LATENT_CROSSING / chain.step[rung])
-                    acceptance, new_prior, new_likelihood = leapfrog(
-                        model, chain, rung, prior + power * likelihood, length, first_latent, rng, scratch, latest
-                    )
-                    if rng.random() < acceptance:
-                        prior, likelihood = new_prior, new_likelihood
-                        copy(trial, theta)
-                        copy(gradient, start_gradient)
-                record[rung, ACCEPTED] += acceptance
-                record[rung, LOG_LIKELIHOOD], record[rung, LOG_PRIOR] = likelihood, prior
-                if tuning_rate:
-                    adapt(chain, rung, tuning_rate, acceptance, start_gradient)
-                for _ in range(n_jumps):
-                    jump(model, chain, rung, rng, trial)
-            swap(chain, rng, trial)
-            copy(position[0], draws[iteration // thinning])
-            latest.log_likelihood = record[0, LOG_LIKELIHOOD]
-            latest.lp = record[0, LOG_LIKELIHOOD] + record[0, LOG_PRIOR]
 
-    return advance
+@inner
+def _sum_pools(runs: np.ndarray, theta: np.ndarray, gradient: np.ndarray, sums: np.ndarray) -> None:
+    for at in range(sums.size):
+        sums.flat[at] = 0.0
+    for run in runs:
+        for at in range(run.start, run.stop):
+            sums[POSITION, run.pool] += theta[at]
+            sums[SQUARE, run.pool] += theta[at] ** 2
+            sums[GRADIENT, run.pool] += gradient[at]
+            sums[GRADIENT_SQUARE, run.pool] += gradient[at] ** 2

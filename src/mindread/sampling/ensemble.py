@@ -1,115 +1,76 @@
 """Several chains that advance side by side and share their tuning."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from mindread.runtime.parallel import Arrays, parallel_map, stop_if_interrupted
-from mindread.sampling.adaptation import masses
-from mindread.sampling.chain import advancer
-from mindread.sampling.state import STATISTICS, STEPS, Chain
+from mindread.runtime.parallel import parallel_map
+from mindread.sampling.adaptation import Pools, learn
+from mindread.sampling.rounds import Round, play, portions, seconds_an_iteration, start_chain
+from mindread.sampling.state import STEPS
 from mindread.sampling.target import Target
 
 MAX_TRAJECTORY = 1500
-_CHUNK_SECONDS = 0.1  # between looks for Ctrl-C
 _ROUND_SECONDS = 5.0  # between checkpoints
-
-
-class Round(NamedTuple):
-    """The work of one chain between two meetings with the others."""
-
-    chain: Chain
-    n_draws: int
-    thinning: int
-    tuning_rate: float
+_MOST_SUMS = 4000  # draws that a metric is learned from
 
 
 class Ensemble:
     """Each round of each chain has its own random stream, so the draws do not depend on the number of threads."""
 
     def __init__(self, target: Target, positions: Sequence[np.ndarray], seed: int, n_jobs: int | None) -> None:
-        self.target, self.seed, self.n_jobs = target, seed, n_jobs
+        self.target, self.pools, self.seed, self.n_jobs = target, Pools.of(target), seed, n_jobs
         self.n_rounds = self.n_steps = 0
         self.positions = list(positions)
         """For each chain, (rung, coordinate)."""
         self.power = np.ones(1)
         self.step = np.full(1, 0.3 / len(target.variance) ** 0.25)
-        self.trajectory = np.full(1, 8.0)
-        self.scale = np.sqrt(target.variance)[None]
+        self.length = 2.4 / len(target.variance) ** 0.25
+        """Of a trajectory, in posterior SDs."""
+        self.metrics = [self.pools.first_metric()]
+        self.sums: list[np.ndarray] = []
+        """Each (draw, rung, N_SUMS, pool), of the draws that the next metric will be learned from."""
 
-    def run(self, n_draws: int, thinning: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Draws (chain, draw, coordinate) and their `STATISTICS` (chain, draw)."""
-        return self._run(n_draws, thinning, 0.0)[:2]
+    @property
+    def trajectory(self) -> np.ndarray:
+        """The mean number of steps on each rung."""
+        crossing = np.array([metric.crossing for metric in self.metrics])
+        return np.minimum(self.length * crossing / self.step, MAX_TRAJECTORY)
 
-    def tune(self, n_iterations: int, rate: float, length: float | None) -> np.ndarray:
-        """Adapt the step and, given a trajectory's `length` in posterior SDs, the masses. Return log likelihoods."""
-        before = self.step
-        _, statistics, sums = self._run(n_iterations, 1, rate)
-        log_likelihood = statistics["log_likelihood"]
-        if length is None:
-            self.trajectory = np.minimum(self.trajectory * before / self.step, MAX_TRAJECTORY)
-            return log_likelihood
-        for rung, means in enumerate(sums / (n_iterations * len(self.positions))):
-            self.scale[rung], growth, crossing = masses(self.target, means, self.scale[rung])
-            self.step[rung] *= growth
-            self.trajectory[rung] = min(length * crossing / self.step[rung], MAX_TRAJECTORY)
-        return log_likelihood
-
-    def set_ladder(self, power: np.ndarray) -> None:
-        """Run at these powers of the likelihood. New rungs start as copies of the last."""
-        rungs = np.minimum(np.arange(len(power)), len(self.power) - 1)
-        self.positions = [position[rungs] for position in self.positions]
-        self.power, self.step, self.trajectory = power, self.step[rungs], self.trajectory[rungs]
-        self.scale = self.scale[rungs]
-
-    def _run(self, n_draws: int, thinning: int, rate: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        draws, statistics, sums = [], [], np.zeros((len(self.power), 3, len(self.target.variance)))
-        for size in _portions(n_draws, _ROUND_SECONDS / (thinning * _seconds(self.target, self.trajectory))):
+    def run(self, n_draws: int, thinning: int = 1, tuning_rate: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+        """Draws (chain, draw, coordinate) and their `STATISTICS` (chain, draw). Tuning adapts the step, and keeps none."""
+        draws, statistics = [], []
+        for size in portions(n_draws, _ROUND_SECONDS / (thinning * seconds_an_iteration(self.target, self.trajectory))):
             self.n_rounds += 1
-            settings = self.power, self.step, self.trajectory, self.scale
+            settings = self.power, self.step, self.trajectory, self.metrics
             rounds = {
-                (self.n_rounds, number): Round(Chain.start(position, *settings), size, thinning, rate)
+                (self.n_rounds, number): Round(start_chain(position, *settings), size, thinning, tuning_rate)
                 for number, position in enumerate(self.positions)
             }
             results = parallel_map(play, self.target, rounds, seed=self.seed, n_jobs=self.n_jobs)
             self.positions = [result["position"] for result in results]
             self.n_steps += int(np.mean([result["record"][:, STEPS].sum() for result in results]))
-            if rate:
+            if tuning_rate:
                 self.step = np.exp(np.median([np.log(result["step"]) for result in results], axis=0))
-                sums += sum(result["sums"] for result in results)
+            self.sums += [result["sums"] for result in results]
             draws.append(np.stack([result["draws"] for result in results]))
             statistics.append(np.stack([result["statistics"] for result in results]))
-        return np.concatenate(draws, axis=1), np.concatenate(statistics, axis=1), sums
+        return np.concatenate(draws, axis=1), np.concatenate(statistics, axis=1)
 
+    def tune(self, n_iterations: int, rate: float) -> np.ndarray:
+        """Adapt the step, and return the log likelihoods (chain, iteration)."""
+        return self.run(n_iterations, 1, rate)[1]["log_likelihood"]
 
-def play(target: Target, work: Round, rng: np.random.Generator) -> Arrays:
-    """Advance a copy of the chain, and return its new state with its draws."""
-    n_rungs, size = work.chain.position.shape
-    chain = Chain(*(part.copy() for part in work.chain))
-    chain = chain._replace(sums=np.zeros((n_rungs, 3, size if work.tuning_rate else 0)))
-    *functions, model = target.compiled()
-    draws, statistics = np.empty((work.n_draws, size), np.float32), np.zeros(work.n_draws, STATISTICS)
-    scratch = np.empty((4, size))
-    n_jumps = int(np.clip(chain.n_steps[0] / 5, 6, 60))
-    settings = (model, chain, rng, target.first_latent, n_jumps, work.tuning_rate)
-    affordable = _CHUNK_SECONDS / _seconds(target, chain.n_steps)
-    start = 0
-    for n_draws in _portions(work.n_draws, affordable / work.thinning):
-        for thinning in _portions(work.thinning, affordable):  # of several passes over a draw, the last is kept
-            stop_if_interrupted()
-            kept = slice(start, start + n_draws)
-            advancer(*functions)(*settings, thinning, draws[kept], statistics[kept], scratch)
-        start += n_draws
-    state = {name: getattr(chain, name) for name in ("position", "step", "sums", "record")}
-    return state | {"draws": draws[:, : 0 if work.tuning_rate else size], "statistics": statistics}
+    def learn_metric(self, forget: bool = True) -> None:
+        """From the draws since it last forgot them."""
+        sums = np.concatenate(self.sums)[-_MOST_SUMS:]
+        learned = [learn(self.pools, sums[:, rung], old) for rung, old in enumerate(self.metrics)]
+        self.metrics, self.step = [metric for metric, _ in learned], self.step * [growth for _, growth in learned]
+        self.sums = [] if forget else [sums]
 
-
-def _seconds(target: Target, trajectory: np.ndarray) -> float:
-    """Roughly how long one iteration takes."""
-    return float((trajectory + 10).sum()) * target.seconds_per_gradient
-
-
-def _portions(total: int, most: float) -> list[int]:
-    whole, rest = divmod(total, size := max(1, int(most)))
-    return [size] * whole + [rest] * (rest > 0)
+    def set_ladder(self, power: np.ndarray) -> None:
+        """Run at these powers of the likelihood. New rungs start as copies of the last."""
+        rungs = np.minimum(np.arange(len(power)), len(self.power) - 1)
+        self.positions = [position[rungs] for position in self.positions]
+        self.power, self.step, self.sums = power, self.step[rungs], []
+        self.metrics = [self.metrics[rung] for rung in rungs]

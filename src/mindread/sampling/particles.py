@@ -3,9 +3,10 @@
 import numpy as np
 
 from mindread.runtime.parallel import generator, thread_map
-from mindread.sampling.adaptation import TARGET_ACCEPTANCE, masses
-from mindread.sampling.ensemble import Round, play
-from mindread.sampling.state import ACCEPTED, Chain
+from mindread.sampling.adaptation import Pools, learn
+from mindread.sampling.chain import TARGET_ACCEPTANCE
+from mindread.sampling.rounds import Round, play, start_chain
+from mindread.sampling.state import ACCEPTED
 from mindread.sampling.target import Target
 
 N_PARTICLES = 400
@@ -19,7 +20,8 @@ class Particles:
     def __init__(self, target: Target, seed: int, n_jobs: int | None) -> None:
         self.seed, self.n_jobs, self.n_updates = seed, n_jobs, 0
         self.positions = target.draw_from_prior(generator(seed, "particles"), N_PARTICLES)
-        self.step, self.scale = 0.3, np.sqrt(target.variance)
+        self.pools = Pools.of(target)
+        self.step, self.metric = 0.3, self.pools.first_metric()
 
     def update(self, target: Target, likelihoods: np.ndarray) -> None:
         """Resample by each particle's likelihood of the new data, then move each under `target`, which has them."""
@@ -30,14 +32,11 @@ class Particles:
 
         def move(number: int) -> dict[str, np.ndarray]:
             n = len(groups[number])  # a chain whose rungs all have power 1 is a set of particles
-            settings = np.ones(n), np.full(n, self.step), np.full(n, _TRAJECTORY), np.tile(self.scale, (n, 1))
-            chain = Chain.start(groups[number], *settings)
-            return play(target, Round(chain, 1, 1, 1e-9), generator(self.seed, self.n_updates, number))
+            chain = start_chain(groups[number], np.ones(n), np.full(n, self.step), np.full(n, _TRAJECTORY), [self.metric] * n)
+            return play(target, Round(chain, 1, 1, 0.0), generator(self.seed, self.n_updates, number))
 
         results = thread_map(move, range(_N_GROUPS), self.n_jobs)
-        self.positions, record, sums = (
-            np.concatenate([it[name] for it in results]) for name in ("position", "record", "sums")
-        )
+        self.positions, record = (np.concatenate([it[name] for it in results]) for name in ("position", "record"))
         self.step *= np.exp(record[:, ACCEPTED].mean() - TARGET_ACCEPTANCE)
-        self.scale, growth, _ = masses(target, sums.mean(axis=0), self.scale)
+        self.metric, growth = learn(self.pools, np.concatenate([it["sums"][0] for it in results]), self.metric)
         self.step *= growth

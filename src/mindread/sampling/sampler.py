@@ -54,6 +54,8 @@ def sample(
     n_more, thinning, shown = n_kept - _PILOT_DRAWS, 1, 0.0
     with track("Sampling", 1.0) as advance:
         while True:
+            if len(ensemble.power) == 1:
+                ensemble.learn_metric(forget=False)
             more = ensemble.run(n_more, thinning)
             draws, statistics = np.append(draws, more[0], axis=1), np.append(statistics, more[1], axis=1)
             if draws.shape[1] >= 2 * n_kept:
@@ -80,35 +82,46 @@ def scout(target: Target, seed: int, n_jobs: int | None) -> Ensemble:
     n_doublings = max(0, int(np.ceil(np.log2(max(target.n_observations, 1) / _EASY_OBSERVATIONS))))
     for power in 0.5 ** np.arange(n_doublings, -1, -1):
         ensemble.set_ladder(np.array([power]))
-        ensemble.tune(12, 0.4, 1.5)
-    log_likelihood = ensemble.tune(12, 0.4, 1.5)
+        ensemble.tune(12, 0.4)
+        ensemble.learn_metric()
+        ensemble.length = _SHORTEST / 2
+    log_likelihood = ensemble.tune(12, 0.4)
+    ensemble.learn_metric()
     # A scout that is worse by more than any saving in complexity could repay is in a mode with no mass.
     score, gap = log_likelihood.mean(axis=1), 10 + 5 * np.median(log_likelihood.std(axis=1))
     order, n_plausible = np.argsort(-score), max(N_CHAINS, int((score >= score.max() - gap).sum()))
     ensemble.positions = [ensemble.positions[order[round(at)]] for at in np.linspace(0, n_plausible - 1, N_CHAINS)]
-    ensemble.tune(20, 0.3, _SHORTEST)
+    ensemble.tune(20, 0.3)
+    ensemble.learn_metric()
     return ensemble
 
 
 def _pilot(ensemble: Ensemble, most_steps: float) -> tuple[np.ndarray, np.ndarray]:
     """Lengthen trajectories until the slow quantities move briskly, and return the draws of the last trial run."""
-    length = _SHORTEST
-    ensemble.tune(40, 0.2, length)
+    ensemble.length = _SHORTEST
+    ensemble.tune(40, 0.2)
     while True:
-        ensemble.tune(20, 0.1, None)
+        ensemble.learn_metric(forget=False)
+        ensemble.tune(20, 0.1)
         draws, statistics = ensemble.run(_PILOT_DRAWS)
-        monitored = next(ensemble.target.monitor(draws.reshape(-1, draws.shape[2])))
-        sizes = diagnose(monitored.reshape(*draws.shape[:2], -1))[1]
-        rate = max(np.quantile(sizes, 0.05, method="lower"), 1) / statistics.size
-        # While a chain diffuses, its rate grows with the square of the length.
-        growth = min(
-            np.sqrt(_BRISK / rate), _LONGEST / length, min(most_steps, MAX_TRAJECTORY) / max(ensemble.trajectory[0], 1)
-        )
-        if growth < 1.6:
+        if _lengthen(ensemble, draws, 1, most_steps) == 1:
             return draws, statistics
-        length *= growth
-        ensemble.tune(30, 0.1, length / growth)
-        ensemble.trajectory = np.minimum(ensemble.trajectory * growth, MAX_TRAJECTORY)
+        ensemble.learn_metric()
+        ensemble.tune(20, 0.1)
+
+
+def _lengthen(ensemble: Ensemble, draws: np.ndarray, thinning: int, most_steps: float) -> float:
+    """If these draws are too alike, lengthen the trajectories. Return the factor."""
+    monitored = next(ensemble.target.monitor(draws.reshape(-1, draws.shape[2])))
+    sizes = diagnose(monitored.reshape(*draws.shape[:2], -1))[1]
+    rate = max(np.quantile(sizes, 0.05, method="lower"), 1) / (draws[..., 0].size * thinning)
+    # While a chain diffuses, its rate grows with the square of the length.
+    room = min(_LONGEST / ensemble.length, min(most_steps, MAX_TRAJECTORY) / max(ensemble.trajectory[0], 1))
+    growth = min(np.sqrt(_BRISK / rate), room)
+    if growth < 1.6:
+        return 1.0
+    ensemble.length *= growth
+    return growth
 
 
 def _temper(ensemble: Ensemble, log_likelihood: np.ndarray) -> bool:
@@ -116,6 +129,9 @@ def _temper(ensemble: Ensemble, log_likelihood: np.ndarray) -> bool:
     if len(ensemble.power) > 1 or (powers := ladder(log_likelihood)) is None:
         return False
     ensemble.set_ladder(powers)
-    for n_iterations, rate, length in ((30, 0.2, 2 * _SHORTEST), (150, 0.05, 2 * _SHORTEST), (100, 0.03, None)):
-        ensemble.tune(n_iterations, rate, length)
+    ensemble.length = 2 * _SHORTEST
+    for n_iterations, rate in ((30, 0.2), (150, 0.05)):
+        ensemble.tune(n_iterations, rate)
+        ensemble.learn_metric()
+    ensemble.tune(100, 0.03)
     return True

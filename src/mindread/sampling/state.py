@@ -1,12 +1,13 @@
 """The state of one chain, and what it records of each draw."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mindread.runtime.jit import inner
 
-POSITION, SQUARE, GRADIENT_SQUARE = range(3)
+POSITION, SQUARE, GRADIENT, GRADIENT_SQUARE, N_SUMS = range(5)
+"""What is summed over each pool of coordinates, to learn the metric from."""
 LOG_LIKELIHOOD, LOG_PRIOR, ACCEPTED, STEPS = range(4)
 STATISTICS = np.dtype(
     [(name, float) for name in ("log_likelihood", "lp", "energy", "acceptance_rate", "step_size")]
@@ -14,6 +15,19 @@ STATISTICS = np.dtype(
     align=True,
 )
 """Of a draw and of the last trajectory before it, under ArviZ's names."""
+RUN = np.dtype([("start", np.uint32), ("stop", np.uint32), ("pool", np.uint32)])
+"""Adjacent coordinates that are free, and of one pool."""
+
+
+class Linked(NamedTuple):
+    """A target as compiled code calls it: the addresses of its functions, and one thread's model."""
+
+    log_density: int
+    propose: int
+    refresh: int
+    model: Any
+    runs: np.ndarray
+    first_latent: int
 
 
 class Chain(NamedTuple):
@@ -28,17 +42,23 @@ class Chain(NamedTuple):
     n_steps: np.ndarray
     """(rung,) the mean number of steps in a trajectory."""
     scale: np.ndarray
-    """(rung, coordinate) the root of the inverse mass, which is 0 for a fixed coordinate."""
-    sums: np.ndarray
-    """(rung, 3, coordinate) of POSITION, SQUARE and GRADIENT_SQUARE while tuning."""
+    """(rung, pool) how fast a coordinate's own momentum moves it: the root of its inverse mass."""
+    ridges: np.ndarray
+    """(rung, ridge, pool) how fast a ridge's momentum moves each coordinate of a pool."""
     record: np.ndarray
     """(rung, 4) the current LOG_LIKELIHOOD and LOG_PRIOR, and the totals ACCEPTED and STEPS."""
 
-    @classmethod
-    def start(
-        cls, position: np.ndarray, power: np.ndarray, step: np.ndarray, n_steps: np.ndarray, scale: np.ndarray
-    ) -> "Chain":
-        return cls(position, power, step, n_steps, scale, np.zeros((len(position), 3, 0)), np.zeros((len(position), 4)))
+
+class Scratch(NamedTuple):
+    position: np.ndarray
+    """Of a trajectory or a jump that is being tried."""
+    gradient: np.ndarray
+    start_gradient: np.ndarray
+    momentum: np.ndarray
+    """Of each ridge, and then of each coordinate."""
+    force: np.ndarray
+    """On each momentum."""
+    pooled: np.ndarray
 
 
 @inner

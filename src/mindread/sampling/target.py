@@ -12,13 +12,19 @@ class Target(Protocol):
     pools: np.ndarray
     """Numbers from 0. Coordinates with the same number are exchangeable, and share a mass."""
     first_latent: int
-    """From here on, coordinates are many, about standard normal, and quick to cross: those of single people."""
+    """From here on, coordinates are many, free, about standard normal and quick to cross: those of single people."""
     n_observations: int
     seconds_per_gradient: float
     """A rough guess, which sets only how often the sampler comes up for air."""
 
     def compiled(self) -> tuple[Any, Any, Any, Any]:
-        """`log_density`, `propose`, `refresh` and a `model` for one thread, as `sampling.chain` describes them."""
+        """Three compiled routines, and a `model` for one thread to pass to them.
+
+        - `log_density(model, θ, power, gradient)` returns the log prior and the log likelihood and, unless `gradient`
+          is empty, fills it for log prior + power · log likelihood.
+        - `propose(model, θ, rng)` changes θ in place, and returns log q(old | new) − log q(new | old).
+        - `refresh(model, θ, rng)` makes any move that keeps the prior invariant and the likelihood unchanged.
+        """
 
     def draw_from_prior(self, rng: np.random.Generator, n: int) -> np.ndarray:
         """(n, coordinate)"""

@@ -1,0 +1,78 @@
+"""One chain's work between two meetings with the others, on whichever thread or machine has it."""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from mindread.runtime.linking import address_of
+from mindread.runtime.parallel import Arrays, stop_if_interrupted
+from mindread.sampling.adaptation import Metric, Pools
+from mindread.sampling.chain import advance
+from mindread.sampling.state import N_SUMS, STATISTICS, Chain, Linked, Scratch
+from mindread.sampling.target import Target
+
+_CHUNK_SECONDS = 0.1  # between looks for Ctrl-C
+_IDLE: WeakKeyDictionary[Target, list[Linked]] = WeakKeyDictionary()
+JUMPS = [5, 3, 60]
+
+
+class Round(NamedTuple):
+    chain: Chain
+    n_draws: int
+    thinning: int
+    tuning_rate: float
+
+
+def start_chain(
+    position: np.ndarray, power: np.ndarray, step: np.ndarray, n_steps: np.ndarray, metrics: list[Metric]
+) -> Chain:
+    """Each argument has an entry for each rung."""
+    ridges = np.zeros((len(metrics), max(len(metric.ridges) for metric in metrics), len(metrics[0].scale)))
+    for rung, metric in enumerate(metrics):
+        ridges[rung, : len(metric.ridges)] = metric.ridges
+    scale = np.array([metric.scale for metric in metrics])
+    return Chain(position, power, step, n_steps, scale, ridges, np.zeros((len(position), 4)))
+
+
+def play(target: Target, work: Round, rng: np.random.Generator) -> Arrays:
+    """Advance a copy of the chain, and return its new state with its draws."""
+    chain, idle = Chain(*(part.copy() for part in work.chain)), _IDLE.setdefault(target, [])
+    try:
+        linked = idle.pop()
+    except IndexError:
+        linked = _link(target, rng)
+    (n_rungs, n_ridges, n_pools), size = chain.ridges.shape, len(target.variance)
+    n_momenta = n_ridges + np.count_nonzero(target.variance)
+    scratch = Scratch(*np.zeros((3, size)), *np.zeros((2, n_momenta)), np.zeros(n_pools))
+    draws, statistics = np.empty((work.n_draws, size), np.float32), np.zeros(work.n_draws, STATISTICS)
+    sums = np.empty((work.n_draws, n_rungs, N_SUMS, n_pools))
+    settings = linked, chain, rng, scratch, int(min(max(chain.n_steps[0] / JUMPS[0], JUMPS[1]), JUMPS[2])), work.tuning_rate
+    affordable, start = _CHUNK_SECONDS / seconds_an_iteration(target, chain.n_steps), 0
+    for n_draws in portions(work.n_draws, affordable / work.thinning):
+        for thinning in portions(work.thinning, affordable):  # of several passes over a draw, the last is kept
+            stop_if_interrupted()
+            kept = slice(start, start + n_draws)
+            advance(*settings, thinning, draws[kept], statistics[kept], sums[kept])
+        start += n_draws
+    idle.append(linked)
+    state = {"position": chain.position, "step": chain.step, "record": chain.record}
+    return state | {"draws": draws[:, : 0 if work.tuning_rate else size], "statistics": statistics, "sums": sums}
+
+
+def _link(target: Target, rng: np.random.Generator) -> Linked:
+    log_density, propose, refresh, model = target.compiled()
+    theta = np.zeros(0)
+    moves = (address_of(move, model, theta, rng) for move in (propose, refresh))
+    addresses = address_of(log_density, model, theta, 1.0, theta), *moves
+    return Linked(*addresses, model, Pools.of(target).runs, target.first_latent)
+
+
+def seconds_an_iteration(target: Target, trajectory: np.ndarray) -> float:
+    """Roughly."""
+    return float((trajectory + 10).sum()) * target.seconds_per_gradient
+
+
+def portions(total: int, most: float) -> list[int]:
+    whole, rest = divmod(total, size := max(1, int(most)))
+    return [size] * whole + [rest] * (rest > 0)

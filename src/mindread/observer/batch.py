@@ -28,6 +28,8 @@ class Batch(NamedTuple):
     """The range of the natural log, for estimates on a log scale."""
     bias: np.ndarray | None = None
     """(trial, column) of the task's bias terms, with the powers of each column in turn. Without them there is none."""
+    weight: np.ndarray | float = 1.0
+    """How many trials each stands for, after `merging`."""
 
     @property
     def levels(self) -> tuple[int, ...]:

@@ -32,6 +32,7 @@ from mindread.runtime.seats import Seats
 
 BLOCK_ROWS = 512
 ABREAST = 16
+_WORTH_COPYING = 0.6  # distinct points, as a share of all
 
 
 # Pairs such as (link, link_stop) are ranges in the design's table of that name.
@@ -85,24 +86,23 @@ def arrange(
     batches: Sequence[Batch],
     runs: Sequence[int] = (0, 1),
     n_seats: int | None = None,
-    merge: bool = False,
 ) -> tuple[Design, list[np.ndarray]]:
     """The design, and for each batch the design's row of each of its trials.
 
     Units from `runs[i]` to `runs[i + 1]` may share a tile. By default they do if that is clearly faster.
-    With `merge`, many like estimates become a few, and no longer have rows of their own.
     """
     units = [np.broadcast_to(batch.unit, len(batch.stimuli)) for batch in batches]
+    weights = [np.broadcast_to(batch.weight, len(batch.stimuli)) for batch in batches]
     keys, has_panel = [batch.rows for batch in batches], [kernel_for(layout, batch) is not None for batch in batches]
     biases = [np.zeros((len(batch.stimuli), 0)) if batch.bias is None else batch.bias for batch in batches]
     ranks = [_ranks(each, unit, bias) for each, unit, bias in zip(keys, units, biases, strict=True)]
-    n_seats = n_seats or (1 if any(has_panel) or any(layout.is_circular) else _best_seats(runs, units, ranks))
+    n_seats = n_seats or (1 if any(has_panel) or any(layout.is_circular) else _best_seats(layout, runs, units, ranks))
     starts = np.append(_tile_starts(runs, n_seats), runs[-1])
     orders = [np.argsort(unit, kind="stable") for unit in units]
     parts = [
         np.split(order, np.searchsorted(unit[order], starts[1:-1])) for unit, order in zip(units, orders, strict=True)
     ]
-    builder, rows = _Builder(layout, n_seats, merge), [np.empty(len(unit), int) for unit in units]
+    builder, rows = _Builder(layout, n_seats), [np.empty(len(unit), int) for unit in units]
     for tile, (first, stop) in enumerate(pairwise(starts)):
         first_block, first_panel = len(builder.blocks), len(builder.panels.table)
         for at, batch in enumerate(batches):
@@ -112,13 +112,11 @@ def arrange(
             stimuli, bias = _placed(keys[at][own], places), _placed(biases[at][own], places)
             counts = np.zeros((len(stimuli), builder.n_columns))
             if batch.response is not None:
-                np.add.at(
-                    counts, (places, np.zeros_like(places) if batch.task.is_estimation else batch.response[own]), 1
-                )
+                columns = np.zeros_like(places) if batch.task.is_estimation else batch.response[own]
+                np.add.at(counts, (places, columns), weights[at][own])
             if has_panel[at] and len(own):
-                builder.add_rows(
-                    builder.panels.add(batch, stimuli, counts, builder.n_rows, builder.entries_of(batch)), bias
-                )
+                builder.panels.add(batch, stimuli, builder.n_rows, builder.entries_of(batch))
+                builder.add_rows(counts, bias)
                 continue
             for start in range(0, len(stimuli), BLOCK_ROWS):
                 builder.add_block(batch, *(each[start : start + BLOCK_ROWS] for each in (stimuli, counts, bias)))
@@ -131,8 +129,8 @@ def _tile_starts(runs: Sequence[int], n_seats: int) -> np.ndarray:
     return np.concatenate([np.arange(first, stop, n_seats) for first, stop in pairwise(runs)])
 
 
-def _best_seats(runs: Sequence[int], units: list[np.ndarray], ranks: list[np.ndarray]) -> int:
-    """Another number of seats compiles anew, so it has to save a third. Costs are in vectors of rows."""
+def _best_seats(layout: Layout, runs: Sequence[int], units: list[np.ndarray], ranks: list[np.ndarray]) -> int:
+    """Another number of seats compiles anew, so it has to save a fifth. Costs are in vectors of rows."""
     if runs[-1] == 1:
         return 1
     n_rows = np.zeros((runs[-1], len(units)), int)
@@ -141,9 +139,10 @@ def _best_seats(runs: Sequence[int], units: list[np.ndarray], ranks: list[np.nda
 
     def cost(n_seats: int) -> float:
         places = np.maximum.reduceat(n_rows, _tile_starts(runs, n_seats)) * n_seats
-        return np.ceil(places / WIDTH).sum() + np.ceil(places / BLOCK_ROWS).sum() * (3 + n_seats / 4)
+        a_block, a_tile = 1 + n_seats / 8, (2 + n_seats / 4) * layout.n_features**0.5
+        return np.ceil(places / WIDTH).sum() + np.ceil(places / BLOCK_ROWS).sum() * a_block + len(places) * a_tile
 
-    return ABREAST if cost(ABREAST) < cost(1) / 1.5 else 1
+    return ABREAST if cost(ABREAST) < cost(1) / 1.25 else 1
 
 
 def workspace(design: Design, layout: Layout) -> Workspace:
@@ -199,8 +198,8 @@ def _placed(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 class _Builder:
-    def __init__(self, layout: Layout, n_seats: int, merge: bool) -> None:
-        self.layout, self.n_seats, self.panels = layout, n_seats, PanelBuilder(layout, merge)
+    def __init__(self, layout: Layout, n_seats: int) -> None:
+        self.layout, self.n_seats, self.panels = layout, n_seats, PanelBuilder(layout)
         self.n_columns = max(*layout.responses, N_PREDICTIONS if ESTIMATION in layout.kinds else 0)
         self.tiles: list[tuple] = []
         self.blocks: list[tuple] = []
@@ -230,7 +229,7 @@ class _Builder:
             seat = np.tile(np.arange(len(stimuli)) % self.n_seats, len(terms))
             position = _ranks(np.concatenate(points), seat) * self.n_seats + seat
             distinct = _placed(np.concatenate(points), position)
-            if 2 * _vectors(len(distinct)) <= n_vectors * len(terms):
+            if _vectors(len(distinct)) <= _WORTH_COPYING * n_vectors * len(terms):
                 points = [distinct]
                 repeated += zip(terms, n_values * WIDTH + position.reshape(len(terms), -1), strict=True)
             else:

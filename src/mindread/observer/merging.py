@@ -1,47 +1,77 @@
-"""Thousands of estimates of a few stimuli, as a few hundred weighted ones with the same log likelihood."""
+"""Many trials that are nearly alike, as a few weighted ones with nearly the same log likelihood.
+
+How nearly depends on how sharp the observer turns out to be, so a fit to merged trials is checked against all of them.
+"""
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
+from scipy.optimize import nnls
 
-_STIMULUS_CELL, _RESPONSE_CELL = 0.15, 0.5  # in SDs of the responses to one stimulus
-_FEWEST = 500
+from mindread.observer.batch import Batch
+
+_STIMULUS_CELL, _RESPONSE_CELL = 0.15, 1.0  # of estimates, in SDs of the responses to one stimulus
+_CHOICE_CELL, _DEGREE = 1 / 16, 4  # in ranges
+_N_NODES = 4
+_FEWEST = 200
 
 
-def merged(stimuli: np.ndarray, responses: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Trials that are sorted by stimulus, merged if that halves their number.
+def merge(batch: Batch, coarseness: float) -> Batch:
+    """Merge the trials of each unit where that halves their number. `coarseness` is a factor on the cells' size."""
+    if not coarseness or batch.response is None or batch.bias is not None or batch.stimuli[0].size > 2:
+        return batch
+    units = np.broadcast_to(batch.unit, len(batch.stimuli))
+    parts = []
+    for own in _cells(units):
+        points, responses = batch.stimuli[own].reshape(len(own), -1), batch.response[own]
+        part = points, responses, np.ones(len(own))
+        if len(own) >= _FEWEST and (n := len(np.unique(batch.rows[own], axis=0))) >= _FEWEST:
+            fewer = (_estimates if batch.task.is_estimation else _choices)(points, responses, coarseness)
+            part = fewer if len(fewer[0]) <= n / 2 else part
+        parts.append((*part, np.full(len(part[0]), units[own[0]])))
+    points, responses, weights, units = map(np.concatenate, zip(*parts, strict=True))
+    stimuli = points.reshape(-1, *batch.stimuli.shape[1:])
+    return batch._replace(stimuli=stimuli, response=responses, unit=units, weight=weights)
 
-    The log likelihood is smooth in both the stimulus and the response. So the trials in a small cell are replaced by
-    the two that have their count, their first three moments in the response, and their regression of stimulus on
-    response (Gaussian quadrature).
-    """
-    spread = _spread(stimuli, responses, counts) if len(counts) >= _FEWEST else 0.0
+
+def _choices(points: np.ndarray, responses: np.ndarray, coarseness: float) -> tuple[np.ndarray, ...]:
+    """Of the trials with one response in one cell, keep a few, weighted to have the same moments (Carathéodory)."""
+    places, within = np.divmod(points / (_CHOICE_CELL * coarseness), 1)
+    powers = np.array([each for each in np.ndindex(*[_DEGREE + 1] * points.shape[1]) if sum(each) <= _DEGREE])
+    weights = np.ones(len(points))
+    for own in _cells(places, responses):
+        if len(own) > len(powers):
+            moments = legvander(2 * within[own] - 1, _DEGREE)[:, np.arange(points.shape[1]), powers].prod(axis=2).T
+            weights[own] = nnls(moments, moments.sum(axis=1), maxiter=100 * len(own))[0]
+    return points[weights > 0], responses[weights > 0], weights[weights > 0]
+
+
+def _estimates(points: np.ndarray, responses: np.ndarray, coarseness: float) -> tuple[np.ndarray, ...]:
+    """Replace the trials in a cell by the nodes of Gaussian quadrature over their responses (Golub and Welsch 1969)."""
+    order = np.argsort(points[:, 0], kind="stable")
+    stimuli, responses = points[order, 0], responses[order]
+    spread = coarseness * _spread(stimuli, responses)
     if not spread > 0:
-        return stimuli, responses, counts
+        return points[order], responses, np.ones(len(order))
     is_first = np.append(True, np.diff(stimuli) > _STIMULUS_CELL * spread)
     cluster = np.cumsum(is_first) - 1
     along = (stimuli - stimuli[is_first][cluster]) // (_STIMULUS_CELL * spread)
-    keys = np.column_stack([cluster, along, responses // (_RESPONSE_CELL * spread)])
-    cell = np.unique(keys, axis=0, return_inverse=True)[1]
-    total = np.bincount(cell, counts)
-
-    def mean(values: np.ndarray) -> np.ndarray:
-        return np.bincount(cell, counts * values) / total
-
-    offsets = responses - mean(responses)[cell]
-    sd = np.sqrt(mean(offsets**2))
-    is_spread = sd > 1e-4 * spread
-    z = offsets / np.where(is_spread, sd, np.inf)[cell]
-    skew = mean(z**3)
-    nodes = (skew / 2 + np.sqrt(1 + skew**2 / 4) * np.array([[-1], [1]])) * is_spread
-    upper = (1 - skew / np.sqrt(4 + skew**2)) / 2 * is_spread
-    found = mean(stimuli) + nodes * mean(z * stimuli), mean(responses) + nodes * sd, total * [1 - upper, upper]
-    is_kept = found[2].T > 0
-    if is_kept.sum() > len(counts) / 2:
-        return stimuli, responses, counts
-    return tuple(each.T[is_kept] for each in found)
+    places, within = np.divmod(responses / (_RESPONSE_CELL * spread), 1)
+    found = []
+    for own in _cells(cluster, along, places):
+        basis = np.linalg.qr(legvander(2 * within[own] - 1, min(_N_NODES, len(set(within[own]))) - 1))[0]
+        nodes, turn = np.linalg.eigh(basis.T * responses[own] @ basis)
+        found.append([stimuli[own] @ (basis @ turn) ** 2, nodes, len(own) * turn[0] ** 2])
+    stimuli, responses, weights = np.hstack(found)
+    return stimuli[:, None], responses, weights
 
 
-def _spread(stimuli: np.ndarray, responses: np.ndarray, counts: np.ndarray) -> float:
-    """A robust SD of the responses about the mean of those to about the same stimulus."""
+def _cells(*keys: np.ndarray) -> list[np.ndarray]:
+    """The positions of the trials that share these keys, for each combination."""
+    cell = np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1]
+    return np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell))[:-1])
+
+
+def _spread(stimuli: np.ndarray, responses: np.ndarray) -> float:
+    """A robust SD of the responses about the mean of those to about the same stimulus. The stimuli must be sorted."""
     group = np.unique(np.searchsorted(stimuli, stimuli) // 20, return_inverse=True)[1]
-    residuals = responses - (np.bincount(group, counts * responses) / np.bincount(group, counts))[group]
-    return 1.48 * float(np.quantile(np.abs(residuals), 0.5, weights=counts, method="inverted_cdf"))
+    return 1.48 * float(np.median(np.abs(responses - (np.bincount(group, responses) / np.bincount(group))[group])))

@@ -6,7 +6,6 @@ import numpy as np
 
 from mindread.observer.batch import Batch
 from mindread.observer.layout import Layout
-from mindread.observer.merging import merged
 from mindread.observer.panels import AXIS, N_NODE_TABLES, PANEL, SOURCE, Biases, Panels, Scratch
 from mindread.observer.parameters import ATTENTION, ENCODING_WEIGHTS, N_WAVES
 from mindread.observer.perception import EFFICIENT, ENCODINGS, EVEN, FREE, MEAN, RULES
@@ -43,8 +42,8 @@ def kernel_for(layout: Layout, batch: Batch) -> Any:
 
 
 class PanelBuilder:
-    def __init__(self, layout: Layout, merge: bool) -> None:
-        self.layout, self.merge = layout, merge
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
         self.table: list[tuple] = []
         self.noises: list[int] = []
         self.sources: list[tuple] = []
@@ -53,15 +52,12 @@ class PanelBuilder:
         self.n_points = self.n_samples = 0
         self.furthest = 0.5
 
-    def add(self, batch: Batch, rows: np.ndarray, counts: np.ndarray, row: int, biases: tuple[int, int]) -> np.ndarray:
-        """Add a panel whose counts start at vector `row`, from `Batch.rows` in order. Return those counts."""
+    def add(self, batch: Batch, rows: np.ndarray, row: int, biases: tuple[int, int]) -> None:
+        """Add a panel whose counts start at vector `row`, from `Batch.rows` in order."""
         layout, task, points = self.layout, batch.task, rows[:, :, 0]
         is_circular, kernel = layout.is_circular[0], kernel_for(layout, batch)
         if task.kind == ESTIMATION:
             responses, stimuli = points.T
-            if self.merge and batch.bias is None:
-                stimuli, responses, weights = merged(stimuli, responses, counts[:, 0])
-                counts = np.outer(weights, np.eye(counts.shape[1])[0])
             points = np.column_stack([stimuli, responses, guess_density(responses, is_circular)])
         elif task.kind == COMPARISON and is_circular:  # the larger is the one further round, by the short way
             points = np.column_stack([points[:, 0], points[:, 1] - np.round(points[:, 1] - points[:, 0])])
@@ -110,7 +106,6 @@ class PanelBuilder:
         self.table.append(tuple(found[name] for name in PANEL.names or ()))
         self.noises += map(layout.noise, batch.levels)
         self.n_points += len(self.points[-1])
-        return counts
 
     def panels(self, biases: Biases) -> Panels:
         table = np.array(self.table, PANEL)

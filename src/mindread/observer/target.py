@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from mindread.observer.design import Design
 from mindread.observer.effects import Structure, expand
@@ -17,6 +18,7 @@ from mindread.observer.recentring import recentre
 from mindread.observer.truncation import spread_points
 
 _UNITS_A_BLOCK = 16
+_CHECKED_DRAWS = 400
 
 
 def draw_from_priors(priors: np.ndarray, rng: np.random.Generator, n: int) -> np.ndarray:
@@ -59,6 +61,21 @@ class StudyTarget:
 
     def draw_from_prior(self, rng: np.random.Generator, n: int) -> np.ndarray:
         return draw_from_priors(self.structure.priors, rng, n)
+
+    def log_likelihoods(self, thetas: np.ndarray) -> np.ndarray:
+        model = posterior(self.layout, self.design, self.structure)
+        return np.array([log_density(model, theta, 1.0, theta[:0])[1] for theta in thetas.astype(float)])
+
+    def shift_from(self, exact: "StudyTarget", draws: np.ndarray) -> float:
+        """The most that merging trials has moved anything that is monitored, in posterior SDs.
+
+        To first order, that is its covariance with the error in the log likelihood.
+        """
+        thetas = draws[:: max(1, len(draws) // _CHECKED_DRAWS)]
+        error = exact.log_likelihoods(thetas) - self.log_likelihoods(thetas)
+        error -= error.mean()
+        ranks = (rankdata(block, axis=0) / len(block) for block in self.monitor(thetas))
+        return max(float(np.abs(error @ each).max()) for each in ranks) * 12**0.5 / len(error)
 
     def monitor(self, draws: np.ndarray) -> Iterator[np.ndarray]:
         """Components have no identity, so an observer is judged by its densities over the bounds, Σn and blocks."""

@@ -5,6 +5,7 @@ plain case of one problem across all lanes. `seats` is a tuple of P entries: its
 compiled for each P, and pays nothing for being general.
 """
 
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -74,17 +75,29 @@ def add_scaled(typing: Any, seats: Any, count: Any, target: Any, to: Any, factor
     """`target[to : to + count] += factor * source[start : start + count]` in float64, for `count` seats in use."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        mask = ir.IntType(32)(4), first_lanes(builder, values[1], len(seats))  # with the alignment
-
-        def read(at: int) -> tuple[Any, Any]:
+        def located(at: int) -> tuple[Any, Any]:
             kind = signature.args[at]
             numbers = ir.VectorType(context.get_value_type(kind.dtype), len(seats))
-            place = address(context, builder, kind, values[at], [values[at + 1]], numbers)
-            name = f"llvm.masked.load.v{len(seats)}f{kind.dtype.bitwidth}.p0"
-            return place, call(builder, name, numbers, place, *mask, numbers(None))
+            return address(context, builder, kind, values[at], [values[at + 1]], numbers), numbers
 
-        (place, old), (_, more) = read(2), read(5)
-        new = builder.fadd(old, builder.fmul(repeat(builder, values[4], len(seats)), builder.fpext(more, old.type)))
-        call(builder, f"llvm.masked.store.v{len(seats)}f64.p0", ir.VoidType(), new, place, *mask)
+        def update(read: Any, write: Any) -> None:
+            old, more = read(*located(2)), read(*located(5))
+            scaled = builder.fmul(repeat(builder, values[4], len(seats)), builder.fpext(more, old.type))
+            write(builder.fadd(old, scaled), located(2)[0])
+
+        # A masked store is slow to be read back, so it is kept for the last, part-filled set of seats.
+        is_full = builder.icmp_signed("==", values[1], values[1].type(len(seats))) if len(seats) > 1 else cgutils.true_bit
+        with builder.if_else(is_full) as (full, part_filled):
+            with full:
+                update(lambda place, _: builder.load(place, align=4), partial(builder.store, align=4))
+            with part_filled:
+                mask = ir.IntType(32)(4), first_lanes(builder, values[1], len(seats))  # with the alignment
+
+                def read(place: Any, numbers: Any) -> Any:
+                    bits = 64 if numbers.element == ir.DoubleType() else 32
+                    return call(builder, f"llvm.masked.load.v{len(seats)}f{bits}.p0", numbers, place, *mask, numbers(None))
+
+                name = f"llvm.masked.store.v{len(seats)}f64.p0"
+                update(read, lambda new, place: call(builder, name, ir.VoidType(), new, place, *mask))
 
     return types.void(seats, types.int32, target, types.intp, types.float64, source, types.intp), build

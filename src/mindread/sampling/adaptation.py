@@ -11,7 +11,7 @@ import numpy as np
 from mindread.sampling.state import GRADIENT, GRADIENT_SQUARE, POSITION, RUN, SQUARE
 from mindread.sampling.target import Target
 
-_LEAN = 0.75  # an inverse mass is var(θ)^(1 − lean) / var(∇)^lean, since the stiffest of a pool limits the step
+_LEAN = 0.9  # an inverse mass is var(θ)^(1 − lean) / var(∇)^lean, since the stiffest of a pool limits the step
 _LEAST_GAIN = 1.5  # of a ridge, in inverse mass
 _FEWEST_RIDGES, _MOST_RIDGES = 2, 24  # a momentum needs two dimensions to turn in, even if they move nothing
 
@@ -26,7 +26,7 @@ class Pools(NamedTuple):
         """Of the coordinates that are not fixed."""
         free = np.flatnonzero(target.variance > 0)
         _, first, pool, sizes = np.unique(target.pools[free], True, True, True)
-        starts = np.flatnonzero(np.diff(free, prepend=-2) * (np.diff(pool, prepend=-1) == 0) != 1)
+        starts = np.flatnonzero((np.diff(free, prepend=-2) > 1) | (np.diff(pool, prepend=-1) != 0))
         runs = np.empty(len(starts), RUN)
         runs["start"], runs["pool"] = free[starts], pool[starts]
         runs["stop"] = free[starts] + np.diff(starts, append=len(free))

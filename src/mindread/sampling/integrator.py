@@ -41,28 +41,25 @@ def leapfrog(
     # Steps of random size get through narrow places, and trajectories of random length do not resonate.
     step, n_steps = chain.step[rung] * (1 - rng.random() ** 2 * 0.8), 1 + int(length * (0.5 + rng.random()))
     copy(chain.position[rung], scratch.position)
-    _whiten(runs, scale, ridges, scratch.start_gradient, scratch)
-    momentum, force = scratch.momentum, scratch.force
-    latent, square = momentum[len(momentum) - (len(scratch.position) - target.first_latent) :], 0.0
+    copy(scratch.start_gradient, scratch.gradient)
+    momentum, square = scratch.momentum, 0.0
     for at in range(len(momentum)):
         momentum[at] = rng.standard_normal()
         square += momentum[at] ** 2
-    speed, work, kick = math.sqrt(square), start, step / 2
-    prior = likelihood = 0.0
-    n_taken = 0
-    while n_taken < n_steps:
-        work += _turn(momentum, force, speed, kick)
-        _move(runs, scale, ridges, step, scratch)
+    latent = momentum[len(momentum) - (len(scratch.position) - target.first_latent) :]
+    speed, work, kick, n_taken = math.sqrt(square), start, step / 2, 0
+    while True:
+        work += _turn_and_move(runs, scale, ridges, speed, kick, step, scratch)
         prior, likelihood = pair_at(target.log_density, target.model, scratch.position, power, scratch.gradient)
-        n_taken += 1
+        n_taken, kick = n_taken + 1, step
         if not work - prior - power * likelihood < _DIVERGENT_ERROR:
             break
-        _whiten(runs, scale, ridges, scratch.gradient, scratch)
-        kick = step
         if n_taken == n_steps or (len(latent) and rng.random() < step / _LATENT_MEMORY):
             kick = step / 2
-            work += _turn(momentum, force, speed, kick)
-            _redirect(latent[: len(latent) if n_taken < n_steps else 0], rng)
+            work += _turn_and_move(runs, scale, ridges, speed, kick, 0.0, scratch)
+            if n_taken == n_steps:
+                break
+            _redirect(latent, rng)
     chain.record[rung, STEPS] += n_taken
     error = work - prior - power * likelihood
     diverged = not abs(error) < math.inf or error >= _DIVERGENT_ERROR
@@ -74,24 +71,68 @@ def leapfrog(
 
 
 @inner
-def _turn(momentum: np.ndarray, force: np.ndarray, speed: float, time: float) -> float:
-    """Turn the momentum towards a constant force, exactly. Return the work done, which is −log of the Jacobian.
+def _turn_and_move(
+    runs: np.ndarray, scale: np.ndarray, ridges: np.ndarray, speed: float, kick: float, step: float, scratch: Scratch
+) -> float:
+    """Turn the momentum by the gradient for the time `kick`, and follow it for the time `step`. Return the work done."""
+    position, gradient, momentum, pooled = scratch.position, scratch.gradient, scratch.momentum, scratch.pooled
+    square, along = _force(runs, scale, ridges, scratch)
+    kept, added, work = _turn(square, along, speed, kick, len(momentum))
+    for pool in range(len(pooled)):
+        pooled[pool] = 0.0
+    for ridge in range(len(ridges)):
+        momentum[ridge] = kept * momentum[ridge] + added * scratch.ridge_force[ridge]
+        velocity = momentum[ridge]
+        for pool in range(len(pooled)):
+            pooled[pool] += velocity * ridges[ridge, pool]
+    first = np.uintp(len(ridges))
+    for run in runs:
+        own, shared, start = scale[run.pool], pooled[run.pool], np.uintp(run.start)
+        for at in range(np.uintp(run.stop) - start):
+            turned = kept * momentum[first + at] + added * own * gradient[start + at]
+            momentum[first + at] = turned
+            position[start + at] += step * (own * turned + shared)
+        first += np.uintp(run.stop) - start
+    return work
 
-    With c the cosine between the two and δ = time · speed · |force| / (d − 1), that is (d − 1) log(cosh δ + c sinh δ).
+
+@inner
+def _force(runs: np.ndarray, scale: np.ndarray, ridges: np.ndarray, scratch: Scratch) -> tuple[float, float]:
+    """The square of the force on the momentum, and the product of the two. It fills in the force on each ridge."""
+    gradient, momentum, pooled = scratch.gradient, scratch.momentum, scratch.pooled
+    for pool in range(len(pooled)):
+        pooled[pool] = 0.0
+    square, along, first = 1e-300, 0.0, np.uintp(len(ridges))
+    for run in runs:
+        start, total, squares, products = np.uintp(run.start), 0.0, 0.0, 0.0
+        for at in range(np.uintp(run.stop) - start):
+            slope = gradient[start + at]
+            total, squares, products = total + slope, squares + slope * slope, products + slope * momentum[first + at]
+        pooled[run.pool] += total
+        square, along = square + scale[run.pool] ** 2 * squares, along + scale[run.pool] * products
+        first += np.uintp(run.stop) - start
+    for ridge in range(len(ridges)):
+        force = 0.0
+        for pool in range(len(pooled)):
+            force += ridges[ridge, pool] * pooled[pool]
+        scratch.ridge_force[ridge] = force
+        square, along = square + force * force, along + force * momentum[ridge]
+    return square, along
+
+
+@inner
+def _turn(square: float, along: float, speed: float, time: float, d: int) -> tuple[float, float, float]:
+    """The exact turn under a constant force: the factors on the momentum and on the force, and the work done.
+
+    The work is −log of the Jacobian. With c the cosine between the two and δ = time · speed · |force| / (d − 1), it is
+    (d − 1) log(cosh δ + c sinh δ).
     """
-    square, along = 1e-300, 0.0
-    for at in range(len(force)):
-        square += force[at] * force[at]
-        along += force[at] * momentum[at]
-    size, n = math.sqrt(square), len(force) - 1
-    delta, cosine = time * speed * size / n, along / (size * speed)
+    size = math.sqrt(square)
+    delta, cosine = time * speed * size / (d - 1), along / (size * speed)
     decay = math.exp(-delta)
     growth = max(1 + cosine + (1 - cosine) * decay * decay, 1e-300) / 2
-    kept = decay / growth
     added = (1 - decay) * (1 + decay + cosine * (1 - decay)) / (2 * growth) * speed / size
-    for at in range(len(force)):
-        momentum[at] = kept * momentum[at] + added * force[at]
-    return n * (delta + math.log(growth))
+    return decay / growth, added, (d - 1) * (delta + math.log(growth))
 
 
 @inner
@@ -104,38 +145,3 @@ def _redirect(momentum: np.ndarray, rng: np.random.Generator) -> None:
         after += momentum[at] ** 2
     for at in range(len(momentum)):
         momentum[at] *= math.sqrt(before / after)
-
-
-@inner
-def _move(runs: np.ndarray, scale: np.ndarray, ridges: np.ndarray, time: float, scratch: Scratch) -> None:
-    position, momentum, pooled, first = scratch.position, scratch.momentum, scratch.pooled, np.uintp(len(ridges))
-    for pool in range(len(pooled)):
-        pooled[pool] = 0.0
-    for ridge in range(len(ridges)):
-        for pool in range(len(pooled)):
-            pooled[pool] += momentum[ridge] * ridges[ridge, pool]
-    for run in runs:
-        own, shared, start = time * scale[run.pool], time * pooled[run.pool], np.uintp(run.start)
-        for at in range(np.uintp(run.stop) - start):
-            position[start + at] += own * momentum[first + at] + shared
-        first += np.uintp(run.stop) - start
-
-
-@inner
-def _whiten(runs: np.ndarray, scale: np.ndarray, ridges: np.ndarray, gradient: np.ndarray, scratch: Scratch) -> None:
-    """The reverse of `_move`: from a gradient to the force on each momentum."""
-    force, pooled, first = scratch.force, scratch.pooled, np.uintp(len(ridges))
-    for pool in range(len(pooled)):
-        pooled[pool] = 0.0
-    for run in runs:
-        own, total, start = scale[run.pool], 0.0, np.uintp(run.start)
-        for at in range(np.uintp(run.stop) - start):
-            force[first + at] = own * gradient[start + at]
-            total += gradient[start + at]
-        pooled[run.pool] += total
-        first += np.uintp(run.stop) - start
-    for ridge in range(len(ridges)):
-        total = 0.0
-        for pool in range(len(pooled)):
-            total += ridges[ridge, pool] * pooled[pool]
-        force[ridge] = total

@@ -14,7 +14,7 @@ from mindread.sampling.target import Target
 
 _CHUNK_SECONDS = 0.1  # between looks for Ctrl-C
 _IDLE: WeakKeyDictionary[Target, list[Linked]] = WeakKeyDictionary()
-JUMPS = [5, 3, 60]
+_STEPS_A_JUMP, _FEWEST_JUMPS, _MOST_JUMPS = 5, 3, 60
 
 
 class Round(NamedTuple):
@@ -44,10 +44,11 @@ def play(target: Target, work: Round, rng: np.random.Generator) -> Arrays:
         linked = _link(target, rng)
     (n_rungs, n_ridges, n_pools), size = chain.ridges.shape, len(target.variance)
     n_momenta = n_ridges + np.count_nonzero(target.variance)
-    scratch = Scratch(*np.zeros((3, size)), *np.zeros((2, n_momenta)), np.zeros(n_pools))
+    scratch = Scratch(*np.zeros((3, size)), np.zeros(n_momenta), np.zeros(n_ridges), np.zeros(n_pools))
     draws, statistics = np.empty((work.n_draws, size), np.float32), np.zeros(work.n_draws, STATISTICS)
     sums = np.empty((work.n_draws, n_rungs, N_SUMS, n_pools))
-    settings = linked, chain, rng, scratch, int(min(max(chain.n_steps[0] / JUMPS[0], JUMPS[1]), JUMPS[2])), work.tuning_rate
+    n_jumps = min(max(int(chain.n_steps[0] / _STEPS_A_JUMP), _FEWEST_JUMPS), _MOST_JUMPS)
+    settings = linked, chain, rng, scratch, n_jumps, work.tuning_rate
     affordable, start = _CHUNK_SECONDS / seconds_an_iteration(target, chain.n_steps), 0
     for n_draws in portions(work.n_draws, affordable / work.thinning):
         for thinning in portions(work.thinning, affordable):  # of several passes over a draw, the last is kept

@@ -13,7 +13,7 @@ import numpy as np
 
 from mindread.runtime.progress import track
 from mindread.sampling.diagnostics import diagnose
-from mindread.sampling.ensemble import MAX_TRAJECTORY, Ensemble
+from mindread.sampling.ensemble import Ensemble
 from mindread.sampling.stopping import MAX_RHAT as MAX_RHAT
 from mindread.sampling.stopping import judge
 from mindread.sampling.target import Target
@@ -24,9 +24,9 @@ MAX_STEPS = 5_000_000
 N_CHAINS = 4
 _N_SCOUTS = 8
 _EASY_OBSERVATIONS = 30  # so few leave one broad mode
-_SHORTEST, _LONGEST = 3.0, 16.0  # of a trajectory, in posterior SDs
+_SCOUTING_LENGTH, _FIRST_LENGTH, _LONGEST = 1.5, 2.5, 6.0  # of a trajectory, in posterior SDs
 _PILOT_DRAWS = 100
-_BRISK, _STUCK = 0.2, 0.005  # effective draws a draw
+_BRISK, _STUCK = 0.25, 0.005  # effective draws a draw
 
 
 class Samples(NamedTuple):
@@ -84,7 +84,7 @@ def scout(target: Target, seed: int, n_jobs: int | None) -> Ensemble:
         ensemble.set_ladder(np.array([power]))
         ensemble.tune(12, 0.4)
         ensemble.learn_metric()
-        ensemble.length = _SHORTEST / 2
+        ensemble.length = _SCOUTING_LENGTH
     log_likelihood = ensemble.tune(12, 0.4)
     ensemble.learn_metric()
     # A scout that is worse by more than any saving in complexity could repay is in a mode with no mass.
@@ -97,31 +97,22 @@ def scout(target: Target, seed: int, n_jobs: int | None) -> Ensemble:
 
 
 def _pilot(ensemble: Ensemble, most_steps: float) -> tuple[np.ndarray, np.ndarray]:
-    """Lengthen trajectories until the slow quantities move briskly, and return the draws of the last trial run."""
-    ensemble.length = _SHORTEST
+    """Find the length of trajectory at which the slow quantities move briskly, and return the last trial run."""
+    ensemble.length = _FIRST_LENGTH
     ensemble.tune(40, 0.2)
     while True:
         ensemble.learn_metric(forget=False)
         ensemble.tune(20, 0.1)
         draws, statistics = ensemble.run(_PILOT_DRAWS)
-        if _lengthen(ensemble, draws, 1, most_steps) == 1:
+        monitored = next(ensemble.target.monitor(draws.reshape(-1, draws.shape[2])))
+        sizes = diagnose(monitored.reshape(*draws.shape[:2], -1))[1]
+        rate = max(np.quantile(sizes, 0.05, method="lower"), 1) / statistics.size
+        room = min(_LONGEST / ensemble.length, most_steps / max(ensemble.trajectory[0], 1))
+        # While a chain diffuses, its rate grows with the square of the length.
+        growth = min(max(np.sqrt(_BRISK / rate), 0.6), room)
+        ensemble.length *= growth
+        if growth < 2:
             return draws, statistics
-        ensemble.learn_metric()
-        ensemble.tune(20, 0.1)
-
-
-def _lengthen(ensemble: Ensemble, draws: np.ndarray, thinning: int, most_steps: float) -> float:
-    """If these draws are too alike, lengthen the trajectories. Return the factor."""
-    monitored = next(ensemble.target.monitor(draws.reshape(-1, draws.shape[2])))
-    sizes = diagnose(monitored.reshape(*draws.shape[:2], -1))[1]
-    rate = max(np.quantile(sizes, 0.05, method="lower"), 1) / (draws[..., 0].size * thinning)
-    # While a chain diffuses, its rate grows with the square of the length.
-    room = min(_LONGEST / ensemble.length, min(most_steps, MAX_TRAJECTORY) / max(ensemble.trajectory[0], 1))
-    growth = min(np.sqrt(_BRISK / rate), room)
-    if growth < 1.6:
-        return 1.0
-    ensemble.length *= growth
-    return growth
 
 
 def _temper(ensemble: Ensemble, log_likelihood: np.ndarray) -> bool:
@@ -129,7 +120,7 @@ def _temper(ensemble: Ensemble, log_likelihood: np.ndarray) -> bool:
     if len(ensemble.power) > 1 or (powers := ladder(log_likelihood)) is None:
         return False
     ensemble.set_ladder(powers)
-    ensemble.length = 2 * _SHORTEST
+    ensemble.length = _LONGEST
     for n_iterations, rate in ((30, 0.2), (150, 0.05)):
         ensemble.tune(n_iterations, rate)
         ensemble.learn_metric()

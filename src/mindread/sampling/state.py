@@ -56,9 +56,9 @@ class Scratch(NamedTuple):
     start_gradient: np.ndarray
     momentum: np.ndarray
     """Of each ridge, and then of each coordinate."""
-    force: np.ndarray
-    """On each momentum."""
+    ridge_force: np.ndarray
     pooled: np.ndarray
+    """A number for each pool."""
 
 
 @inner

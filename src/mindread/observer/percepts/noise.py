@@ -12,12 +12,13 @@ from mindread.observer.beliefs.mixture import COVARIANCE, D_COVARIANCE
 from mindread.observer.panels import Grid
 from mindread.observer.perception import MEDIAN
 from mindread.runtime.jit import inner
-from mindread.runtime.lanes import WIDTH, Lanes, every, get, largest, load, normal_density, put
+from mindread.runtime.lanes import WIDTH, Lanes, every, exp, get, largest, load, normal_density, put
 
 LEAST_SD, _MOST_SD = 0.002, 2.0
 """Of the range. Noise beyond these acts as if it were at them."""
 MOST_NODES_A_UNIT = 1800
 _NODES_AN_SD, _REACH = 3, 5.0
+_RUN, _FAR_BELOW, _FAR_ABOVE = 8, 8.8, 6.4  # a run that starts further off, in SDs, has no weight to speak of
 
 
 @inner
@@ -61,10 +62,15 @@ def weigh(codes: Lanes, variance: float, grid: Grid, weights: np.ndarray) -> tup
     (first, step, n), scale = grid, 1 / math.sqrt(variance)
     start = _clipped((-largest(0 - codes) - _REACH / scale - first) / step + 1, n)
     stop = _clipped((largest(codes) + _REACH / scale - first) / step + 1, n)
-    z, rise = (first + start * step - codes) * scale, every(step * scale)
-    for j in range(start, stop):
-        put(weights, j, normal_density(z) * rise)
-        z += rise
+    # The ratio of neighbouring weights falls by a constant factor, so only one node in a few needs exponentials.
+    rise = step * scale
+    fall = every(math.exp(-rise * rise))
+    for anchor in range(start, stop, _RUN):
+        z = np.minimum(np.maximum((first + anchor * step - codes) * scale, -_FAR_BELOW), _FAR_ABOVE)
+        weight, ratio = normal_density(z) * rise, exp((z + rise / 2) * -rise)
+        for j in range(anchor, min(anchor + _RUN, stop)):
+            put(weights, j, weight)
+            weight, ratio = weight * ratio, ratio * fall
     return start, stop
 
 

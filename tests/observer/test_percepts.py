@@ -110,7 +110,7 @@ def test_merged_trials_keep_the_differences_in_log_likelihood():
     stimuli = rng.choice(np.linspace(0.2, 0.8, 6), (4000, 1)) + rng.uniform(-0.003, 0.003, (4000, 1))
     trials = mr.simulate(observer(attention=0.97), trials_of("estimation", stimuli, ["high"]))
     setup, x = observer(attention=0.97, noise={"high": 0.1}).model((trials.task,))
-    log_density, _, _, model = study_target(setup, Roster.of([trials]), [trials], "none").compiled()
+    log_density, _, _, model = study_target(setup, Roster.of([trials]), [trials], "none").guide.compiled()
     assert len(model.design.counts) * 32 < len(trials) / 4
     xs = x + 0.02 * rng.normal(size=(8, x.shape[1])) * (np.arange(x.shape[1]) // 2 != 1) * (x != 0)
     gaps = [log_density(model, it, 1.0, it[:0])[1] for it in xs] - trials.log_probability(

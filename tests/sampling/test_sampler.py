@@ -36,7 +36,7 @@ def stay(model, theta, rng):
 class TwoModes:
     variance, pools, n_observations, seconds_per_gradient = np.ones(2), np.arange(2), 1, 1e-7
 
-    first_latent = 1
+    first_latent, guide = 1, None
 
     def __init__(self, width, height, can_jump, starts=None):
         self.model, self.starts = np.array([width, np.log(height), can_jump]), starts
@@ -111,7 +111,57 @@ def test_divergences_are_counted_and_each_draw_has_its_own_statistics():
     assert statistics["diverging"].mean() > 0.05
     assert not statistics["acceptance_rate"][statistics["diverging"]].any()
     np.testing.assert_allclose(statistics["lp"], -0.5 * np.square(draws).sum(axis=2), atol=1e-5)
-    assert (statistics["energy"] + statistics["lp"]).mean() == pytest.approx(1, abs=0.15)  # two momenta
+    assert (statistics["energy"] + statistics["lp"]).mean() == pytest.approx(2, abs=0.15)  # two momenta, two ridges
+
+
+def test_a_guide_that_is_wrong_steers_but_leaves_the_posterior_exact():
+    target = TwoModes(0.3, 3, True)
+    target.guide = TwoModes(0.4, 1, True)
+    draws = sampler.sample(target, 0, None, min_ess=4000).draws[..., 0]
+    grid = np.linspace(-4, 4, 2001)
+    exact = np.exp([sum(two_modes(target.model, np.array([x, 0]), 1.0, grid[:0])) for x in grid])
+    assert draws.mean() == pytest.approx(np.average(grid, weights=exact), abs=0.04)
+    assert np.abs(draws).std() == pytest.approx(np.cov(np.abs(grid), aweights=exact, ddof=0) ** 0.5, rel=0.04)
+
+
+def test_a_guide_that_is_useless_is_dropped():
+    target = TwoModes(0.01, 3, True)
+    target.guide = TwoModes(2, 1, True)
+    samples = sampler.sample(target, 0, None, max_steps=100_000)
+    assert samples.converged
+    assert np.abs(samples.draws[..., 0]).std() == pytest.approx(0.01, rel=0.1)
+
+
+@routine
+def ridge(model, theta, power, gradient):
+    """A standard normal prior, and data that measure the first coordinate less the mean of the others."""
+    gap, prior = theta[0], -0.5 * theta[0] ** 2
+    for at in range(1, len(theta)):
+        gap, prior = gap - theta[at] / (len(theta) - 1), prior - 0.5 * theta[at] ** 2
+    for at in range(len(gradient)):
+        gradient[at] = -theta[at] + power * gap / model[0] ** 2 * (1 / (len(theta) - 1) if at else -1)
+    return prior, -0.5 * (gap / model[0]) ** 2
+
+
+class Ridge(TwoModes):
+    variance, pools, first_latent, n_observations = np.ones(3), np.array([0, 1, 1]), 3, 1000
+
+    def compiled(self):
+        return ridge, reflect, stay, self.model
+
+    def draw_from_prior(self, rng, n):
+        return rng.normal(size=(n, 3))
+
+    def monitor(self, draws):
+        yield draws[:, :1]
+
+
+def test_a_narrow_ridge_is_found_and_crossed_in_a_few_steps():
+    samples = sampler.sample(Ridge(0.01, 1, False), 0, None, min_ess=1500)
+    assert samples.converged
+    assert samples.draws[..., 0].var() == pytest.approx(1 / 3, rel=0.1)
+    assert (samples.draws @ [1, -0.5, -0.5]).std() == pytest.approx(0.01, rel=0.06)
+    assert samples.statistics["n_steps"].mean() < 25  # it is 60 times as long as it is wide
 
 
 def test_progress_tells_r_hat(monkeypatch):

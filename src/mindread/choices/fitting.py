@@ -15,7 +15,6 @@ from mindread.choices.model.roster import Roster
 from mindread.choices.model.setup import Setup
 from mindread.choices.result import Fit
 from mindread.choices.trials import Trials
-from mindread.observer.design import arrange
 from mindread.observer.drift import amplitudes, waves_of
 from mindread.observer.effects import slopes
 from mindread.observer.target import StudyTarget, observers
@@ -172,8 +171,7 @@ def study_target(setup: Setup, roster: Roster, sets: Sequence[Trials], pooling: 
     runs = structure.hierarchy.condition_units
     if roster.timeline is not None:
         runs = np.arange(runs[-1] + 1) * roster.n_stretches
-    design, _ = arrange(setup.layout, batches, runs.tolist(), merge=True)
-    return StudyTarget(setup.layout, design, structure)
+    return StudyTarget.of(setup.layout, batches, runs.tolist(), structure)
 
 
 def _checked(trials: Any) -> list[Trials]:

@@ -1,6 +1,6 @@
 """Many trials that are nearly alike, as a few weighted ones with nearly the same log likelihood.
 
-How nearly depends on how sharp the observer turns out to be, so a fit to merged trials is checked against all of them.
+They only guide the trajectories. All the trials decide whether a trajectory is accepted, so the posterior is exact.
 """
 
 import numpy as np
@@ -9,33 +9,38 @@ from scipy.optimize import nnls
 
 from mindread.observer.batch import Batch
 
-_STIMULUS_CELL, _RESPONSE_CELL = 0.15, 1.0  # of estimates, in SDs of the responses to one stimulus
+_STIMULUS_CELL, _RESPONSE_CELL = 0.15, 0.5  # of estimates, in SDs of the responses to one stimulus
 _CHOICE_CELL, _DEGREE = 1 / 16, 4  # in ranges
-_N_NODES = 4
-_FEWEST = 200
+_N_NODES = 2
+_FEWEST = 500
+_LEAST_GAIN = {True: 2, False: 5}  # by whether the trials are estimates
 
 
-def merge(batch: Batch, coarseness: float) -> Batch:
-    """Merge the trials of each unit where that halves their number. `coarseness` is a factor on the cells' size."""
-    if not coarseness or batch.response is None or batch.bias is not None or batch.stimuli[0].size > 2:
+def merge(batch: Batch) -> Batch:
+    """Merge the trials of each unit where that saves enough. If none are, return the batch itself."""
+    if batch.response is None or batch.bias is not None or np.prod(batch.stimuli.shape[1:]) > 2:
+        return batch
+    if len(batch.stimuli) < _FEWEST:
         return batch
     units = np.broadcast_to(batch.unit, len(batch.stimuli))
     parts = []
     for own in _cells(units):
         points, responses = batch.stimuli[own].reshape(len(own), -1), batch.response[own]
-        part = points, responses, np.ones(len(own))
+        part: tuple[np.ndarray, ...] = points, responses, np.ones(len(own))
         if len(own) >= _FEWEST and (n := len(np.unique(batch.rows[own], axis=0))) >= _FEWEST:
-            fewer = (_estimates if batch.task.is_estimation else _choices)(points, responses, coarseness)
-            part = fewer if len(fewer[0]) <= n / 2 else part
+            fewer = (_estimates if batch.task.is_estimation else _choices)(points, responses)
+            part = fewer if len(fewer[0]) <= n / _LEAST_GAIN[batch.task.is_estimation] else part
         parts.append((*part, np.full(len(part[0]), units[own[0]])))
     points, responses, weights, units = map(np.concatenate, zip(*parts, strict=True))
+    if len(points) == len(batch.stimuli):
+        return batch
     stimuli = points.reshape(-1, *batch.stimuli.shape[1:])
     return batch._replace(stimuli=stimuli, response=responses, unit=units, weight=weights)
 
 
-def _choices(points: np.ndarray, responses: np.ndarray, coarseness: float) -> tuple[np.ndarray, ...]:
+def _choices(points: np.ndarray, responses: np.ndarray) -> tuple[np.ndarray, ...]:
     """Of the trials with one response in one cell, keep a few, weighted to have the same moments (Carathéodory)."""
-    places, within = np.divmod(points / (_CHOICE_CELL * coarseness), 1)
+    places, within = np.divmod(points / _CHOICE_CELL, 1)
     powers = np.array([each for each in np.ndindex(*[_DEGREE + 1] * points.shape[1]) if sum(each) <= _DEGREE])
     weights = np.ones(len(points))
     for own in _cells(places, responses):
@@ -45,11 +50,11 @@ def _choices(points: np.ndarray, responses: np.ndarray, coarseness: float) -> tu
     return points[weights > 0], responses[weights > 0], weights[weights > 0]
 
 
-def _estimates(points: np.ndarray, responses: np.ndarray, coarseness: float) -> tuple[np.ndarray, ...]:
+def _estimates(points: np.ndarray, responses: np.ndarray) -> tuple[np.ndarray, ...]:
     """Replace the trials in a cell by the nodes of Gaussian quadrature over their responses (Golub and Welsch 1969)."""
     order = np.argsort(points[:, 0], kind="stable")
     stimuli, responses = points[order, 0], responses[order]
-    spread = coarseness * _spread(stimuli, responses)
+    spread = _spread(stimuli, responses)
     if not spread > 0:
         return points[order], responses, np.ones(len(order))
     is_first = np.append(True, np.diff(stimuli) > _STIMULUS_CELL * spread)

@@ -1,24 +1,25 @@
 """A study's posterior in the form that the sampler takes."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
-from mindread.observer.design import Design
+from mindread.observer.batch import Batch
+from mindread.observer.design import Design, arrange
 from mindread.observer.effects import Structure, expand
 from mindread.observer.evaluate import log_densities
 from mindread.observer.families import fill_from_prior, moments
 from mindread.observer.jumps import propose
 from mindread.observer.layout import Layout
+from mindread.observer.merging import merge
 from mindread.observer.perception import SOFTMAX
 from mindread.observer.posterior import log_density, posterior
 from mindread.observer.recentring import recentre
 from mindread.observer.truncation import spread_points
 
 _UNITS_A_BLOCK = 16
-_CHECKED_DRAWS = 400
 
 
 def draw_from_priors(priors: np.ndarray, rng: np.random.Generator, n: int) -> np.ndarray:
@@ -40,8 +41,10 @@ def _panel_seconds(panels: np.ndarray) -> float:
 
 
 class StudyTarget:
-    def __init__(self, layout: Layout, design: Design, structure: Structure) -> None:
-        self.layout, self.design, self.structure = layout, design, structure
+    def __init__(
+        self, layout: Layout, design: Design, structure: Structure, guide: "StudyTarget | None" = None
+    ) -> None:
+        self.layout, self.design, self.structure, self.guide = layout, design, structure, guide
         self.variance, self.pools = moments(structure.priors)[1], structure.pools
         self.first_latent = structure.first_own
         self.n_observations = round(float(design.counts.sum(dtype=float)))
@@ -56,26 +59,21 @@ class StudyTarget:
             + _panel_seconds(design.panels.table)
         )
 
+    @classmethod
+    def of(cls, layout: Layout, batches: list[Batch], runs: list[int], structure: Structure) -> "StudyTarget":
+        """With a guide, if merging makes many trials into few. `runs` are as in `arrange`."""
+        fewer = [merge(batch) for batch in batches]
+        design = arrange(layout, fewer, runs)[0]
+        if all(map(operator.is_, fewer, batches)):
+            return cls(layout, design, structure)
+        whole = arrange(layout, batches, runs, len(design.seats))[0]
+        return cls(layout, whole, structure, cls(layout, design, structure))
+
     def compiled(self) -> tuple[Any, Any, Any, Any]:
         return log_density, propose, recentre, posterior(self.layout, self.design, self.structure)
 
     def draw_from_prior(self, rng: np.random.Generator, n: int) -> np.ndarray:
         return draw_from_priors(self.structure.priors, rng, n)
-
-    def log_likelihoods(self, thetas: np.ndarray) -> np.ndarray:
-        model = posterior(self.layout, self.design, self.structure)
-        return np.array([log_density(model, theta, 1.0, theta[:0])[1] for theta in thetas.astype(float)])
-
-    def shift_from(self, exact: "StudyTarget", draws: np.ndarray) -> float:
-        """The most that merging trials has moved anything that is monitored, in posterior SDs.
-
-        To first order, that is its covariance with the error in the log likelihood.
-        """
-        thetas = draws[:: max(1, len(draws) // _CHECKED_DRAWS)]
-        error = exact.log_likelihoods(thetas) - self.log_likelihoods(thetas)
-        error -= error.mean()
-        ranks = (rankdata(block, axis=0) / len(block) for block in self.monitor(thetas))
-        return max(float(np.abs(error @ each).max()) for each in ranks) * 12**0.5 / len(error)
 
     def monitor(self, draws: np.ndarray) -> Iterator[np.ndarray]:
         """Components have no identity, so an observer is judged by its densities over the bounds, Σn and blocks."""

@@ -27,7 +27,9 @@ def _caller(returned: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             kinds, convention = list(signature.args[1]), context.call_conv
             function = builder.inttoptr(values[0], convention.get_function_type(returned, kinds).as_pointer())
-            return convention.call_function(builder, function, returned, kinds, cgutils.unpack_tuple(builder, values[1]))[1]
+            return convention.call_function(
+                builder, function, returned, kinds, cgutils.unpack_tuple(builder, values[1])
+            )[1]
 
         return returned(types.int64, types.StarArgTuple.from_types(arguments)), build
 

@@ -86,7 +86,9 @@ def add_scaled(typing: Any, seats: Any, count: Any, target: Any, to: Any, factor
             write(builder.fadd(old, scaled), located(2)[0])
 
         # A masked store is slow to be read back, so it is kept for the last, part-filled set of seats.
-        is_full = builder.icmp_signed("==", values[1], values[1].type(len(seats))) if len(seats) > 1 else cgutils.true_bit
+        is_full = (
+            builder.icmp_signed("==", values[1], values[1].type(len(seats))) if len(seats) > 1 else cgutils.true_bit
+        )
         with builder.if_else(is_full) as (full, part_filled):
             with full:
                 update(lambda place, _: builder.load(place, align=4), partial(builder.store, align=4))
@@ -95,7 +97,9 @@ def add_scaled(typing: Any, seats: Any, count: Any, target: Any, to: Any, factor
 
                 def read(place: Any, numbers: Any) -> Any:
                     bits = 64 if numbers.element == ir.DoubleType() else 32
-                    return call(builder, f"llvm.masked.load.v{len(seats)}f{bits}.p0", numbers, place, *mask, numbers(None))
+                    return call(
+                        builder, f"llvm.masked.load.v{len(seats)}f{bits}.p0", numbers, place, *mask, numbers(None)
+                    )
 
                 name = f"llvm.masked.store.v{len(seats)}f64.p0"
                 update(read, lambda new, place: call(builder, name, ir.VoidType(), new, place, *mask))

@@ -56,7 +56,8 @@ def learn(pools: Pools, sums: np.ndarray, old: Metric) -> tuple[Metric, float]:
     growth = np.sqrt((old.scale**2 @ (pools.sizes * stiffness)) / (scale**2 @ (pools.sizes * stiffness)))
     unit = scale / np.sqrt(pools.sizes)
     ridges = _ridges(sums[:, POSITION] / (unit * pools.sizes), sums[:, GRADIENT] * unit) * unit
-    return Metric(scale, ridges, np.exp(np.log(np.sqrt(variance) / scale).mean())), growth
+    crossings = np.sqrt(variance / (scale**2 + np.square(ridges).sum(axis=0)))
+    return Metric(scale, ridges, np.exp(np.log(crossings).mean())), growth
 
 
 def _ridges(positions: np.ndarray, gradients: np.ndarray) -> np.ndarray:

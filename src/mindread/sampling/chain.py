@@ -14,6 +14,7 @@ from mindread.sampling.state import (
     GRADIENT_SQUARE,
     LOG_LIKELIHOOD,
     LOG_PRIOR,
+    MISLED,
     POSITION,
     SQUARE,
     Chain,
@@ -51,9 +52,10 @@ def advance(
         draw = iteration // thinning
         latest = statistics[draw]
         for rung in range(len(position)):
-            theta, power, acceptance = position[rung], chain.power[rung], 0.0
+            theta, power, acceptance, chance = position[rung], chain.power[rung], 0.0, 0.0
             run_at(target.refresh, target.model, theta, rng)
-            prior, likelihood = pair_at(target.log_density, target.model, theta, power, scratch.start_gradient)
+            prior, likelihood = pair_at(target.log_density, target.guide, theta, power, scratch.start_gradient)
+            error = _guides_error(target, theta, likelihood)
             for number in range(n_trajectories):
                 length = chain.n_steps[rung]
                 if number < n_trajectories - 1:
@@ -61,12 +63,15 @@ def advance(
                 acceptance, new_prior, new_likelihood = leapfrog(
                     target, chain, rung, prior + power * likelihood, length, rng, scratch, latest
                 )
-                if rng.random() < acceptance:
-                    prior, likelihood = new_prior, new_likelihood
+                new_error = _guides_error(target, scratch.position, new_likelihood) if acceptance else error
+                chance = acceptance * math.exp(min(power * (new_error - error), 0.0))
+                if rng.random() < chance:
+                    prior, likelihood, error = new_prior, new_likelihood, new_error
                     copy(scratch.position, theta)
                     copy(scratch.gradient, scratch.start_gradient)
             record[rung, ACCEPTED] += acceptance
-            record[rung, LOG_LIKELIHOOD], record[rung, LOG_PRIOR] = likelihood, prior
+            record[rung, MISLED] += acceptance - chance
+            record[rung, LOG_LIKELIHOOD], record[rung, LOG_PRIOR] = likelihood + error, prior
             chain.step[rung] *= math.exp(tuning_rate * (acceptance - TARGET_ACCEPTANCE))
             _sum_pools(target.runs, theta, scratch.start_gradient, sums[draw, rung])
             for _ in range(n_jumps):
@@ -75,6 +80,12 @@ def advance(
         copy(position[0], draws[draw])
         latest.log_likelihood = record[0, LOG_LIKELIHOOD]
         latest.lp = record[0, LOG_LIKELIHOOD] + record[0, LOG_PRIOR]
+
+
+@inner
+def _guides_error(target: Linked, theta: np.ndarray, guess: float) -> float:
+    """What the guide's log likelihood lacks. A second test of a trajectory makes up for it (Christen and Fox 2005)."""
+    return pair_at(target.log_density, target.model, theta, 1.0, theta[:0])[1] - guess if target.is_guided else 0.0
 
 
 @inner

@@ -30,8 +30,8 @@ def leapfrog(
 ) -> tuple[float, float, float]:
     """Take about `length` leapfrog steps from a rung's position, whose tempered log density is `start`.
 
-    Return the chance of accepting the end, and its log prior and log likelihood. `scratch` has the start's gradient,
-    and gets the end's position and gradient. Rung 0 fills `statistics`.
+    Return the chance of accepting the end, and its log prior and log likelihood, all by the guide. `scratch` has the
+    start's gradient, and gets the end's position and gradient. Rung 0 fills `statistics`.
 
     Latent coordinates get fresh momenta at random times, and the trajectory is accepted on its integration error alone
     (Riou-Durand and Vogrinc 2022). Thousands of them that keep swinging act as a stiff spring on whatever sets their
@@ -50,7 +50,7 @@ def leapfrog(
     speed, work, kick, n_taken = math.sqrt(square), start, step / 2, 0
     while True:
         work += _turn_and_move(runs, scale, ridges, speed, kick, step, scratch)
-        prior, likelihood = pair_at(target.log_density, target.model, scratch.position, power, scratch.gradient)
+        prior, likelihood = pair_at(target.log_density, target.guide, scratch.position, power, scratch.gradient)
         n_taken, kick = n_taken + 1, step
         if not work - prior - power * likelihood < _DIVERGENT_ERROR:
             break
@@ -74,7 +74,7 @@ def leapfrog(
 def _turn_and_move(
     runs: np.ndarray, scale: np.ndarray, ridges: np.ndarray, speed: float, kick: float, step: float, scratch: Scratch
 ) -> float:
-    """Turn the momentum by the gradient for the time `kick`, and follow it for the time `step`. Return the work done."""
+    """Turn the momentum by the gradient for the time `kick`, and follow it for `step`. Return the work done."""
     position, gradient, momentum, pooled = scratch.position, scratch.gradient, scratch.momentum, scratch.pooled
     square, along = _force(runs, scale, ridges, scratch)
     kept, added, work = _turn(square, along, speed, kick, len(momentum))

@@ -32,7 +32,9 @@ class Particles:
 
         def move(number: int) -> dict[str, np.ndarray]:
             n = len(groups[number])  # a chain whose rungs all have power 1 is a set of particles
-            chain = start_chain(groups[number], np.ones(n), np.full(n, self.step), np.full(n, _TRAJECTORY), [self.metric] * n)
+            chain = start_chain(
+                groups[number], np.ones(n), np.full(n, self.step), np.full(n, _TRAJECTORY), [self.metric] * n
+            )
             return play(target, Round(chain, 1, 1, 0.0), generator(self.seed, self.n_updates, number))
 
         results = thread_map(move, range(_N_GROUPS), self.n_jobs)

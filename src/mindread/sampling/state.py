@@ -8,7 +8,7 @@ from mindread.runtime.jit import inner
 
 POSITION, SQUARE, GRADIENT, GRADIENT_SQUARE, N_SUMS = range(5)
 """What is summed over each pool of coordinates, to learn the metric from."""
-LOG_LIKELIHOOD, LOG_PRIOR, ACCEPTED, STEPS = range(4)
+LOG_LIKELIHOOD, LOG_PRIOR, ACCEPTED, MISLED, STEPS, N_RECORDS = range(6)
 STATISTICS = np.dtype(
     [(name, float) for name in ("log_likelihood", "lp", "energy", "acceptance_rate", "step_size")]
     + [("n_steps", np.int32), ("diverging", np.bool_)],
@@ -26,6 +26,10 @@ class Linked(NamedTuple):
     propose: int
     refresh: int
     model: Any
+    guide: Any
+    """The model that trajectories follow."""
+    is_guided: bool
+    """Whether that is another one."""
     runs: np.ndarray
     first_latent: int
 
@@ -46,7 +50,8 @@ class Chain(NamedTuple):
     ridges: np.ndarray
     """(rung, ridge, pool) how fast a ridge's momentum moves each coordinate of a pool."""
     record: np.ndarray
-    """(rung, 4) the current LOG_LIKELIHOOD and LOG_PRIOR, and the totals ACCEPTED and STEPS."""
+    """(rung, N_RECORDS) the current LOG_LIKELIHOOD and LOG_PRIOR, and three totals: STEPS, the chance that the guide
+    ACCEPTED a trajectory, and the part of that chance which was lost because the guide MISLED it."""
 
 
 class Scratch(NamedTuple):

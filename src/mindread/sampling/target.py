@@ -17,6 +17,10 @@ class Target(Protocol):
     seconds_per_gradient: float
     """A rough guess, which sets only how often the sampler comes up for air."""
 
+    @property
+    def guide(self) -> "Target | None":
+        """A cheaper posterior that is nearly the same, with the same routines. Trajectories follow its gradient."""
+
     def compiled(self) -> tuple[Any, Any, Any, Any]:
         """Three compiled routines, and a `model` for one thread to pass to them.
 

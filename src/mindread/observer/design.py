@@ -118,11 +118,17 @@ def arrange(
                 builder.panels.add(batch, stimuli, builder.n_rows, builder.entries_of(batch))
                 builder.add_rows(counts, bias)
                 continue
-            for start in range(0, len(stimuli), BLOCK_ROWS):
-                builder.add_block(batch, *(each[start : start + BLOCK_ROWS] for each in (stimuli, counts, bias)))
+            size = _block_rows(n_seats)
+            for start in range(0, len(stimuli), size):
+                builder.add_block(batch, *(each[start : start + size] for each in (stimuli, counts, bias)))
         ranges = first_block, len(builder.blocks), first_panel, len(builder.panels.table)
         builder.tiles.append((first, stop - first, *ranges))
     return builder.design(), rows
+
+
+def _block_rows(n_seats: int) -> int:
+    """People who sit abreast get larger blocks, so that a stimulus which one of them meets again is in the same one."""
+    return BLOCK_ROWS if n_seats == 1 else 4 * BLOCK_ROWS
 
 
 def _tile_starts(runs: Sequence[int], n_seats: int) -> np.ndarray:
@@ -140,7 +146,7 @@ def _best_seats(layout: Layout, runs: Sequence[int], units: list[np.ndarray], ra
     def cost(n_seats: int) -> float:
         places = np.maximum.reduceat(n_rows, _tile_starts(runs, n_seats)) * n_seats
         a_block, a_tile = 1 + n_seats / 8, (2 + n_seats / 4) * layout.n_features**0.5
-        return np.ceil(places / WIDTH).sum() + np.ceil(places / BLOCK_ROWS).sum() * a_block + len(places) * a_tile
+        return np.ceil(places / WIDTH).sum() + np.ceil(places / _block_rows(n_seats)).sum() * a_block + len(places) * a_tile
 
     return ABREAST if cost(ABREAST) < cost(1) / 1.25 else 1
 

@@ -13,7 +13,7 @@ MAX_COMPONENTS = WIDTH
 Numbers = float | Sequence[float] | Sequence[Sequence[float] | np.ndarray] | np.ndarray
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False)
 class Mixture:
     """A distribution that you state, as a weighted sum of bell curves (Gaussian components).
 

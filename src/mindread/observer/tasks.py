@@ -22,7 +22,7 @@ class Source(NamedTuple):
 Hypothesis = tuple[Source, ...]
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True)
 class Task:
     """A task of your own, declared by what each response claims about the stimuli.
 

@@ -32,22 +32,38 @@ def routine(function: Callable[..., Any]) -> Any:
 def inner(function: Callable[..., Any]) -> Any:
     """A part of a `routine`. Python cannot call it, which makes it much quicker to compile."""
     bare: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    _name_after_callees(function)
     return numba.njit(function, **_OPTIONS, **bare)
 
 
+def _name_after_callees(function: Callable[..., Any]) -> list[Callable[..., Any]]:
+    """A closure may hold only compiled functions. It is named after all that it reaches, to keep its variants apart."""
+    callees = sorted(_reached(function), key=lambda callee: callee.__qualname__)
+    function.__qualname__ = "_".join(
+        [function.__qualname__, *(it.__qualname__ for it in callees if not it.__closure__)]
+    )
+    return callees
+
+
+def _reached(function: Callable[..., Any]) -> set[Callable[..., Any]]:
+    held = [cell.cell_contents.py_func for cell in function.__closure__ or ()]
+    return set(held).union(*map(_reached, held))
+
+
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    callees = _name_after_callees(function)
     dispatcher: Any = numba.njit(function, **_OPTIONS, **options)
     with suppress(RuntimeError):  # raised when no cache folder is writable
-        dispatcher._cache = _SourcesCache(function)
+        dispatcher._cache = _SourcesCache(function, callees)
     return dispatcher
 
 
 class _SourcesCache(FunctionCache):
     """Numba's cache, outdated by a change to any file that could be compiled in, not only the function's own."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], callees: list[Callable[..., Any]]) -> None:
         super().__init__(function)
-        files = [__file__, function.__code__.co_filename]
+        files = [__file__, *(each.__code__.co_filename for each in (function, *callees))]
         stamp = (numba.__version__, *(_digest(_layer(Path(file))) for file in files))
         # Numba's own name has the whole qualified name, which could take the path past Windows' 260 characters.
         name = f"{function.__name__[:16]}-{hashlib.sha256(self._impl.filename_base.encode()).hexdigest()[:12]}"
@@ -56,6 +72,10 @@ class _SourcesCache(FunctionCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # with a full or unwritable cache, the next run compiles again
             super().save_overload(signature, compiled)
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """Numba's own key has a hash of the closure, which differs in every process."""
+        return signature, codegen.magic_tuple()
 
 
 class _CacheFiles(IndexDataCacheFile):

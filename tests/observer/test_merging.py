@@ -19,7 +19,9 @@ def test_merged_choices_keep_each_persons_sums_of_a_smooth_function(task):
 
     assert len(fewer.stimuli) < n / 5
     assert fewer.weight.min() > 0
-    np.testing.assert_allclose(sums(fewer), sums(batch), atol=0.01)
+    np.testing.assert_allclose(
+        sums(fewer), sums(batch), atol=n / 4 * (13 / 32) ** 5 / 120 / 16
+    )  # Chebyshev's remainder
 
 
 def test_few_trials_are_left_alone():

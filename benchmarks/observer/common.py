@@ -151,7 +151,7 @@ def show(table, title="", digits=3):
         for row in table.itertuples(False)
     ]
     lines = [list(map(str, table.columns)), ["---"] * len(table.columns), *rows]
-    print(f"\n{title}\n" * bool(title), *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
+    print(f"\n{title}\n" if title else "", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
 
 
 def save(figure, name):

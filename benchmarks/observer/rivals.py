@@ -41,7 +41,7 @@ def real(name, size, person):
     trials = trials[np.random.default_rng(person).permutation(len(trials))]
     train, test = (trials[:100], trials[100:]) if size == "100" else (trials, None)
     table = mr.compare(fit_quietly(train, bounds_of(everyone), min_ess=100, max_steps=40_000), test, gp_trials=2500)
-    return {"table": table.values, "n": len(trials) - 100 * (size == "100")}
+    return {"table": table.values, "n": len(trials) - 100 if size == "100" else len(trials)}
 
 
 def blind_to_order(person):

@@ -15,7 +15,7 @@ from mindread.choices.checking.residuals import Scores, Series, p_values
 def test_the_score_test_has_its_level_and_is_not_fooled_by_rare_lapses():
     rng, found = np.random.default_rng(0), {}
     for name, p in {"even": rng.uniform(0.2, 0.8, 200), "rare": np.full(200, 0.01)}.items():
-        series = [Series(at, 1.0 * (rng.random(200) < p), p, p * (1 - p), 1, None) for at in range(4000)]
+        series = [Series(at, (rng.random(200) < p).astype(float), p, p * (1 - p), 1, None) for at in range(4000)]
         found[name] = np.mean(p_values(*Scores.of(series, [rng.normal(size=(200, 2))] * 4000).chi_square()) < 0.05)
     assert found["even"] == pytest.approx(0.05, abs=0.015)
     assert found["rare"] < 0.05

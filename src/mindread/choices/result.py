@@ -127,7 +127,9 @@ class Fit(Draws):
         if self.converged:
             return f"The sampler converged ({figures})."
         failed = [name for name, ok in self.groups["diagnostics"]["converged"].to_series().items() if name and not ok]
-        who = f" for {', '.join(failed[:5])}" + f" and {len(failed) - 5} more" * (len(failed) > 5)
+        who = f" for {', '.join(failed[:5])}"
+        if len(failed) > 5:
+            who += f" and {len(failed) - 5} more"
         return (
             f"The sampler did not converge{who if failed and self.population is None else ''} ({figures}; it needs at "
             f"most {MAX_RHAT} and at least {self.settings['min_ess']}), so do not report this fit. Run it again with "
@@ -489,6 +491,7 @@ class Fit(Draws):
         return xr.DataArray(values.reshape(shape), coords | features, ("chain", "draw", "point"), name)
 
     def _heading(self) -> str:
-        people = f" from {len(self.participants)} participants (pooling: {self.settings['pooling']})"
+        n_people = len(self.participants)
+        people = f" from {n_people} participants (pooling: {self.settings['pooling']})" if n_people > 1 else ""
         tasks = " and ".join(self.setup.task_labels)
-        return f"Fit of {self.n_trials:,} {tasks} trials{people * (len(self.participants) > 1)}. {self.convergence}"
+        return f"Fit of {self.n_trials:,} {tasks} trials{people}. {self.convergence}"

@@ -208,7 +208,7 @@ class Trials:
 
     def _columns(self) -> list[list[str]]:
         n = self.task.n_stimuli
-        return [[name + f"_{at + 1}" * (n > 1) for name in self.features] for at in range(n)]
+        return [[f"{name}_{at + 1}" if n > 1 else name for name in self.features] for at in range(n)]
 
     def __repr__(self) -> str:
         people = "" if self.participant is None else f" from {len(set(self.participant))} participants"

@@ -54,13 +54,15 @@ def split_parts(sheet: Sheet, origin: Origin, names: dict[str, str]) -> Iterator
     may_repeat = sheet.first_line + sheet.header > 0 and not limits.by_number(set(names))
     flat: list[str] = []
     lines: list[int] = []
-    lengths: list[int] = []
-    width = len(header)
+    lengths: dict[int, int] = {}  # of the rows that are not as long as their header
+    width, most_cells = len(header), min(limits.MAX_CELLS, limits.MAX_ROWS * len(header))
 
     def part() -> Part:
         cells, damaged = np.array(flat, object).reshape(len(lines), width), []
         if origin.dialect.is_delimited and lines:
-            damaged = doubtful_rows(origin, header, cells, np.array(lengths), lines, set(names))
+            each = np.full(len(lines), width)
+            each[list(lengths)] = list(lengths.values())
+            damaged = doubtful_rows(origin, header, cells, each, lines, set(names))
             cells[damaged] = ""
         return Part(origin, header, cells, lines, damaged)
 
@@ -74,10 +76,10 @@ def split_parts(sheet: Sheet, origin: Origin, names: dict[str, str]) -> Iterator
                 yield part()
                 is_unnamed = header[:1] == [""] and list(row) == header[1:]  # as R writes it
                 header = header if is_unnamed else list(row)
-                width, flat, lines, lengths = len(header), [], [], []
+                width, flat, lines, lengths = len(header), [], [], {}
                 continue
-        lengths.append(len(row))
         if len(row) != width:
+            lengths[len(lines)] = len(row)
             if "".join(row[width:]).strip():
                 raise MindreadError(
                     f"{origin.name}, row {line} has {len(row)} cells, but the header has {width}. "
@@ -86,7 +88,7 @@ def split_parts(sheet: Sheet, origin: Origin, names: dict[str, str]) -> Iterator
             row = [*row[:width], *[""] * (width - len(row))]
         flat += row
         lines.append(line)
-        if len(flat) > limits.MAX_CELLS or len(lines) > limits.MAX_ROWS:
+        if len(flat) > most_cells:
             check_size(origin.name, rows=len(lines), cells=len(flat))
     yield part()
 

@@ -52,7 +52,9 @@ def choose(probabilities: np.ndarray, n: int) -> np.ndarray:
         gain = (np.einsum("ta,ta->a", effect, effect) / (1 + uncertainty)).reshape(n_candidates, -1).sum(axis=1)
         chosen.append(int(np.argmax(np.where(is_free, gain, -1))))
         is_free[chosen[-1]] = False
-        for answer in range(chosen[-1] * (n_responses - 1), (chosen[-1] + 1) * (n_responses - 1) * (len(chosen) < n)):
+        if len(chosen) == n:
+            break
+        for answer in range(chosen[-1] * (n_responses - 1), (chosen[-1] + 1) * (n_responses - 1)):
             covariance, total = signal[:, answer] @ signal, 1 + uncertainty[answer]
             effect -= np.outer(effect[:, answer] / total, covariance)
             signal -= np.outer(signal[:, answer] / (total + np.sqrt(total)), covariance)

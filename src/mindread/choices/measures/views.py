@@ -111,7 +111,9 @@ def density_table(fit: Fit) -> pd.DataFrame:
     for trials in fit.trials:
         nearest = tree.query(setup.space.to_model(stimuli_in(setup.space.features, trials)))[1]
         np.add.at(counts, (*(at[:, None] for at in roster.locate(trials)), nearest), 1)
-    who: list[tuple[Any, int]] = [(None, at) for at in range(len(roster.conditions))] * (len(roster.participants) > 1)
+    who: list[tuple[Any, int]] = []
+    if len(roster.participants) > 1:
+        who += [(None, at) for at in range(len(roster.conditions))]
     who += zip(*np.nonzero(roster.counts), strict=True)
 
     def summarise(values: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:

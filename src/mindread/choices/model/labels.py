@@ -33,7 +33,9 @@ class Labels(tuple[str, ...]):
     def position(self, label: Any, what: str) -> int:
         if (at := self.find(label)) is not None:
             return at
-        choices = ", ".join(filter(None, self[:12])) + ", ..." * (len(self) > 12)
+        choices = ", ".join(filter(None, self[:12]))
+        if len(self) > 12:
+            choices += ", ..."
         problem = f'There is no {what} "{label}".' if label != "" else f"No {what} is given."
         raise MindreadError(f"{problem} Choose one of: {choices}." if choices else f"{problem} This fit has none.")
 

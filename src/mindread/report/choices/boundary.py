@@ -63,7 +63,7 @@ def plot_boundary(fit: Fit, *, participant: Label | None = None) -> Figure:
     panels = [(*view, pair) for view in views for pair in pairs][:MOST_PANELS]
     n_columns = 2 if len(panels) == 4 else min(len(panels), 3)
     n_rows, side = -(-len(panels) // n_columns), {1: 5.4, 2: 4.5, 3: 3.0}[n_columns]
-    figure = new_figure(side * n_columns + 0.3 * (n_columns == 1), 0.4 + side * n_rows * (1 if n > 1 else 0.7))
+    figure = new_figure(side * n_columns + (0.3 if n_columns == 1 else 0), 0.4 + side * n_rows * (1 if n > 1 else 0.7))
     for at, (condition, level, pair) in enumerate(panels, 1):
         ax = figure.add_subplot(n_rows, n_columns, at)
         ax.set_title(short(", ".join(filter(None, [condition, level and f"noise level {level}"]))))

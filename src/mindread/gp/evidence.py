@@ -39,20 +39,23 @@ def derivatives(
     fits = np.empty(p)
     for j in range(p):
         fits[j] = bias * total * total if j == k else dot(pushes[j], alpha)
-    return from_terms(k, fits, traces, information)
+    return from_terms(stack.starts, fits, traces, information)
 
 
 @jit
 def from_terms(
-    k: int, fits: np.ndarray, traces: np.ndarray, information: np.ndarray
+    starts: np.ndarray, fits: np.ndarray, traces: np.ndarray, information: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`derivatives` of k kernels, from each αᵀKjα, each tr(R·Kj), and (Kiα)ᵀR(Kjα) with none for the bias."""
-    p = len(fits)
+    """`derivatives`, from a stack's `starts`, each αᵀKjα, each tr(R·Kj), and (Kiα)ᵀR(Kjα) with none for the bias."""
+    k, p = len(starts) - 1, len(fits)
     gradient, scales = np.empty(p), np.ones(p)
     for j in range(p):
         gradient[j] = 0.5 * (fits[j] - traces[j])
         if j < k + 2:
             scales[j] = math.sqrt(traces[j] / fits[j]) if min(fits[j], traces[j]) > 1e-200 else 0.0
+    for j in range(k):  # a kernel's own are scaled as its variance is, which keeps the ridge between them in place
+        for own in range(starts[j], starts[j + 1]):
+            scales[own] = scales[j]
     for i in range(p):
         for j in range(p):
             information[i, j] *= 0.5 * scales[i] * scales[j]

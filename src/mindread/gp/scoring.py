@@ -126,6 +126,21 @@ def best_step(
 
 
 @jit
+def bend(step: np.ndarray, information: np.ndarray, starts: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+    """Make each signal variance's `step` follow the ridge that it shares with its length scale ℓ.
+
+    Where ℓ is long the kernel is nearly linear, and only variance/ℓ² matters. Such a ridge, variance ∝ a power of ℓ, is
+    straight in the logs. A step that is straight in the variance would leave it.
+    """
+    for j in range(len(starts) - 1):
+        for own in range(starts[j], starts[j + 1]):
+            power = min(-information[j, own] / information[j, j], 2.0)
+            if power > 1 and step[j] > low[j]:  # a variance that is falling as fast as it may is on no ridge
+                bent = math.exp(power * step[own]) * max(1 + step[j] - power * step[own], 1 + low[j]) - 1
+                step[j] = min(max(bent, low[j]), high[j])
+
+
+@jit
 def _scale_direction(information: np.ndarray, n_variances: int) -> np.ndarray:
     along = np.zeros(len(information))
     for i in range(len(along)):

@@ -70,6 +70,7 @@ class SpectralFold:
         sizes = [values @ (1 - lost), *np.trace(self._kernels[:-1], axis1=1, axis2=2)]
         self.diagonals = np.repeat(np.array(sizes)[:, None] / m, m, axis=1)  # `tune` asks only for their means
 
+        self.starts = np.full(len(sizes) + 1, len(sizes) + 2)  # as in a `Stack`
         self._offset = invert(np.eye(basis.shape[1]) + self._outside.T @ self._outside)  # −½·log|V·Vᵀ|
         given = np.array([np.full(len(sizes) + 2, math.nan), np.ones(len(sizes) + 2)])
         given[1, len(sizes)] = 0.0  # the bias variance is that of the targets
@@ -140,4 +141,4 @@ class SpectralFold:
         traces[0], traces[1:-1] = d - len(scaled) - free, (kernels * state.on_design).sum(axis=(1, 2))
         traces[-1] = free + noise * state.on_design.trace()
         fits, pushes[k] = pushes @ alpha, 0.0
-        return from_terms(k, fits, traces, self._times_precision(pushes, state) @ pushes.T)
+        return from_terms(self.starts, fits, traces, self._times_precision(pushes, state) @ pushes.T)

@@ -11,7 +11,7 @@ import numpy as np
 
 from mindread.gp.ep import LEAST_PRECISION, Conditioned, condition, dot, independent_sites, match_moments, refine
 from mindread.gp.evidence import derivatives
-from mindread.gp.scoring import VARIANCE_RANGE, best_step, correct, limits, remove_scale
+from mindread.gp.scoring import VARIANCE_RANGE, bend, best_step, correct, limits, remove_scale
 from mindread.gp.stack import Stack, training_prior
 from mindread.runtime.jit import jit
 
@@ -85,6 +85,7 @@ def tuner(training_prior: Callable, condition: Callable, derivatives: Callable) 
                     tuning = gain >= _LEAST_GAIN
                     if tuning:
                         last_logs, last_sites, floor, promise, radius = logs, sites, log_evidence - error, gain, trusted
+                        bend(step, information, stack.starts, low, high)
                         logs, sites = _move(logs, middles, sites, step, noise, probit)
                         for j in range(p):
                             last[0, j], last[1, j] = step[j], gradient[j]

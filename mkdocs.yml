@@ -109,6 +109,7 @@ nav:
       - Checks of the classifier: validation-classifier.md
       - Checks of maps and studies: validation-brain.md
       - speed.md
+      - speed-brain.md
   - The project:
       - Changelog: changelog.md
       - architecture.md

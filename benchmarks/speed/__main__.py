@@ -12,9 +12,17 @@ import sys
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--large", action="store_true")
-sizes = ["--large"] * parser.parse_args().large
-parts = {"observer": [], "classifier": [], "images": sizes, "observer_scaling": [], "classifier_scaling": sizes}
-parts["live"] = []
+large = parser.parse_args().large
+parts = {
+    "observer": [],
+    "observer_scaling": [],
+    "live": [],
+    "classifier": [],
+    "classifier_scaling": ["--large"] if large else [],
+    "study": [],
+    "features": ["usual", "large"] if large else [],
+    "images": ["permutations", "join", "stroke", "many", "memory"] if large else [],
+}
 for name, options in parts.items():
     print(f"\n## {name}\n", flush=True)
     subprocess.run([sys.executable, "-m", f"{__package__}.{name}", *options], check=True)

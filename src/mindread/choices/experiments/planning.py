@@ -1,7 +1,7 @@
 """How many trials and people a study needs, found by simulating it and fitting it."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -10,16 +10,18 @@ import numpy as np
 import pandas as pd
 
 from mindread.choices.arguments import Bounds
+from mindread.choices.experiments.power import Effect
 from mindread.choices.experiments.simulation import Observer, simulate, trials_for
 from mindread.choices.fitting import fit_quietly
 from mindread.choices.model.estimates import errors
+from mindread.choices.model.labels import groups_of
 from mindread.choices.result import Fit
 from mindread.choices.trials import Trials
 from mindread.observer.priors import Priors
 from mindread.observer.tasks import Task
 from mindread.observer.truncation import spread_points
 from mindread.runtime.docstrings import explained
-from mindread.runtime.errors import MindreadWarning, check_count
+from mindread.runtime.errors import MindreadError, MindreadWarning, check_count
 from mindread.runtime.parallel import Arrays, parallel_map
 
 ERRORS = ("density_error", "population_error", "choice_error")
@@ -33,6 +35,7 @@ class _Plan(NamedTuple):
     bounds: Any
     priors: Any
     seed: int
+    effect: Effect | None
 
 
 @explained
@@ -43,6 +46,9 @@ def plan(
     participants: Sequence[int] = (1,),
     *,
     bounds: Bounds | None = None,
+    effect: Mapping[str, float] | None = None,
+    design: str = "between",
+    spread: float | None = None,
     repeats: int = 10,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -61,6 +67,17 @@ def plan(
         The numbers of people to try.
     bounds : list of (low, high), optional
         The range of each feature, from which stimuli are drawn. Priors need it. An observer or a fit has its own.
+    effect : dict, optional
+        Find the power to detect this change in a "boundary", "peak", "mean", "pse", "noise_sd", "motor_noise",
+        "inverse_temperature" or "attention", in your units. With several features, name one, as in "peak[size]".
+
+        For example, `{"boundary": 3}`. On a log scale the change is in the natural log.
+    design : {"between", "within", "covariate"}, default "between"
+        Where the `effect` is: between two equal groups, between two conditions that share each person's trials, or for
+        one SD of a covariate.
+    spread : float, optional
+        The SD of that quantity between people, on top of how the priors' or the pilot's people differ. Within people,
+        half of its variance is their own, and half differs between the conditions.
     repeats : int, default 10
         How many studies of each size to simulate.
     seed, n_jobs
@@ -79,6 +96,10 @@ def plan(
         `choice_error` is the mean error in the probability of a response to a new trial. In estimation it is the error
         in the expected response, as a share of the range.
 
+        With an `effect`, there are instead its `estimate`, the 95% interval from `lower` to `upper`, whether that
+        `detected` it, and the `power` of a study with an interval so wide. The mean of either gives the power, and that
+        of `power` needs far fewer repeats.
+
     Examples
     --------
     >>> import mindread as mr
@@ -93,10 +114,19 @@ def plan(
     )
     priors = observer.priors if isinstance(observer, Fit) else None if isinstance(observer, Observer) else observer
     sizes = list(product(people, trials, range(1, check_count("repeats", repeats) + 1)))
-    shared = _Plan(observer, task, bounds, priors, seed)
+    if effect is None and (spread is not None or design != "between"):
+        raise MindreadError('design and spread describe an effect. State one, like effect={"peak": 0.3}.')
+    stated = (
+        None
+        if effect is None
+        else Effect.of(effect, design, spread, isinstance(observer, Observer) and max(people) > 1)
+    )
+    if stated and min(people) < stated.fewest_people:
+        raise MindreadError(f'The design "{design}" needs at least {stated.fewest_people} participants in all.')
+    shared = _Plan(observer, task, bounds, priors, seed, stated)
     results = parallel_map(_study, shared, {size: size for size in sizes}, seed=seed, n_jobs=n_jobs, label="Studies")
     table = pd.DataFrame(sizes, columns=["participants", "n_trials", "repeat"])
-    table = table.assign(**{name: [result[name].item() for result in results] for name in (*ERRORS, "converged")})
+    table = table.assign(**{name: [result[name].item() for result in results] for name in results[0]})
     if not table["converged"].all():
         warnings.warn(f"{(~table['converged']).sum()} simulated fits did not converge.", MindreadWarning, stacklevel=2)
     return table
@@ -111,17 +141,27 @@ def _study(plan: _Plan, size: tuple[int, int, int], rng: np.random.Generator) ->
         trials = trials_for(plan.observer, plan.task, n, plan.bounds, seed, people)
         return replace(trials, participant="simulated " + np.asarray(trials.participant))
 
-    drawn = simulate(plan.observer, design(1, _POPULATION, seed), bounds=plan.bounds, seed=seed).truth
+    drawn = simulate(
+        plan.observer, design(1, max(_POPULATION, n_people if plan.effect else 0), seed), bounds=plan.bounds, seed=seed
+    ).truth
     assert drawn is not None
     truths = list(drawn.values()) if isinstance(drawn, dict) else [drawn]
     people, space = [truths[at % len(truths)] for at in range(n_people)], truths[0].space
     trials, tests = design(n_trials, n_people, int(rng.integers(2**31))), design(_TEST_TRIALS, n_people, seed)
-    answers = [
-        simulate(person, trials[at * n_trials : (at + 1) * n_trials], seed=int(rng.integers(2**31))).response
-        for at, person in enumerate(people)
-    ]
-    trials = replace(trials, response=np.concatenate(answers))  # type: ignore[arg-type]
+    changes = np.zeros(len(trials))
+    if plan.effect:
+        trials, changes = plan.effect.assign(trials, n_people, rng)
+    response = np.empty(len(trials), float if trials.task.is_estimation else int)
+    for at, person in enumerate(people):
+        own = np.arange(at * n_trials, (at + 1) * n_trials)
+        for change, rows in groups_of(changes[own]):
+            observer = plan.effect.given_to(person, change) if plan.effect else person
+            response[own[rows]] = simulate(observer, trials[own[rows]], seed=int(rng.integers(2**31))).response
+    trials = replace(trials, response=response)
     fit = fit_quietly(trials, space.bounds, plan.priors, space.log_scale, min_ess=100, **truths[0].options)
+    if plan.effect:
+        results = plan.effect.found_in(fit, people) | {"converged": fit.converged}
+        return {name: np.asarray(value) for name, value in results.items()}
 
     points = space.to_user(spread_points(128 if len(space.features) == 1 else 2048, len(space.features)) - 0.5)
     volumes = np.exp(-space.log_jacobian(points)) / len(points)

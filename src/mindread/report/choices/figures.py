@@ -140,6 +140,8 @@ def plot_comparison(comparison: pd.DataFrame) -> Figure:
 def plot_plan(plan: pd.DataFrame) -> Figure:
     """Draw the mean error against the number of trials, with bars that hold 80% of the simulated studies.
 
+    For a plan with an effect, draw the power.
+
     Parameters
     ----------
     plan : DataFrame
@@ -150,6 +152,8 @@ def plot_plan(plan: pd.DataFrame) -> Figure:
     matplotlib.figure.Figure
         The figure.
     """
+    if "power" in plan:
+        return _plot_power(plan)
     by_people = plan.groupby("participants")
     names = [name for name in _ERRORS if name != "population_error" or plan["participants"].max() > 1]
     figure = new_figure(9, 3.7)
@@ -162,4 +166,25 @@ def plot_plan(plan: pd.DataFrame) -> Figure:
         ax.set_xticks(counts := sorted(set(plan["n_trials"])), map(str, counts))
         ax.minorticks_off()
     figure.axes[0].legend()
+    return figure
+
+
+def _plot_power(plan: pd.DataFrame) -> Figure:
+    """Against the number of people or, if there is only one such number, of trials."""
+    along, lines = ("participants", "n_trials") if plan["participants"].nunique() > 1 else ("n_trials", "participants")
+    figure, groups = new_figure(6.5, 3.9), plan.groupby(lines)
+    ax = figure.subplots()
+    ax.axhline(0.8, color=GREY, lw=0.8)
+    for colour, (count, rows) in zip(condition_colours(len(groups)), groups, strict=True):
+        power, label = rows.groupby(along)["power"], f"{count} {'trials each' if lines == 'n_trials' else 'people'}"
+        ax.errorbar(power.mean().index, power.mean(), 2 * power.sem().fillna(0), fmt="o-", color=colour, label=label)
+    ax.set(
+        xlabel="people in all" if lines == "n_trials" else "trials a person",
+        xscale="log",
+        ylabel="power",
+        ylim=(0, 1.03),
+    )
+    ax.set_xticks(counts := sorted(set(plan[along])), map(str, counts))
+    ax.minorticks_off()
+    ax.legend(loc="best")
     return figure

@@ -23,7 +23,7 @@ def shown(**columns):
     return pd.DataFrame({"id": 1, "vot": np.cos(np.arange(n)) * 30, "said": np.resize(["b", "p"], n)} | columns)
 
 
-def added(trials, *values, bounds=((-30, 30),), **options):
+def added(trials, *values, bounds=((-30, 70),), **options):
     """What the bias terms add to each trial's log odds or estimate, when their parameters have these values."""
     setup = Setup.of([trials], bounds, options.pop("log_scale", ()), {"attention": 1, "components": 1}, **options)
     x = setup.draw_from_prior(np.random.default_rng(0), 50).mean(axis=0, keepdims=True)

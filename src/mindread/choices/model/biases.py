@@ -30,11 +30,13 @@ from mindread.runtime.errors import MindreadError
 MAX_BIAS_LEVELS = 12
 MEMORY, REACH = "memory", "reach"
 TYPICAL_MEMORY, TYPICAL_REACH = 6.0, 0.15  # in trials, and of the range
+SPANS = {MEMORY: 3.0, REACH: 1.6}
+"""A scale is its typical value times exp(span · t), for t from −1 to 1. Wider spans would need more powers of t."""
 _LOG_ODDS, _SHIFT, _PULL = 1.0, 0.05, 0.25  # prior SDs: for an SD of a column, the shift as a share of the range
 
 
 class BiasParameter(NamedTuple):
-    """One coordinate x. Its value in the user's units is `unit` times x or, for a scale, times e^x."""
+    """One coordinate x. Its value in the user's units is `unit` times x or, for a scale, as `SPANS` says."""
 
     term: str
     kind: str
@@ -52,10 +54,12 @@ class BiasParameter(NamedTuple):
         return f"{self.kind}[{', '.join(filter(None, (self.term, *self.where)))}]"
 
     def read(self, x: np.ndarray) -> np.ndarray:
-        return self.unit * (np.exp(x) if self.is_scale else x)
+        return self.unit * (np.exp(SPANS[self.kind] * np.tanh(x / 2)) if self.is_scale else x)
 
     def write(self, values: np.ndarray) -> np.ndarray:
-        return np.log(values / self.unit) if self.is_scale else values / self.unit
+        if not self.is_scale:
+            return values / self.unit
+        return 2 * np.arctanh(np.clip(np.log(values / self.unit) / SPANS[self.kind], -1 + 1e-12, 1 - 1e-12))
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +198,7 @@ class Bias:
 
     def _past(self, history: History, coded: np.ndarray) -> np.ndarray:
         if self.term.when == RECENT:
-            return polynomial(lambda scale: history.recent(coded, TYPICAL_MEMORY * scale))
+            return polynomial(lambda t: history.recent(coded, TYPICAL_MEMORY * np.exp(SPANS[MEMORY] * t)))
         return history.previous(coded) if self.term.when == PREVIOUS else coded
 
     def _pull(self, past: np.ndarray, shown: np.ndarray) -> np.ndarray:
@@ -209,7 +213,8 @@ class Bias:
             square = distance**2
         if self.term.when == RECENT:
             return distance
-        return polynomial(lambda scale: (distance * np.exp(-square / (2 * (TYPICAL_REACH * scale) ** 2)))[:, 0])
+        exponent = -square[:, 0] / (2 * TYPICAL_REACH**2)
+        return polynomial(lambda t: distance[:, 0] * np.exp(exponent * np.exp(-2 * SPANS[REACH] * t)))
 
     def distances(self, trials: Trials) -> np.ndarray:
         """(trial,) from each stimulus to what pulls it, the short way round in the model's units, or NaN."""

@@ -2,8 +2,8 @@
 
     bias = Σ weight · column
 
-A column may depend on a learned scale e^x, such as the memory of a running average. It is then given as the
-coefficients of a polynomial in tanh(x/2), so that the sum stays linear in fixed numbers and no trial waits for another.
+A column may depend on a learned scale, such as the memory of a running average, through t = tanh(x/2). It is then
+given as the coefficients of a polynomial in t, so that the sum stays linear in fixed numbers and no trial waits.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from mindread.runtime.jit import inner
 from mindread.runtime.lanes import Lanes, add, every, exp, get, put
 from mindread.runtime.seats import Seats, collect, spread
 
-N_POWERS = 10
+N_POWERS = 12
 ENTRY = np.dtype([(name, np.int32) for name in ("column", "power", "weight", "scale", "response")])
 """One product in the sum. `weight` and `scale` are coordinates. The powers of one column follow each other."""
 FACTOR, D_FACTOR = range(2)
@@ -23,8 +23,8 @@ _NODES = np.cos(np.pi * (np.arange(N_POWERS) + 0.5) / N_POWERS)
 
 
 def polynomial(column: Callable[[float], np.ndarray]) -> np.ndarray:
-    """The coefficients (..., power) that interpolate a function of the scale e^x at Chebyshev's nodes."""
-    values = np.stack([column((1 + node) / (1 - node)) for node in _NODES], axis=-1)
+    """The coefficients (..., power) that interpolate a function of t at Chebyshev's nodes."""
+    values = np.stack([column(node) for node in _NODES], axis=-1)
     return values @ np.linalg.inv(np.vander(_NODES, increasing=True)).T
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from mindread.choices.measures.digits import number, width_of
 from mindread.choices.measures.effects import BIAS, COVARIATE, DRIFT, FACTOR, INTERACTION, has_effects
-from mindread.choices.model.biases import MEMORY, REACH, TYPICAL_MEMORY
+from mindread.choices.model.biases import MEMORY, REACH, SPANS, TYPICAL_MEMORY
 from mindread.choices.result import Fit
 from mindread.files.cells import and_list
 from mindread.report.page import Highlight
@@ -187,7 +187,8 @@ def methods(fit: Fit) -> list[str]:
     if any(bias.in_layout.scale == MEMORY for bias in fit.setup.biases):
         sentences.append(
             "A recent value was an average of earlier trials with exponentially falling weights, whose time constant "
-            f"had the prior lognormal({TYPICAL_MEMORY:g}, 1)."
+            f"was learned, between {TYPICAL_MEMORY * np.exp(-SPANS[MEMORY]):.1f} and "
+            f"{TYPICAL_MEMORY * np.exp(SPANS[MEMORY]):.0f} trials."
         )
     if any(bias.in_layout.scale == REACH for bias in fit.setup.biases):
         sentences.append("The previous trial's pull was the derivative of a Gaussian, of learned height and width.")

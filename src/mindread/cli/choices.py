@@ -100,6 +100,9 @@ def plan(
     pilot: Annotated[Path | None, option("DIR", "Simulate people like those of this fit, not from the priors.")] = None,
     n_trials: Annotated[str, option("N,N")] = "50,100,200,400,800",
     participants: Annotated[str, option("N,N")] = "1",
+    effect: Annotated[str | None, option("NAME=SIZE")] = None,
+    design: Annotated[str, option("HOW")] = "between",
+    spread: Annotated[float | None, option("SD")] = None,
     repeats: Annotated[int, option("N", min=1)] = 10,
     seed: Seed = 0,
     n_jobs: NJobs = None,
@@ -117,8 +120,9 @@ def plan(
         if pilot and (priors or not isinstance(observer, Fit)):
             raise MindreadError("--pilot takes the folder of a fit to choices, whose own priors are used.")
         counts = _numbers("--n-trials", n_trials, int), _numbers("--participants", participants, int)
+        options: dict[str, Any] = {"effect": effect and _effect(effect), "design": design, "spread": spread}
         table = planning.plan(
-            observer, task, *counts, bounds=_bounds(bounds), repeats=repeats, seed=seed, n_jobs=n_jobs
+            observer, task, *counts, **options, bounds=_bounds(bounds), repeats=repeats, seed=seed, n_jobs=n_jobs
         )
         write_plan(table, folder, command_line())
     print(f"{mean_errors(table).to_string(index=False, float_format='{:.3f}'.format)}\nReport: {out / 'report.html'}")
@@ -214,6 +218,13 @@ def _priors(priors: str) -> Any:
         return Priors.of(priors)
     settings = read_toml(Path(priors))
     return Priors.of(settings.get("priors", settings))
+
+
+def _effect(text: str) -> dict[str, float]:
+    name, _, size = text.rpartition("=")
+    if not name or "," in size:
+        raise MindreadError(f'--effect is "{text}". Give a quantity and the size of its change, like boundary=3.')
+    return {name.strip(): _numbers("--effect", size, float)[0]}
 
 
 def _bounds(bounds: list[str] | None) -> list[list[float]] | None:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import expit
 
 import mindread as mr
-from benchmarks.observer.common import FISH, _data, excess_loss, run_designs
+from benchmarks.observer.common import FISH, _data, excess_loss, presented_intervals, reproduction, run_designs
 from mindread.choices.checking.comparison import left_out_loss
 from mindread.choices.fitting import fit_quietly
 
@@ -201,6 +201,17 @@ def base_rate(seed):
     return {"correlation with p_A": np.corrcoef(leanings, rates)[0, 1], "left-out loss": left_out_loss(fit).mean()}
 
 
+def learning(seed):
+    """How far one person's inferred prior is from the intervals presented, in ms, in their last block."""
+    trials = reproduction([f"participant={seed + 1}", "response_s>0.2"], condition="block")
+    trials = trials[trials.condition == trials.condition[-1]]
+    fit = fit_quietly(trials, priors={"components": 1}, log_scale="interval_s", drift=True, **BRIEF)
+    presented = presented_intervals().query("block == @trials.condition[0]")
+    true = np.average(presented["interval_s"], weights=presented["probability"])
+    means = {at: fit.summary(trial=at)["median"]["mean"] for at in (10, 100, 500, 1000)}
+    return {f"error at trial {at}": 1000 * abs(mean - true) for at, mean in means.items()}
+
+
 DESIGNS = {
     "effects on a boundary": (boundary_effects, (), 40),
     "effects on a peak": (peak_effects, (), 40),
@@ -214,6 +225,7 @@ DESIGNS = {
     "turning boundary": (follows_a_boundary, (60,), 6),
     "still boundary": (follows_a_boundary, (0,), 6),
     "tracking the base rate": (base_rate, (), 11),
+    "learning a prior": (learning, (), 16),
 }
 
 if __name__ == "__main__":

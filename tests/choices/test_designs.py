@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 import mindread as mr
 from benchmarks.observer import designs
@@ -99,7 +100,7 @@ def test_a_fitted_quantity_is_a_target_and_a_fit_that_knew_the_label_is_refused(
     with pytest.raises(mr.MindreadError, match="do not determine"):
         mr.regress(table, target="noise_sd_late", features="f?", **options)
     with pytest.raises(mr.MindreadError, match="--confounds"):
-        mr.regress(table, target="steepness_late", features="f?", **options)
+        mr.regress(table, target="attention_late", features="f?", **options)
     allowed = mr.classify(table, label="side", positive="l", features="*_late", **options)
     assert not any("uncertainty" in name for name in allowed.modalities[0].features)
     result = mr.regress(table, target="boundary_late", features="f?", **options)
@@ -147,14 +148,15 @@ def test_a_memory_for_feedback_beats_a_running_average_in_real_people(shared):
     assert left_out_loss(fit_quietly(trials, **QUICK)).mean() < 0.35
 
 
-@pytest.mark.parametrize("task", ["preference", "estimation", "comparison"])
-@pytest.mark.parametrize("pooling", ["none", "partial"])
+@pytest.mark.parametrize(
+    ("task", "pooling"), [("preference", "none"), ("estimation", "partial"), ("comparison", "complete")]
+)
 def test_every_part_of_a_design_is_saved_and_reported(task, pooling, tmp_path):
     trials = mr.simulate("default", mr.random_trials(task, 48, [(1, 2)], participants=4))
     person, n = np.repeat(np.arange(4), 48), 4 * 48
     table = trials.to_frame().assign(a=person % 2, b=np.resize(["<i>", "=1"], n), sex=np.array(list("ffmf"))[person])
     reading = trials.frame_reading() | {"condition": ["a", "b"], "bias_by": ["previous:response", "recent:b"]}
-    trials = mr.read_trials(table, **reading, covariates="sex" if pooling == "partial" else None)
+    trials = mr.read_trials(table, **reading, covariates="sex" if pooling != "none" else None)
     fit = fit_quietly(trials, priors={"components": 1}, pooling=pooling, drift=True, min_ess=10, max_steps=1)
     groups = {name: it.isel(draw=slice(0, None, 10), missing_dims="ignore") for name, it in fit.groups.items()}
     fit = replace(fit, groups=groups)
@@ -179,9 +181,9 @@ def test_the_command_and_a_study_file_take_a_design(tmp_path, monkeypatch):
     listeners(0, 6, 40).to_csv("trials.csv", index=False)
     Path("priors.toml").write_text("components = 1")
     Path("study.toml").write_text(
-        'drift = true\n[[trials]]\ntable = "trials.csv"\ntask = "categorisation"\nstimuli = ["vot"]\nresponse = "said"\n'
-        'responses = ["b", "p"]\nparticipant = "id"\ncondition = ["group", "phase"]\ncovariates = ["age"]\n'
-        'bias_by = ["previous:said"]\n'
+        'drift = true\n[[trials]]\ntable = "trials.csv"\ntask = "categorisation"\nstimuli = ["vot"]\n'
+        'response = "said"\nresponses = ["b", "p"]\nparticipant = "id"\ncondition = ["group", "phase"]\n'
+        'covariates = ["age"]\nbias_by = ["previous:said"]\n'
     )
     flags = "--task categorisation --stimulus vot --response said --responses b,p --participant id --drift"
     flags += " --condition group,phase --covariates age --bias-by previous:said"
@@ -198,8 +200,6 @@ def test_the_command_and_a_study_file_take_a_design(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("design", ["between", "within", "covariate"])
 def test_a_plan_gives_the_power_of_a_t_test_when_people_are_measured_well(design):
-    from scipy.stats import norm
-
     categories = {"1": mr.Mixture([4], 0.7), "2": mr.Mixture([6], 0.7)}
     person = mr.Observer(categories, bounds=[(2, 8)], noise=0.1)
     size = {"between": 0.5, "within": 0.25, "covariate": 0.25}[design]

@@ -16,7 +16,7 @@ from mindread.brain.spaces import Surface
 from mindread.cli.main import app
 from mindread.decoding.modalities import Training
 from mindread.decoding.tangent import Tangent
-from mindread.decoding.weighing import Choice, Regions
+from mindread.decoding.weighing import Choice, Regions, Spectrum, log_evidences
 from mindread.report.brain.text import answer
 
 OPTIONS = {"images": "image", "label": "group", "positive": "patient", "cv": 3, "repeats": 1, "n_jobs": 1}
@@ -147,3 +147,13 @@ def test_the_command_with_everything_at_once(tmp_path, kernel):
 def test_what_cannot_apply_is_refused(tmp_path, options, words):
     with pytest.raises(mr.MindreadError, match=words):
         mr.classify(write(tmp_path, *draw(8)), **OPTIONS, **options)
+
+
+@pytest.mark.parametrize("n_features", [1, 5, 200])
+def test_the_evidence_of_one_column_is_that_of_the_whole_spectrum(n_features):
+    rng = np.random.default_rng(n_features)
+    X, design = 1e4 * rng.normal(size=(60, n_features)), np.column_stack([np.ones(50), rng.normal(size=50)])
+    X[3] = np.nan
+    training = Training(np.arange(50), rng.normal(size=(50, 1)) + 1e-4 * X[:50, :1], np.linalg.qr(design)[0])
+    expected = Spectrum.of(X @ X.T, training).log_evidences()
+    assert log_evidences(X @ X.T, training) == pytest.approx(expected, abs=0.01)

@@ -198,7 +198,8 @@ def test_one_back_pairs_do_not_depend_on_the_rows_of_a_trial(middle, before, aft
     sequence = [(9, False), *middle, (7, True), (8, True)]
     rows = []
     for number, (size, answered) in enumerate(sequence):
-        own = ["d"] if answered else [""] * (time_out_has_row or not before)
+        time_out = [""] if time_out_has_row or not before else []
+        own = ["d"] if answered else time_out
         rows += [(number, size, key) for key in [""] * before + own + [""] * after]
     frame = pd.DataFrame(rows, columns=["n", "size", "key"])
     expected = [[sequence[at - 1][0], size] for at, (size, answered) in enumerate(sequence) if answered]

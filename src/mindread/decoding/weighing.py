@@ -13,7 +13,8 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import median_abs_deviation
 
 from mindread.decoding.modalities import Learned, Training
-from mindread.gp.spectral import decompose
+from mindread.gp.spectral import decompose, take_off
+from mindread.gp.tridiagonal import reduce, sweep
 from mindread.runtime.parallel import Arrays
 
 _SIGNALS = np.geomspace(0.01, 30, 15)  # h, for a kernel whose mean diagonal is 1
@@ -35,17 +36,37 @@ class Spectrum(NamedTuple):
 
     @classmethod
     def of(cls, matrix: np.ndarray, training: Training) -> "Spectrum":
-        present = ~np.isnan(matrix.diagonal()[training.rows])
-        rows, basis = training.rows[present], linalg.orth(training.basis[present])
+        rows, targets, basis = _having(matrix, training)
         values, vectors = decompose(matrix[np.ix_(rows, rows)], basis)
         values = np.maximum(values, 0) * (len(values) / max(values.sum(), 1e-300))
-        return cls(rows, vectors, values, vectors.T @ training.targets[present])
+        return cls(rows, vectors, values, vectors.T @ targets)
 
     def log_evidences(self) -> np.ndarray:
         """For each of the signals, with σ² at its best."""
         variances = 1 + np.outer(_SIGNALS, self.values)
         misfits = np.log(1 / variances @ self.targets**2 + 1e-300).sum(axis=1)
         return -0.5 * (self.targets.shape[1] * np.log(variances).sum(axis=1) + len(self.values) * misfits)
+
+
+def _having(matrix: np.ndarray, training: Training) -> Training:
+    """The training rows that have this kernel, with a basis that is orthonormal on them."""
+    present = ~np.isnan(matrix.diagonal()[training.rows])
+    return Training(training.rows[present], training.targets[present], linalg.orth(training.basis[present]))
+
+
+def log_evidences(matrix: np.ndarray, training: Training) -> np.ndarray:
+    """Those of the `Spectrum`. One column of targets needs no eigenvectors, and takes a fifth of the time."""
+    rows, targets, basis = _having(matrix, training)
+    if targets.shape[1] == 1:
+        kernel, d = matrix[np.ix_(rows, rows)], len(rows) - basis.shape[1]
+        take_off(kernel, basis)
+        free = (targets - basis @ (basis.T @ targets))[:, 0]
+        if d and kernel.trace() > 0 and (length := np.linalg.norm(free)) > 0:
+            bands = reduce(kernel, kernel.trace() / d, free / length)
+            log_determinants, firsts = np.transpose([sweep(bands, signal) for signal in _SIGNALS])
+            if firsts.all():
+                return -0.5 * (log_determinants + d * np.log(length**2 * firsts))
+    return Spectrum.of(matrix, training).log_evidences()
 
 
 @dataclass(frozen=True)
@@ -56,7 +77,7 @@ class Choice(Learned):
 
     def learn(self, training: Training) -> tuple[np.ndarray, Arrays]:
         made = [each.learn(training) if isinstance(each, Learned) else (each, {}) for each in self.options]
-        best = int(np.argmax([logsumexp(Spectrum.of(matrix, training).log_evidences()) for matrix, _ in made]))
+        best = int(np.argmax([logsumexp(log_evidences(matrix, training)) for matrix, _ in made]))
         return made[best][0], made[best][1] | {"choice": np.array(best)}
 
 

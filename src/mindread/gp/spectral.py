@@ -23,10 +23,15 @@ from mindread.gp.posterior import Posterior
 from mindread.gp.tuning import COLD, tuner
 
 
-def decompose(kernel: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Λ (d,) and U (n, d), in the d directions that an orthonormal `basis` leaves. `kernel` is overwritten."""
+def take_off(kernel: np.ndarray, basis: np.ndarray) -> None:
+    """Leave in `kernel` only what is at right angles to an orthonormal `basis`."""
     kernel -= basis @ (basis.T @ kernel)
     kernel -= (kernel @ basis) @ basis.T
+
+
+def decompose(kernel: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Λ (d,) and U (n, d), in the d directions that an orthonormal `basis` leaves. `kernel` is overwritten."""
+    take_off(kernel, basis)
     kernel -= (max(kernel.trace(), 1e-300) / len(kernel) * basis) @ basis.T  # which puts its directions first
     values, vectors = np.linalg.eigh(kernel)
     return values[basis.shape[1] :], np.ascontiguousarray(vectors[:, basis.shape[1] :])

@@ -22,14 +22,11 @@ def regression_start(kernel: np.ndarray, targets: np.ndarray) -> tuple[np.ndarra
     m, size, length = len(kernel), float(kernel.diagonal().mean()), float(np.linalg.norm(targets))
     if not (size > 0 and length > 0):
         return None
-    bordered = np.empty((m + 1, m + 1), np.float32)
-    np.divide(kernel, size, out=bordered[1:, 1:], casting="same_kind")
-    bordered[0] = bordered[:, 0] = np.append(0, targets / length)
-    bands = tridiagonalise(bordered)[:, 1:].astype(float)
+    bands = reduce(kernel, size, targets / length)
 
     def loss(log_ratio: float) -> float:
         """Less twice the log evidence, with the noise at its best. The mean takes up one of the m directions."""
-        log_determinant, first = _sweep(bands, math.exp(log_ratio))
+        log_determinant, first = sweep(bands, math.exp(log_ratio))
         return log_determinant + (m - 1) * math.log(first) if first > 0 else math.inf
 
     at = math.log(2.0)
@@ -40,12 +37,20 @@ def regression_start(kernel: np.ndarray, targets: np.ndarray) -> tuple[np.ndarra
     if not math.isfinite(loss(ends[1])):  # rounding has made the kernel indefinite
         return None
     at = minimize_scalar(loss, bounds=ends, method="bounded", options={"xatol": 1e-4}).x
-    noise = length**2 * _sweep(bands, math.exp(at))[1] / (m - 1)
+    noise = length**2 * sweep(bands, math.exp(at))[1] / (m - 1)
     return np.log([math.exp(at) * noise / size, length**2 / m, noise]), COLD
 
 
+def reduce(kernel: np.ndarray, size: float, direction: np.ndarray) -> np.ndarray:
+    """The bands (2, m) of T, for `kernel`/`size`, with the first axis along a `direction` of unit length."""
+    bordered = np.empty((len(kernel) + 1,) * 2, np.float32)
+    np.divide(kernel, size, out=bordered[1:, 1:], casting="same_kind")
+    bordered[0] = bordered[:, 0] = np.append(0, direction)
+    return tridiagonalise(bordered)[:, 1:].astype(float)
+
+
 @jit
-def _sweep(bands: np.ndarray, ratio: float) -> tuple[float, float]:
+def sweep(bands: np.ndarray, ratio: float) -> tuple[float, float]:
     """log|I + ratio·T|, and the first entry of its inverse, which is 0 if it is not positive definite."""
     log_determinant = corner = 0.0
     for i in range(bands.shape[1] - 1, -1, -1):

@@ -146,7 +146,11 @@ def _best_seats(layout: Layout, runs: Sequence[int], units: list[np.ndarray], ra
     def cost(n_seats: int) -> float:
         places = np.maximum.reduceat(n_rows, _tile_starts(runs, n_seats)) * n_seats
         a_block, a_tile = 1 + n_seats / 8, (2 + n_seats / 4) * layout.n_features**0.5
-        return np.ceil(places / WIDTH).sum() + np.ceil(places / _block_rows(n_seats)).sum() * a_block + len(places) * a_tile
+        return (
+            np.ceil(places / WIDTH).sum()
+            + np.ceil(places / _block_rows(n_seats)).sum() * a_block
+            + len(places) * a_tile
+        )
 
     return ABREAST if cost(ABREAST) < cost(1) / 1.25 else 1
 

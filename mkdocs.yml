@@ -76,6 +76,7 @@ nav:
       - A worked study: choices-study.md
       - choices.md
       - estimates.md
+      - designs.md
       - live.md
       - Reading the report: choices-report.md
   - Brain images:

@@ -160,6 +160,12 @@ def test_a_table_to_predict_may_lack_any_of_the_design():
             "the conditions",
         ),
         (None, {"covariates": "age"}, {"pooling": "none"}, "need pooling"),
+        (
+            lambda t: t.assign(age=t["age"].mask(t.index == 5, -9999)),
+            {"bias_by": "recent:age", "where": "age>0"},
+            {},
+            "code",
+        ),
         (None, {"bias_by": "said"}, {}, "own response"),
         (None, {"bias_by": "vot"}, {}, "own stimulus"),
         (None, {"bias_by": "previous:nothing"}, {}, "nothing"),

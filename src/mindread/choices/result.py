@@ -456,10 +456,11 @@ class Fit(Draws):
         return cls(*stored.from_tree(tree, settings))
 
     def __repr__(self) -> str:
-        return f"{self._heading()}\n{self._estimates().to_string()}"
+        tables = [f"{title}\n{table.to_string()}" for title, table in self._printed().items()]
+        return "\n\n".join(tables)
 
     def _repr_html_(self) -> str:
-        return f"<p>{escape(self._heading())}</p>{self._estimates().to_html()}"
+        return "".join(f"<p>{escape(title)}</p>{table.to_html()}" for title, table in self._printed().items())
 
     def estimates(self) -> pd.DataFrame:
         """List the main estimates, which are what a fit prints.
@@ -473,8 +474,11 @@ class Fit(Draws):
         table = pd.concat(tables, names=["condition"]) if len(tables) > 1 else self.summary()
         return table.dropna(subset="median")
 
-    def _estimates(self) -> pd.DataFrame:
-        return as_text(self.estimates(), ["median", "lower", "upper"])
+    def _printed(self) -> dict[str, pd.DataFrame]:
+        tables = {self._heading(): self.estimates()}
+        if effects.has_design(self) and len(table := self.effects()):
+            tables["Effects, with 95% intervals:"] = table.set_index(["term", "quantity"])
+        return {title: as_text(table, ["median", "lower", "upper"]) for title, table in tables.items()}
 
     def _table(self, make: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFrame:
         if (make, repr(arguments)) not in self._tables:

@@ -79,9 +79,12 @@ class Term(NamedTuple):
         return self.is_walk or self.labels is not None
 
 
-def build(layout: Layout, priors: np.ndarray, units: Units, partial: bool, noise_varies: bool) -> Structure:
+def build(
+    layout: Layout, priors: np.ndarray, units: Units, partial: bool, noise_varies: bool, components_drift: bool = True
+) -> Structure:
     """Unless pooling is `partial`, people share their distributions."""
-    terms = [term for term in _terms(layout, priors, units, partial, noise_varies) if term.moves]
+    slow_waves = _SLOW_WAVES if components_drift else 0
+    terms = [term for term in _terms(layout, priors, units, partial, noise_varies, slow_waves) if term.moves]
     kinds = [(term, kind) for term in terms for kind in dict.fromkeys(move.kind for move in term.moves)]
     own_pools = np.arange(layout.size)
     for mixture in range(len(layout.mixtures)):
@@ -113,7 +116,9 @@ def build(layout: Layout, priors: np.ndarray, units: Units, partial: bool, noise
     )
 
 
-def _terms(layout: Layout, priors: np.ndarray, units: Units, partial: bool, noise_varies: bool) -> Iterator[Term]:
+def _terms(
+    layout: Layout, priors: np.ndarray, units: Units, partial: bool, noise_varies: bool, slow_waves: int
+) -> Iterator[Term]:
     """Those of the population come first."""
     sizes = np.minimum(np.sqrt(moments(priors)[1]), _LARGEST_SIZE)
     personal = sizes.copy()
@@ -128,14 +133,14 @@ def _terms(layout: Layout, priors: np.ndarray, units: Units, partial: bool, nois
 
     n_units, n_people, n_waves = len(units.person), units.person.max() + 1, units.n_stretches - 1
     if n_waves and n_people > 1:
-        shared = _drifting(layout, personal, True, n_waves)
+        shared = _drifting(layout, personal, True, n_waves, slow_waves)
         yield Term("over everyone's trials", shared, units.condition.max() + 1, is_walk=True)
     if n_people > 1:
         for name, labels in _groupings(units):
             moves = _moves(layout, personal, partial, noise_varies)
             yield Term(f"between {name}", moves, labels.max() + 1, labels=labels)
     if n_waves:
-        own = _drifting(layout, personal, partial or n_people == 1, n_waves)
+        own = _drifting(layout, personal, partial or n_people == 1, n_waves, slow_waves)
         yield Term("over a person's trials", own, n_units, labels=np.arange(n_units), is_walk=True)
 
 
@@ -202,13 +207,13 @@ def _moves(layout: Layout, sizes: np.ndarray, distributions_vary: bool, noise_va
     return moves
 
 
-def _drifting(layout: Layout, sizes: np.ndarray, distributions_vary: bool, n_waves: int) -> list[Move]:
+def _drifting(layout: Layout, sizes: np.ndarray, distributions_vary: bool, n_waves: int, slow_waves: int) -> list[Move]:
     """The bias and the whole of a distribution can change abruptly. One component's place and weight change slowly."""
     fast, slow = [], []
     for at in map(layout.fields, range(len(layout.components)) if distributions_vary else ()):
         fast += _together("distribution", sizes, at.mean)
         fast += _together("distribution", sizes / 2, at.variance, sizes[at.scale[0, 0]] / 2)
-        if at.weight.size > 1:
+        if at.weight.size > 1 and slow_waves:
             slow += _each("distribution", sizes, np.vstack([at.weight, at.mean]))
     for block, task, coordinates in layout.slots:
         if task is not None and block in (PRIOR_BIAS, COMPARISON_BIAS):
@@ -216,7 +221,7 @@ def _drifting(layout: Layout, sizes: np.ndarray, distributions_vary: bool, n_wav
             moves = _each(f"{block.name.replace('_', ' ')} in task {task + 1}", _BIAS_DRIFT * sizes, coordinates)
             fast += [move._replace(divisor=divisor) for move in moves]
     return [move._replace(n_waves=n_waves) for move in fast] + [
-        move._replace(n_waves=min(n_waves, _SLOW_WAVES)) for move in slow
+        move._replace(n_waves=min(n_waves, slow_waves)) for move in slow
     ]
 
 

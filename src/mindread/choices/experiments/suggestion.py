@@ -1,5 +1,7 @@
 """Which trials to run next."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mindread.choices.model.draws import Draws
@@ -14,6 +16,8 @@ _SHORTLIST = 4000
 def suggest(fit: Draws, candidates: Trials, n: int) -> np.ndarray:
     """Choose among the candidates or, of very many, among the most doubtful and an even spread of the rest."""
     _check_size(n, len(candidates))
+    if fit.roster.timeline is not None and fit.setting.stretch is None:  # the next trials come after all the others
+        fit = replace(fit, setting=fit.setting._replace(stretch=fit.roster.n_stretches - 1))
     listed, size = np.arange(len(candidates)), max(_SHORTLIST, 2 * n)
     if len(candidates) > size:
         doubt = np.empty(len(candidates))

@@ -27,17 +27,22 @@ class Effect(NamedTuple):
     """(draw, quantity). It is NaN for a quantity that the term does not bear on."""
 
 
-def has_effects(fit: Draws) -> bool:
+def is_factorial(fit: Draws) -> bool:
+    return sum(n > 1 for n in fit.roster.factors.shape) > 1
+
+
+def has_design(fit: Draws) -> bool:
+    """Whether it has effects beyond those that the contrasts of one condition column give."""
     roster = fit.roster
-    if len(fit.conditions) > 1:
-        return has_contrasts(fit)
-    return bool(roster.covariates or roster.timeline or fit.setup.biases)
+    if len(fit.conditions) > 1 and not has_contrasts(fit):
+        return False
+    return bool(is_factorial(fit) or roster.covariates or roster.timeline or fit.setup.biases)
 
 
 def effects(quantities: Quantities) -> pd.DataFrame:
     fit = quantities.fit
     check_people(fit)
-    if not has_effects(fit):
+    if len(fit.conditions) < 2 and not has_design(fit):
         raise MindreadError("This fit has no effects. Give it conditions, covariates or bias_by, or fit with drift.")
     found = [*_of_factors(quantities), *_of_covariates(quantities), *_of_biases(quantities), *_of_drift(quantities)]
     kept = [(np.ptp(quantiles(it.draws, [0.05, 0.95]), axis=0) > 1e-12) & ~quantities.is_open for it in found]

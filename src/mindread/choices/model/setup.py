@@ -164,10 +164,15 @@ class Setup:
         return draw_from_priors(self.prior_table, rng, n)
 
     def structure(self, units: Units, pooling: str) -> Structure:
-        """The hierarchy over these units. Noise varies only where choices can tell it from a distribution's width."""
+        """The hierarchy over these units. Noise varies only where choices can tell it from a distribution's width.
+
+        Categorisation shows only boundaries, which whole categories can move, turn and sharpen. To let their components
+        drift as well would predict no better, and take twice as long.
+        """
+        components_drift = any(task.name != "categorisation" for task in self.tasks)
         noise_varies = self.determines_noise or len(self.noise_levels) > 1 or self.perception.percept == "noisy"
         is_partial = pooling != "complete" and not self.is_blind
-        return build(self.layout, self.prior_table, units, is_partial, noise_varies)
+        return build(self.layout, self.prior_table, units, is_partial, noise_varies, components_drift)
 
     def mixture(self, name: Any) -> int:
         """The number of the distribution of this name, which may be left out if there is only one."""

@@ -124,5 +124,9 @@ def _beside(rows: Joined, term: Term, shown: Shown) -> tuple[np.ndarray, np.ndar
     whole, usable = rows.whole, numbers_or_labels(rows.having(term.column), term.column)
     if term.when == NOW or not whole.has(term.column):
         return rows.table.row, usable
-    column = whole.labels(term.column) if usable.dtype == object else whole.numbers(term.column, strict=False)
-    return shown.rows, column[shown.rows]
+    if usable.dtype == object:
+        return shown.rows, whole.labels(term.column)[shown.rows]
+    numbers = np.full(len(whole), np.nan)
+    numbers[shown.rows] = whole.numbers(term.column, strict=False)[shown.rows]
+    whole.refuse_codes(numbers[:, None], [term.column])
+    return shown.rows, numbers[shown.rows]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mindread.choices.measures.digits import number, width_of
-from mindread.choices.measures.effects import BIAS, COVARIATE, DRIFT, FACTOR, INTERACTION, has_effects
+from mindread.choices.measures.effects import BIAS, COVARIATE, DRIFT, FACTOR, INTERACTION, has_design, is_factorial
 from mindread.choices.model.biases import MEMORY, REACH, SPANS, TYPICAL_MEMORY
 from mindread.choices.result import Fit
 from mindread.files.cells import and_list
@@ -13,16 +13,6 @@ from mindread.report.page import Highlight
 PLACES = ("boundary", "boundary_direction", "boundary_position", "peak", "pse", "mean")
 """The kinds of quantity that are told first."""
 _MOST_TERMS, _MOST_NAMED = 6, 5
-
-
-def is_factorial(fit: Fit) -> bool:
-    return sum(n > 1 for n in fit.roster.factors.shape) > 1
-
-
-def has_design(fit: Fit) -> bool:
-    """Whether it has effects beyond those that the contrasts of one condition column give."""
-    roster = fit.roster
-    return has_effects(fit) and bool(is_factorial(fit) or roster.covariates or roster.timeline or fit.setup.biases)
 
 
 def ranked_effects(fit: Fit) -> pd.DataFrame:

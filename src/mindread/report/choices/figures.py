@@ -78,7 +78,12 @@ def plot_parameters(fit: Fit) -> Figure:
         ax.spines["left"].set_visible(False)
         scale = {"xlim": (-0.02, 1.02)} if "probability" in _PARAMETERS[kind] else {"xscale": "log"}
         scale = {} if kind == "comparison_bias" else scale
-        ax.set(title=_PARAMETERS[kind], ylim=(len(rows) - 0.45, -0.55), **scale)
+        title = _PARAMETERS[kind]
+        if fit.setup.space.is_log.any():
+            title = title.replace(
+                "units of the feature", "natural logs" if fit.setup.space.is_log.all() else "own scale"
+            )
+        ax.set(title=title, ylim=(len(rows) - 0.45, -0.55), **scale)
     legend(figure)
     return figure
 

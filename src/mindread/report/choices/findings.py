@@ -9,6 +9,7 @@ from mindread.choices.measures.base import LIKELY, SURE
 from mindread.choices.measures.boundaries import Crossings, Planes
 from mindread.choices.measures.contrasts import has_contrasts
 from mindread.choices.measures.digits import number, width_of
+from mindread.choices.measures.effects import is_factorial
 from mindread.choices.measures.peaks import Peaks
 from mindread.choices.result import Fit
 from mindread.files.cells import and_list
@@ -21,7 +22,7 @@ _PLACES = ("boundary", "boundary_direction", "peak")
 
 def answer(fit: Fit, comparison: pd.DataFrame) -> list[str]:
     """Paragraphs, of which the first is the finding."""
-    if len(fit.conditions) < 2 or (designs.is_factorial(fit) and has_contrasts(fit)):
+    if len(fit.conditions) < 2 or (is_factorial(fit) and has_contrasts(fit)):
         first, *rest = _described(fit, None)
         paragraphs = [first, " ".join(rest)]
         if effects := designs.of_people(fit):
@@ -40,7 +41,7 @@ def highlights(fit: Fit) -> list[Highlight]:
     people = len(fit.participants)
     source = f"from {people} people" if people > 1 else and_list(fit.setup.task_labels)
     found = [Highlight(f"{fit.n_trials:,}", "trials", source), *designs.highlights(fit)][:4]
-    if designs.is_factorial(fit):
+    if is_factorial(fit):
         return found
     if len(fit.conditions) > 1:
         for _, row in clear_contrasts(fit).drop_duplicates("quantity").head(_MOST_CONTRASTS).iterrows():

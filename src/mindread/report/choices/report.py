@@ -13,6 +13,7 @@ from mindread.choices.measures import views
 from mindread.choices.measures.boundaries import has_curve
 from mindread.choices.measures.contrasts import has_contrasts
 from mindread.choices.measures.digits import as_text
+from mindread.choices.measures.effects import has_design
 from mindread.choices.measures.parameters import is_ratio_only
 from mindread.choices.measures.summaries import DATA_BELOW, PRIOR_ABOVE
 from mindread.choices.result import Fit
@@ -87,7 +88,7 @@ def choices_report(fit: Fit, command: str | None = None, comparison: pd.DataFram
         highlights=findings.highlights(fit),
         figures=_panels(fit, truth, comparison),
         tables=[
-            *([_effects(fit)] if designs.has_design(fit) else []),
+            *([_effects(fit)] if has_design(fit) else []),
             _estimates(fit, truth),
             *([_contrasts(fit)] if has_contrasts(fit) else []),
             _losses(fit, comparison),
@@ -115,7 +116,7 @@ def write_choices(fit: Fit, folder: Path, command: str | None = None) -> None:
         write_tsv(folder / "participants.tsv", fit.by_participant())
     if has_contrasts(fit):
         write_tsv(folder / "contrasts.tsv", fit.contrasts())
-    if designs.has_design(fit):
+    if has_design(fit):
         write_tsv(folder / "effects.tsv", fit.effects())
     if fit.roster.timeline:
         write_tsv(folder / "drift.tsv", fit.by_trial())
@@ -143,7 +144,7 @@ def _summary(fit: Fit, comparison: pd.DataFrame) -> dict[str, Any]:
         "left_out": _left_out(fit),
         "conditions": {name: fit.summary(condition=name).to_dict("index") for name in fit.conditions},
         "contrasts": fit.contrasts().to_dict("records") if has_contrasts(fit) else [],
-        "effects": fit.effects().to_dict("records") if designs.has_design(fit) else [],
+        "effects": fit.effects().to_dict("records") if has_design(fit) else [],
         "quantities": fit.summary().to_dict("index"),
         "peaks": {name: table.to_dict("records") for name, table in peaks.items()},
         "not_determined": fit.quantities.reasons,

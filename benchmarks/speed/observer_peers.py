@@ -1,216 +1,251 @@
-"""The observer in NumPyro, PyMC with nutpie, and Stan. It runs in the peer's own environment.
+"""The observer in NumPyro, PyMC with nutpie, and Stan, each written for speed. It runs in the peer's own environment.
 
-Covariances are Wishart by Bartlett's decomposition, or gamma variances with one feature. Chains start at the truth.
-It prints the seconds of warm-up and sampling, without compilation, and the draws (chain, draw, ...).
+All have mindread's coordinates and its table of priors. Components lie on the leading axis, their log densities are one
+product with fixed quadratic features, and small inverses are written out. NumPyro runs in float32.
+
+It prints, for each run that is asked for, the seconds without compilation and the draws (chain, draw, coordinate).
 """
 
+import importlib
 import json
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 
-given = json.load(sys.stdin)
-stimuli, chose_first = np.array(given["stimuli"]), 1 - np.array(given["response"])
-TASK, K, D = given["task"], given["components"], stimuli.shape[2]
-G = 2 if TASK == "categorisation" else 1
-N_CHAINS, N_WARM_UP, N_DRAWS = given["chains"], given["warm_up"], given["draws"]
-# The last covariance is the noise.
-dof = np.array([given["width"][1]] * (G * K) + [given["noise"][1]], float)
-scale = np.array([given["width"][0]] * (G * K) + [given["noise"][0]]) / dof
-chi_dof, below = dof[:, None] - np.arange(D), np.tril_indices(D, -1)
-placing = np.zeros((len(below[0]), D, D))
-placing[np.arange(len(placing)), *below] = 1
-START = {
-    "mean": np.array(given["start_means"]),
-    "chi": np.array(given["start_variances"])[:, None] / scale[:, None] * np.ones(D),
-    "bias": 0.5,
-    "beta": 1.0,
-    "kappa": 0.9,
-} | ({"off": np.zeros((G * K + 1, len(placing)))} if D > 1 else {})
+given = SimpleNamespace(**json.load(sys.stdin))
+N_CHAINS, N_WARM_UP, N_DRAWS = 2, 500, 1000
+TASK, K, G, D = given.task, given.components, given.distributions, given.features
+stimuli, response, level = np.array(given.stimuli), np.array(given.response), np.array(given.level)
+family, a, b = np.array(given.priors).T
+is_free, (NORMAL, GAMMA, BETA) = family > 0, (family[family > 0] == each for each in (1, 2, 3))
+start, table = np.array(given.start)[is_free], np.array(given.table)  # the table is (field, component or noise level)
+placing, fixed = np.eye(len(a))[is_free], np.where(is_free, 0, a)
+a, b = a[is_free], b[is_free]
+PRIOR = np.array([a * NORMAL, NORMAL / np.where(NORMAL, b, 1), a * ~NORMAL, GAMMA, b * GAMMA, (a + b) * BETA])
+PAIRS = list(zip(*np.tril_indices(D), strict=True))
+PERCEPTS = np.linspace(-0.8, 0.8, 97)
 
 
-def covariances(xp, chi, off):
+def quadratic(points):
+    products = [points[:, i] * points[:, j] * (-0.5 if i == j else -1) for i, j in PAIRS]
+    return np.array([*points.T, *products, np.ones(len(points))])
+
+
+def covariances(xp, rows):
+    """{(i, j): a value for each column of the table}"""
+    root, partials = {}, iter(range(2 * D + 2, len(table)))
+    for i in range(D):
+        left = xp.exp((rows[D + 1] + rows[D + 2 + i]) / 2)
+        for j in range(i):
+            half = rows[next(partials)] / 2
+            root[i, j], left = left * xp.tanh(half), left / xp.cosh(half)
+        root[i, i] = left
+    return {(i, j): sum(root[i, k] * root[j, k] for k in range(j + 1)) for i, j in PAIRS}
+
+
+def coefficients(xp, log_weight, mean, covariance):
+    """(component, quadratic feature)"""
+    s = covariance | {(j, i): value for (i, j), value in covariance.items()}
     if D == 1:
-        return (scale[:, None] * chi)[..., None]
-    root = xp.sqrt(chi)[..., None] * np.eye(D) + xp.tensordot(off, placing, axes=1)
-    return scale[:, None, None] * (root @ xp.swapaxes(root, -1, -2))
-
-
-def first_probability(xp, logsumexp, whiten, sigmoid, mean, chi, off, bias, beta, kappa):
-    """`whiten` gives the inverse Cholesky factors of a stack of covariances."""
-    every = covariances(xp, chi, off)
-    own, noise = every[:-1], every[-1:]
-
-    def log_normal(points, means, covariance):
-        if D == 1:
-            variance = covariance[:, 0, 0]
-            return -0.5 * (points - means[:, 0]) ** 2 / variance - 0.5 * xp.log(2 * np.pi * variance)
-        factor = whiten(covariance)
-        z = xp.dot(points, factor.reshape((-1, D)).T) - (factor * means[:, None, :]).sum(-1).reshape((-1,))
-        log_root = xp.log((factor * np.eye(D)).sum(-1)).sum(-1)
-        return log_root - 0.5 * (z**2).reshape((len(points), -1, D)).sum(-1) - D / 2 * np.log(2 * np.pi)
-
-    def mixture(points, g=0, share=1.0):
-        part = slice(g * K, (g + 1) * K)
-        return logsumexp(log_normal(points, mean[part], own[part] + share * noise), axis=1) - np.log(K)
-
-    if TASK == "categorisation":
-        ratio = mixture(stimuli[:, 0]) - mixture(stimuli[:, 0], 1)
+        cofactor = {(0, 0): 1.0}
     else:
-        each = mixture(stimuli.reshape(-1, D)).reshape((-1, 2))
-        ratio = each[:, 0] - each[:, 1]
+        turns = {(i, j): ((i + 1) % 3, (j + 1) % 3, (i + 2) % 3, (j + 2) % 3) for i, j in s}
+        cofactor = {at: s[i, j] * s[k, m] - s[i, m] * s[k, j] for at, (i, j, k, m) in turns.items()}
+    determinant = sum(s[0, j] * cofactor[0, j] for j in range(D))
+    linear = [sum(cofactor[i, j] * mean[j] for j in range(D)) / determinant for i in range(D)]
+    square = sum(linear[i] * mean[i] for i in range(D))
+    constant = log_weight - (square + xp.log(determinant) + D * np.log(2 * np.pi)) / 2
+    return xp.stack([*linear, *(cofactor[at] / determinant for at in PAIRS), constant], axis=1)
+
+
+def log_posterior(xp, ops, free):
+    """`ops` has sigmoid, softplus, softmax, below (Φ) and held (which stops the gradient)."""
+    prior = -0.5 * ((free - PRIOR[0]) * PRIOR[1]) ** 2 + PRIOR[2] * free
+    prior = xp.sum(prior - PRIOR[4] * xp.exp(PRIOR[3] * free) - PRIOR[5] * ops.softplus(free))
+    rows = (free @ placing[:, table.ravel()] + fixed[table.ravel()]).reshape(table.shape)
+    every, kappa = covariances(xp, rows), ops.sigmoid(free[-1])
+
+    def log_mixture(points, g=0, share=1.0):
+        own = slice(g * K, (g + 1) * K)
+        log_weight = rows[0, own] - xp.log(xp.sum(xp.exp(rows[0, own])))
+        smoothed = {at: value[own] + share * value[-1] for at, value in every.items()}
+        z = coefficients(xp, log_weight, [rows[1 + i, own] for i in range(D)], smoothed) @ quadratic(points)
+        top = ops.held(xp.max(z, axis=0))
+        return top + xp.log(np.ones(K) @ xp.exp(z - top))
+
+    if TASK in ("estimation", "comparison"):
+        noise = every[0, 0][K:, None]
+        variance, gap = (every[0, 0][:K] + noise).T[:, :, None], PERCEPTS - rows[1, :K, None, None]
+        shares = ops.softmax(rows[0, :K, None, None] - (xp.log(variance) + gap**2 / variance) / 2, axis=0)
+        estimates, sd = PERCEPTS - noise * xp.sum(shares * gap / variance, axis=0), xp.sqrt(noise)
+        cell = (PERCEPTS[1] - PERCEPTS[0]) / np.sqrt(2 * np.pi)
+    if TASK == "estimation":
+        motor, total = xp.exp(free[-2]), prior
+        for at in range(2):
+            shown, answer = stimuli[level == at, 0], response[level == at, None]
+            z = ((PERCEPTS - shown) / sd[at]) ** 2 + ((answer - estimates[at]) / motor) ** 2
+            density = xp.sum(xp.exp(-z / 2), axis=1) * cell / (sd[at] * motor * np.sqrt(2 * np.pi))
+            total += xp.sum(xp.log(kappa * density + (1 - kappa) * 0.98))
+        return total
+    if TASK == "comparison":  # the second stimulus is the noisier
+        match = xp.interp(estimates[1], estimates[0], PERCEPTS)
+        weights = xp.exp(-0.5 * ((PERCEPTS - stimuli[:, 1]) / sd[1]) ** 2) * cell / sd[1]
+        chance = xp.sum(weights * ops.below((stimuli[:, 0] + free[-2] - match) / sd[0]), axis=1)
+        return prior + xp.sum(xp.log((1 - kappa) / 2 + kappa * (response + (1 - 2 * response) * chance).clip(0, 1)))
+    first, second, n = stimuli[:, 0], stimuli[:, -1], len(stimuli)
+    if TASK == "categorisation":
+        ratio = log_mixture(first) - log_mixture(first, 1)
+    else:
+        both = log_mixture(np.vstack([first, second]))
+        ratio = both[:n] - both[n:]
     if TASK == "discrimination":
-        apart = log_normal(stimuli[:, 0] - stimuli[:, 1], np.zeros((1, D)), 2 * noise)[:, 0]
-        ratio = apart + mixture(stimuli.mean(axis=1), share=0.5) - each.sum(axis=1)
-    return (1 - kappa) / 2 + kappa * sigmoid(beta * (xp.log(bias / (1 - bias)) + ratio))
+        apart = coefficients(xp, 0, [0] * D, {at: 2 * value[-1:] for at, value in every.items()})[0]
+        ratio = apart @ quadratic(first - second) + log_mixture((first + second) / 2, share=0.5) - both[:n] - both[n:]
+    chance = ops.sigmoid((1 - 2 * response) * xp.exp(free[-2]) * (free[-3] + ratio))
+    return prior + xp.sum(xp.log((1 - kappa) / 2 + kappa * chance))
 
 
-def numpyro_draws():
-    import numpyro
-
-    numpyro.set_host_device_count(N_CHAINS)
+def numpyro():
     import jax
-    import jax.numpy as jnp
-    from numpyro import distributions as dist
-    from numpyro.infer import NUTS, init_to_value
+    from numpyro.infer import MCMC, NUTS
 
-    def whiten(covariance):
-        return jax.scipy.linalg.solve_triangular(
-            jnp.linalg.cholesky(covariance), 0 * covariance + np.eye(D), lower=True
-        )
+    ops = SimpleNamespace(**vars(jax.nn), below=jax.scipy.special.ndtr, held=jax.lax.stop_gradient)
 
-    def model():
-        probability = first_probability(
-            *(jnp, jax.nn.logsumexp, whiten, jax.nn.sigmoid),
-            numpyro.sample("mean", dist.Normal(*given["mean"]).expand((G * K, D))),
-            numpyro.sample("chi", dist.Chi2(chi_dof)),
-            numpyro.sample("off", dist.Normal().expand(START["off"].shape)) if D > 1 else None,
-            numpyro.sample("bias", dist.Beta(1.5, 1.5)),
-            numpyro.sample("beta", dist.Gamma(3, 3)),
-            numpyro.sample("kappa", dist.Beta(2.7, 0.3)),
-        )
-        numpyro.sample("response", dist.Bernoulli(probs=probability), obs=chose_first)
+    def prepare(is_dense):
+        def chain(key):
+            nuts = NUTS(potential_fn=lambda free: -log_posterior(jax.numpy, ops, free), dense_mass=is_dense)
+            mcmc = MCMC(nuts, num_warmup=N_WARM_UP, num_samples=N_DRAWS, progress_bar=False)
+            mcmc.run(key, init_params=start.astype("f4"))
+            return mcmc.get_samples()
 
-    kernel = NUTS(model, init_strategy=init_to_value(values=START))
-    states = [kernel.init(jax.random.PRNGKey(chain), N_WARM_UP, None, (), {}) for chain in range(N_CHAINS)]
-    states = jax.tree.map(lambda *each: np.stack(each), *states)
+        compiled = jax.jit(chain).lower(jax.random.key(0)).compile()
+        return lambda seed: np.stack([compiled(key) for key in jax.random.split(jax.random.key(seed), N_CHAINS)])
 
-    def step(state, _):
-        state = kernel.sample(state, (), {})
-        return state, state.z
-
-    run = jax.pmap(lambda state: jax.lax.scan(step, state, length=N_WARM_UP + N_DRAWS)[1]).lower(states).compile()
-    start = time.perf_counter()
-    draws = jax.block_until_ready(run(states))
-    seconds = time.perf_counter() - start
-    undo = {"chi": np.exp, "beta": np.exp, "bias": jax.nn.sigmoid, "kappa": jax.nn.sigmoid}
-    return seconds, {
-        name: np.asarray(undo.get(name, np.asarray)(np.asarray(z)[:, N_WARM_UP:])) for name, z in draws.items()
-    }
+    return prepare
 
 
-def nutpie_draws():
+def nutpie():
     import nutpie
     import pymc as pm
     import pytensor.tensor as pt
+    from pytensor.gradient import disconnected_grad
 
-    def whiten(covariance):
-        return pt.linalg.solve_triangular(pt.linalg.cholesky(covariance), pt.eye(D), lower=True, b_ndim=2)
-
+    ops = SimpleNamespace(sigmoid=pt.sigmoid, softplus=pt.softplus, softmax=pt.special.softmax, held=disconnected_grad)
     with pm.Model() as model:
-        probability = first_probability(
-            *(pt, pm.math.logsumexp, whiten, pm.math.sigmoid),
-            pm.Normal("mean", *given["mean"], shape=(G * K, D), initval=START["mean"]),
-            pm.ChiSquared("chi", chi_dof, initval=START["chi"]),
-            pm.Normal("off", shape=START["off"].shape) if D > 1 else None,
-            pm.Beta("bias", 1.5, 1.5),
-            pm.Gamma("beta", 3, 3),
-            pm.Beta("kappa", 2.7, 0.3),
-        )
-        pm.Bernoulli("response", p=probability, observed=chose_first)
+        pm.Potential("posterior", log_posterior(pt, ops, pm.Flat("free", shape=len(start), initval=start)))
     compiled = nutpie.compile_pymc_model(model, jitter_rvs=set())
-    start = time.perf_counter()
-    trace = nutpie.sample(compiled, draws=N_DRAWS, tune=N_WARM_UP, chains=N_CHAINS, seed=1, progress_bar=False)
-    return time.perf_counter() - start, {name: trace.posterior[name].values for name in START}
+    settings = {"draws": N_DRAWS, "tune": N_WARM_UP, "chains": N_CHAINS, "cores": 1, "progress_bar": False}
+
+    def run(is_dense, seed):
+        trace = nutpie.sample(compiled, seed=seed + 1, low_rank_modified_mass_matrix=is_dense, **settings)
+        return trace.posterior["free"].values
+
+    return lambda is_dense: lambda seed: run(is_dense, seed)
 
 
 STAN = """
 functions {
-  vector log_normal(matrix points, row_vector centre, matrix covariance) {
-    int D = cols(points);
-    if (D == 1)
-      return -0.5 / covariance[1, 1] * square(points[:, 1] - centre[1]) - 0.5 * log(2 * pi() * covariance[1, 1]);
-    matrix[D, D] root = cholesky_decompose(covariance);
-    matrix[D, rows(points)] z = mdivide_left_tri_low(root, (points - rep_matrix(centre, rows(points)))');
-    return -0.5 * columns_dot_self(z)' - sum(log(diagonal(root))) - 0.5 * D * log(2 * pi());
+  vector coefficients(real log_weight, vector centre, matrix covariance) {
+    int D = rows(centre);
+    matrix[D, D] precision = inverse(covariance);
+    vector[D * (D + 3) %/% 2 + 1] found;
+    int at = D;
+    found[1:D] = precision * centre;
+    for (i in 1:D) for (j in 1:i) { at += 1; found[at] = precision[i, j]; }
+    found[at + 1] = log_weight - (dot_product(found[1:D], centre) + log_determinant(covariance) + D * log(2 * pi())) / 2;
+    return found;
   }
-  vector mixture(matrix points, matrix means, array[] matrix own, matrix noise) {
-    matrix[rows(points), rows(means)] parts;
-    vector[rows(points)] total;
-    for (k in 1:rows(means)) parts[:, k] = log_normal(points, means[k], own[k] + noise);
-    for (n in 1:rows(points)) total[n] = log_sum_exp(parts[n]);
-    return total - log(rows(means));
+  vector mixture(data matrix features, matrix fields, array[] matrix own, matrix noise) {
+    matrix[cols(features), size(own)] all;
+    vector[size(own)] log_weight = log_softmax(fields[1]');
+    for (k in 1:size(own)) all[:, k] = coefficients(log_weight[k], fields[2:rows(noise) + 1, k], own[k] + noise);
+    return log(exp(features * all) * rep_vector(1, size(own)));  // doubles need no guard against underflow
   }
 }
 data {
-  int N, D, K, M, task;
-  matrix[N, D] first, second;
-  array[N] int chose_first;
-  vector[2] mean_prior;
-  vector[M + 1] scale;
-  matrix[M + 1, D] chi_dof;
+  int N, D, K, M, P, F, Q, task;
+  matrix[N, Q] first, second, middle, apart;
+  vector[N] sign;
+  matrix[6, P] prior;
+  matrix[F * (M + 1), P] placing;
+  vector[F * (M + 1)] fixed;
 }
-parameters {
-  matrix[M, D] means;
-  matrix<lower=0>[M + 1, D] chi;
-  vector[(M + 1) * D * (D - 1) %/% 2] off;
-  real<lower=0, upper=1> bias, kappa;
-  real<lower=0> beta;
-}
+parameters { vector[P] free; }
 model {
+  matrix[F, M + 1] fields = to_matrix(placing * free + fixed, F, M + 1, 0);
   array[M + 1] matrix[D, D] every;
-  int at = 0;
   for (m in 1:M + 1) {
-    matrix[D, D] root = diag_matrix(sqrt(chi[m])');
-    for (i in 2:D) for (j in 1:i - 1) { at += 1; root[i, j] = off[at]; }
-    every[m] = scale[m] * multiply_lower_tri_self_transpose(root);
+    matrix[D, D] root = rep_matrix(0, D, D);
+    int at = 2 * D + 2;
+    for (i in 1:D) {
+      real left = exp((fields[D + 2, m] + fields[D + 2 + i, m]) / 2);
+      for (j in 1:i - 1) { at += 1; root[i, j] = left * tanh(fields[at, m] / 2); left /= cosh(fields[at, m] / 2); }
+      root[i, i] = left;
+    }
+    every[m] = multiply_lower_tri_self_transpose(root);
   }
-  vector[N] ratio = mixture(first, means[:K], every[:K], every[M + 1]);
-  vector[N] other = mixture(second, means[M - K + 1:], every[M - K + 1:M], every[M + 1]);
-  if (task == 1) {
-    ratio = log_normal(first - second, zeros_row_vector(D), 2 * every[M + 1]) - ratio
-      + mixture((first + second) / 2, means, every[:K], every[M + 1] / 2);
-  }
-  to_vector(means) ~ normal(mean_prior[1], mean_prior[2]);
-  to_vector(chi) ~ chi_square(to_vector(chi_dof));
-  off ~ std_normal();
-  bias ~ beta(1.5, 1.5);
-  beta ~ gamma(3, 3);
-  kappa ~ beta(2.7, 0.3);
-  chose_first ~ bernoulli((1 - kappa) / 2 + kappa * inv_logit(beta * (logit(bias) + ratio - other)));
+  vector[N] ratio = mixture(first, fields[:, :K], every[:K], every[M + 1]);
+  vector[N] other = mixture(second, fields[:, M - K + 1:M], every[M - K + 1:M], every[M + 1]);
+  if (task == 1)
+    ratio = apart * coefficients(0, zeros_vector(D), 2 * every[M + 1]) - ratio
+      + mixture(middle, fields[:, :K], every[:K], every[M + 1] / 2);
+  real kappa = inv_logit(free[P]);
+  target += -0.5 * dot_self((free - prior[1]') .* prior[2]') + prior[3] * free;
+  target += -prior[5] * exp(prior[4]' .* free) - prior[6] * log1p_exp(free);
+  target += sum(log((1 - kappa) / 2 + kappa * inv_logit(exp(free[P - 1]) * sign .* (free[P - 2] + ratio - other))));
 }
 """
 
 
-def stan_draws():
+def stan():
     import stan
 
-    data = {"N": len(stimuli), "D": D, "K": K, "M": G * K, "task": int(TASK == "discrimination"), "scale": scale}
-    data |= {"first": stimuli[:, 0], "second": stimuli[:, -1], "chose_first": chose_first, "chi_dof": chi_dof}
-    posterior = stan.build(STAN, data=data | {"mean_prior": given["mean"]})
-    start_at = {"means" if name == "mean" else name: np.asarray(value).tolist() for name, value in START.items()}
-    start_at["off"] = np.ravel(START.get("off", [])).tolist()
-    start = time.perf_counter()
-    fit = posterior.sample(num_chains=N_CHAINS, num_warmup=N_WARM_UP, num_samples=N_DRAWS, init=[start_at] * N_CHAINS)
-    seconds = time.perf_counter() - start
-    found = {name: np.moveaxis(fit["means" if name == "mean" else name], -1, 0) for name in START}
-    return seconds, {
-        name: it.reshape(N_DRAWS, N_CHAINS, *np.shape(START[name])).swapaxes(0, 1) for name, it in found.items()
-    }
+    first, second = stimuli[:, 0], stimuli[:, -1]
+    points = {"first": first, "second": second, "middle": (first + second) / 2, "apart": first - second}
+    data = {name: quadratic(each).T for name, each in points.items()}
+    data |= {"N": len(first), "D": D, "K": K, "M": G * K, "P": len(start), "F": len(table), "Q": len(PAIRS) + D + 1}
+    data |= {"task": int(TASK == "discrimination"), "sign": 1.0 - 2 * response, "prior": PRIOR}
+    data |= {"placing": placing[:, table.ravel()].T, "fixed": fixed[table.ravel()]}
+    stan.build(STAN, data=data)
+    settings = {"num_chains": N_CHAINS, "num_warmup": N_WARM_UP, "num_samples": N_DRAWS}
+
+    def run(seed):
+        fit = stan.build(STAN, data=data, random_seed=seed).sample(
+            init=[{"free": start.tolist()}] * N_CHAINS, **settings
+        )
+        return fit["free"].T.reshape(N_DRAWS, N_CHAINS, -1).swapaxes(0, 1)
+
+    return lambda _: run
+
+
+def reference(is_dense):
+    """The seconds and judged quantities of the model in `numpyro_peer.py`, in the user's units. It has one seed."""
+    sys.path.insert(0, given.folder)
+    sys.dont_write_bytecode = True
+    peer = importlib.import_module("numpyro_peer")
+    peer.time = SimpleNamespace(perf_counter=time.process_time)
+    data = [each if isinstance(each, str) else np.array(each, "f4") for each in given.data]
+    begin = {name: np.array(value, "f4") for name, value in given.begin.items()}
+    model = peer.estimation if TASK == "estimation" else peer.choices
+    return peer.run(model, data, begin, is_dense, N_WARM_UP, N_DRAWS, 2 * N_CHAINS)[::-1]
+
+
+def timed_runs():
+    clock = time.perf_counter if given.peer == "stan" else time.process_time  # Stan samples in other processes
+    prepare = {"numpyro": numpyro, "nutpie": nutpie, "stan": stan}[given.peer]()
+    for is_dense in given.dense:
+        run = prepare(is_dense)
+        for seed in given.seeds:
+            began, free = clock(), run(seed)
+            yield clock() - began, free @ placing + fixed
 
 
 if __name__ == "__main__":
-    seconds, draws = {"NumPyro": numpyro_draws, "PyMC with nutpie": nutpie_draws, "Stan": stan_draws}[given["peer"]]()
-    draws["covariance"] = covariances(np, draws.pop("chi").astype(float), draws.pop("off", None))
-    print("\n" + json.dumps({"seconds": seconds} | {name: values.tolist() for name, values in draws.items()}))
+    print(
+        "\n"
+        + json.dumps(
+            list(map(reference, given.dense) if given.peer == "reference" else timed_runs()), default=np.ndarray.tolist
+        )
+    )

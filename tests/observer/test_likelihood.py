@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from observer_reference import by_joint_normal, by_quadrature, response_probabilities
+from scipy.stats import norm
 
 from mindread.observer.batch import Batch
 from mindread.observer.design import ABREAST, arrange, workspace
+from mindread.observer.evaluate import log_densities
 from mindread.observer.layout import Layout
 from mindread.observer.likelihood import log_likelihood
 from mindread.observer.tasks import CHOICE_NAMES, Task, resolve_task
@@ -118,3 +120,14 @@ def test_coordinates_survive_a_round_trip(n_features, n_responses, seed):
     for read in (layout.read_mixture, layout.read_behaviour):
         for before, after in zip(read(x, 0), read(back, 0), strict=True):
             np.testing.assert_allclose(after, before, rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_features", [1, 3])
+@pytest.mark.parametrize("circular", [(), (0,)], ids=["line", "circle"])
+def test_a_peak_a_ten_thousandth_of_the_range_wide_has_the_right_density(n_features, circular):
+    layout, width = Layout(n_features, (1,), 1, (2,), circular=circular), 1e-4
+    x, mean = np.zeros(layout.size), np.full(n_features, 0.4)
+    layout.write_mixture(x, 0, [1.0], [mean], width**2 * np.eye(n_features)[None])
+    points = mean + width * np.random.default_rng(0).normal(size=(50, n_features))
+    expected = norm.logpdf(points, mean, width).sum(axis=1)
+    np.testing.assert_allclose(log_densities(layout, x[None], 0, points)[0], expected, atol=0.003)

@@ -63,7 +63,7 @@ def _log_densities(
         if around is not None:
             circle.evaluate(around, np.intp(mixtures[0].size), state, features, terms, values[at], shares)
         else:
-            evaluate(ALONE, mixtures[0].size, features, surfaces[0], terms, values[at], shares)
+            evaluate(ALONE, state.shape[2], mixtures[0].size, features, surfaces[0], terms, values[at], shares)
 
 
 @routine

@@ -52,7 +52,7 @@ def log_likelihood(
             if surface.is_wrapped:
                 _on_circle(work.kernels[-2], design, work, surface, work.values)
             else:
-                evaluate(seats, size, design.features, surface, terms, work.values, work.shares)
+                evaluate(seats, n, size, design.features, surface, terms, work.values, work.shares)
         result += respond(design, work, block, x, dx, probabilities)
         for s in range(block.surface_stop - block.surface if len(dx) else 0):
             surface = design.surfaces[block.surface + s]

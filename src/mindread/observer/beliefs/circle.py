@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mindread.observer.beliefs.mixture import MEAN
+from mindread.observer.beliefs.mixture import MEAN, log_component
 from mindread.runtime import lanes
 from mindread.runtime.jit import inner, routine
 from mindread.runtime.lanes import add, every, exp, get, log, put, total, wrap
+from mindread.runtime.seats import ALONE
 
 
 class Circle(NamedTuple):
@@ -66,15 +67,13 @@ def evaluate(
     shares: np.ndarray,
 ) -> float:
     """The log density of the mixture whose state is `own`, at each vector of `features`."""
-    n_images, n_terms = len(circle.images), features.shape[1]
+    n_images = len(circle.images)
     for v in range(len(features)):
         top = every(-1e30)
         for k in range(size):
             for image in range(n_images):
                 _shift(circle, features, v, own, k, image)
-                log_density = every(terms[n_terms, 0, k])
-                for f in range(n_terms):
-                    log_density += get(circle.shifted, f) * terms[f, 0, k]
+                log_density = log_component(ALONE, circle.images.shape[1], circle.shifted, terms, k)
                 put(shares, v, k * n_images + image, log_density)
                 top = np.maximum(top, log_density)
         density = every(0.0)

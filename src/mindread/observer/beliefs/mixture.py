@@ -2,9 +2,10 @@
 
     log f(s) = log Σk wk N(s; μk, Σk + factor · Σn)
 
-A component's log density is linear in the quadratic features of s, which are (sd, then sd·se for e ≤ d). Lanes run
-over components while the coefficients are made, and over points while they are used. Each forward step is followed by
-its reverse. Matrices are lanes with leading axes (i, j), and gradients carry the prefix `d`.
+A component's gradient is linear in the quadratic features of s, which are (sd, then sd·se for e ≤ d). Its value is
+found from s − μ, since in float32 those features would cancel for a narrow component. Lanes run over components while
+their terms are made, and over points while those are used. Each forward step is followed by its reverse. Matrices are
+lanes with leading axes (i, j), and gradients carry the prefix `d`.
 
 People with few trials would leave most lanes idle, so several can share them, each in a seat (see `runtime.seats`).
 Coordinates are then (coordinate, seat), and a mixture's (component, seat) pairs fill one or more vectors c.
@@ -17,7 +18,7 @@ import numpy as np
 
 from mindread.observer.layout import field_rows
 from mindread.runtime.jit import inner
-from mindread.runtime.lanes import WIDTH, add, every, exp, get, give, log, put, take
+from mindread.runtime.lanes import WIDTH, Lanes, add, every, exp, get, give, log, put, take
 from mindread.runtime.seats import Seats, collect, seat_totals, spread
 
 # The tables of `state[mixture, c]`, each (D, D) lanes. Vectors use row 0, and the log weight uses its first cell.
@@ -113,7 +114,7 @@ def smooth(
     precisions: np.ndarray,
     terms: np.ndarray,
 ) -> None:
-    """Find the precisions Λ of the smoothed components, and their coefficients `terms` (feature, c), constant last."""
+    """Find the precisions Λ of the smoothed components, and their `terms` (term, c) for `log_component`."""
     n = state.shape[2]
     for c in range(_n_vectors(seats, size)):
         own, precision = state[c], precisions[c]
@@ -137,11 +138,7 @@ def smooth(
                         add(precision, i, j, multiple * get(precision, k, j))
         f = n
         for i in range(n):
-            linear = every(0.0)
-            for j in range(n):
-                linear += get(precision, i, j) * get(own, MEAN, 0, j)
-            put(terms, i, c, linear)
-            constant -= 0.5 * linear * get(own, MEAN, 0, i)
+            put(terms, i, c, get(own, MEAN, 0, i))
             for j in range(i + 1):
                 put(terms, f, c, get(precision, i, j) * (-0.5 if i == j else -1.0))
                 f += 1
@@ -193,8 +190,23 @@ def smooth_reverse(
 
 
 @inner
+def log_component(seats: Seats, n: int, points: np.ndarray, terms: np.ndarray, k: int) -> Lanes:
+    """At one vector of `points` (feature). The terms are μ, then the factors on (s − μ)i (s − μ)j, then a constant."""
+    at, f = k * len(seats), n
+    result = spread(seats, terms, n * (n + 3) // 2, 0, at)
+    for i in range(n):
+        row = every(-0.0)
+        for j in range(i + 1):
+            row += (get(points, j) - spread(seats, terms, j, 0, at)) * spread(seats, terms, f, 0, at)
+            f += 1
+        result += (get(points, i) - spread(seats, terms, i, 0, at)) * row
+    return result
+
+
+@inner
 def evaluate(
     seats: Seats,
+    n: int,
     size: int,
     features: np.ndarray,
     surface: Any,
@@ -202,18 +214,15 @@ def evaluate(
     values: np.ndarray,
     shares: np.ndarray,
 ) -> None:
-    """Write the log density at the surface's points to `values`.
+    """Write the log density at the surface's points, which have n features, to `values`.
 
     `shares` gets each component's unnormalised share of the density, and in its last row their sum.
     """
-    n_features = features.shape[1]
     for v in range(surface.n_vectors):
-        point, out = surface.points + v, surface.values + v
+        points, out = features[np.uintp(surface.points + v)], surface.values + v
         top = every(-1e30)
         for k in range(size):
-            log_density = spread(seats, terms, n_features, 0, k * len(seats))
-            for f in range(n_features):
-                log_density += get(features, point, f) * spread(seats, terms, f, 0, k * len(seats))
+            log_density = log_component(seats, n, points, terms, k)
             put(shares, out, k, log_density)
             top = np.maximum(top, log_density)
         density = every(0.0)

@@ -2,8 +2,9 @@
 
 1. Eight scouts start from the prior and take on the likelihood gradually. Four go on as chains: the best, so that a
    mode that any scout found must be found by all, and three that are as unlike it as possible.
-2. Trajectories lengthen until successive draws are not too alike.
-3. The chains run until they agree, over all their draws or without the first quarter.
+2. Trajectories are lengthened or shortened until successive draws are neither too alike nor wastefully unlike.
+3. The chains run until they agree, over all their draws or without the first quarter. The metric and the step
+   are refined each time that they are judged.
 4. If they stay apart, each gets a ladder of temperatures, and they start again.
 """
 
@@ -24,7 +25,7 @@ MAX_STEPS = 5_000_000
 N_CHAINS = 4
 _N_SCOUTS = 8
 _EASY_OBSERVATIONS = 30  # so few leave one broad mode
-_SCOUTING_LENGTH, _FIRST_LENGTH, _LONGEST = 1.5, 2.5, 6.0  # of a trajectory, in posterior SDs
+_SCOUTING_LENGTH, _FIRST_LENGTH, _LONGEST = 1.5, 2.5, 10.0  # of a trajectory, in posterior SDs
 _PILOT_DRAWS = 100
 _BRISK, _STUCK = 0.25, 0.005  # effective draws a draw
 
@@ -120,7 +121,7 @@ def _temper(ensemble: Ensemble, log_likelihood: np.ndarray) -> bool:
     if len(ensemble.power) > 1 or (powers := ladder(log_likelihood)) is None:
         return False
     ensemble.set_ladder(powers)
-    ensemble.length = _LONGEST
+    ensemble.length = 2 * _FIRST_LENGTH
     for n_iterations, rate in ((30, 0.2), (150, 0.05)):
         ensemble.tune(n_iterations, rate)
         ensemble.learn_metric()

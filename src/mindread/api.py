@@ -130,11 +130,6 @@ def demo(seed: int = 0, n_jobs: int | None = None) -> tuple["Fit", "BrainResult"
         The classification of a cohort whose patients have lost grey matter.
     """
     from mindread.brain.simulate import demo_study
-    from mindread.choices.experiments.simulation import Observer, simulate
-    from mindread.choices.fitting import fit
-    from mindread.observer.stated import Mixture
+    from mindread.choices.experiments.demo import demo_fit
 
-    bounds, fish = [(0.3, 8.35)], Mixture([3.0, 5.6], [0.45, 0.35], [0.6, 0.4])
-    observer = Observer(fish, bounds=bounds, noise=0.15, attention=0.95, features=["fish height (cm)"])
-    trials = [simulate(observer, task, 500, seed=seed) for task in ("preference", "discrimination")]
-    return fit(trials, bounds=bounds, seed=seed, n_jobs=n_jobs), demo_study(seed, n_jobs)
+    return demo_fit(seed, n_jobs), demo_study(seed, n_jobs)

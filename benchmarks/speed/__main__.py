@@ -20,6 +20,7 @@ parts = {
     "classifier": [],
     "classifier_scaling": ["--large"] if large else [],
     "study": [],
+    "large_fits": [] if large else ["colours-60"],
     "features": ["usual", "large"] if large else [],
     "images": ["permutations", "join", "stroke", "many", "memory"] if large else [],
 }

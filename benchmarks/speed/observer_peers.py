@@ -154,7 +154,8 @@ functions {
     int at = D;
     found[1:D] = precision * centre;
     for (i in 1:D) for (j in 1:i) { at += 1; found[at] = precision[i, j]; }
-    found[at + 1] = log_weight - (dot_product(found[1:D], centre) + log_determinant(covariance) + D * log(2 * pi())) / 2;
+    real square = dot_product(found[1:D], centre);
+    found[at + 1] = log_weight - (square + log_determinant(covariance) + D * log(2 * pi())) / 2;
     return found;
   }
   vector mixture(data matrix features, matrix fields, array[] matrix own, matrix noise) {

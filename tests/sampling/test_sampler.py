@@ -75,6 +75,17 @@ def test_a_better_mode_that_one_scout_finds_stops_the_others_from_passing(lucky)
     assert samples.max_rhat > 1.3
 
 
+@pytest.mark.parametrize(("n_lucky", "converges"), [(1, True), (2, True), (0, False)])
+def test_scouts_in_a_mode_with_no_mass_are_replaced_unless_the_better_was_found_only_once(n_lucky, converges):
+    target, parties = TwoModes(0.01, 1e40, False), iter([max(n_lucky, 1), *[n_lucky] * 3])
+    target.draw_from_prior = lambda rng, n: np.column_stack(
+        [np.where(np.arange(n) < next(parties), 1.0, -1), np.zeros(n)]
+    )
+    samples = sampler.sample(target, 0, None, max_steps=20_000)
+    assert samples.converged == converges
+    assert (samples.draws[..., 0] > 0).all() == converges
+
+
 @pytest.mark.parametrize(
     ("astray", "first_kept"),
     [(slice(0), 0), (slice(200), 225), (slice(400), None), (slice(400, 600), None)],

@@ -1,7 +1,8 @@
 """From dispersed starts to converged draws.
 
 1. Eight scouts start from the prior and take on the likelihood gradually. Four go on as chains: the best, so that a
-   mode that any scout found must be found by all, and three that are as unlike it as possible.
+   mode that any scout found must be found by all, and three that are as unlike it as is plausible. If too few are
+   plausible, more scouts go out.
 2. Trajectories are lengthened or shortened until successive draws are neither too alike nor wastefully unlike.
 3. The chains run until they agree, over all their draws or without the first quarter. The metric and the step
    are refined each time that they are judged.
@@ -23,7 +24,7 @@ from mindread.sampling.tempering import N_RUNGS, ladder
 MIN_ESS = 400
 MAX_STEPS = 5_000_000
 N_CHAINS = 4
-_N_SCOUTS = 8
+_N_SCOUTS, _MOST_PARTIES = 8, 4
 _EASY_OBSERVATIONS = 30  # so few leave one broad mode
 _SCOUTING_LENGTH, _FIRST_LENGTH, _LONGEST = 1.5, 2.5, 10.0  # of a trajectory, in posterior SDs
 _PILOT_DRAWS = 100
@@ -78,6 +79,29 @@ def sample(
 
 
 def scout(target: Target, seed: int, n_jobs: int | None) -> Ensemble:
+    """Send out parties of scouts until enough of them have reached modes that could matter."""
+    positions, log_likelihoods, n_steps = list[np.ndarray](), list[np.ndarray](), 0
+    for party in range(_MOST_PARTIES):
+        ensemble, log_likelihood = _send_party(target, seed + party, n_jobs)
+        positions, n_steps = positions + ensemble.positions, n_steps + ensemble.n_steps
+        log_likelihoods += list(log_likelihood)
+        # A scout that is worse by more than any saving in complexity could repay is in a mode with no mass.
+        score, gap = np.mean(log_likelihoods, axis=1), 10 + 5 * np.median(np.std(log_likelihoods, axis=1))
+        n_plausible = int((score >= score.max() - gap).sum())
+        if n_plausible >= N_CHAINS:
+            break
+    if n_plausible < 2:  # a mode that was found only once may not be the best, so others must still find it
+        n_plausible = N_CHAINS
+    order = np.argsort(-score)
+    ensemble.positions = [positions[order[round(at)]] for at in np.linspace(0, n_plausible - 1, N_CHAINS)]
+    ensemble.n_steps = n_steps
+    ensemble.tune(20, 0.3)
+    ensemble.learn_metric()
+    return ensemble
+
+
+def _send_party(target: Target, seed: int, n_jobs: int | None) -> tuple[Ensemble, np.ndarray]:
+    """Scouts that have taken on the likelihood gradually, and their last log likelihoods (scout, iteration)."""
     starts = target.draw_from_prior(np.random.default_rng(seed), _N_SCOUTS)
     ensemble = Ensemble(target, list(starts[:, None]), seed, n_jobs)
     n_doublings = max(0, int(np.ceil(np.log2(max(target.n_observations, 1) / _EASY_OBSERVATIONS))))
@@ -88,13 +112,7 @@ def scout(target: Target, seed: int, n_jobs: int | None) -> Ensemble:
         ensemble.length = _SCOUTING_LENGTH
     log_likelihood = ensemble.tune(12, 0.4)
     ensemble.learn_metric()
-    # A scout that is worse by more than any saving in complexity could repay is in a mode with no mass.
-    score, gap = log_likelihood.mean(axis=1), 10 + 5 * np.median(log_likelihood.std(axis=1))
-    order, n_plausible = np.argsort(-score), max(N_CHAINS, int((score >= score.max() - gap).sum()))
-    ensemble.positions = [ensemble.positions[order[round(at)]] for at in np.linspace(0, n_plausible - 1, N_CHAINS)]
-    ensemble.tune(20, 0.3)
-    ensemble.learn_metric()
-    return ensemble
+    return ensemble, log_likelihood
 
 
 def _pilot(ensemble: Ensemble, most_steps: float) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,8 @@
 """Simulation-based calibration of estimation, comparison, noisy percepts, encodings and circular features.
 
 As in `calibration`, with 60 trials a fit and three components. Ranked are each task's parameters, the noise, the
-density at three points and the log likelihood.
+density at three points and the log likelihood. With the argument "seeds", it fits 300 trials of each kind with default
+settings from two seeds, and gives the R-hat of all eight chains.
 """
 
 import sys
@@ -12,9 +13,10 @@ import numpy as np
 import mindread as mr
 from benchmarks.observer.calibration import uniformity
 from benchmarks.observer.common import run_all, show
-from mindread.choices.fitting import study_target
+from mindread.choices.fitting import fit_quietly, study_target
 from mindread.choices.model.roster import Roster
 from mindread.choices.model.setup import Setup
+from mindread.sampling.diagnostics import diagnose
 from mindread.sampling.sampler import sample
 
 CELLS = {
@@ -32,11 +34,25 @@ CELLS = {
 BOUNDS, PRIORS = [(0, 1)], {"components": 3}
 
 
+def simulated(cell, n, priors, seed):
+    task, options = CELLS[cell]
+    trials = mr.random_trials(task, n, BOUNDS, seed=seed)
+    levels = np.tile(np.array(["a", "b"], object), (n, 1)) if trials.task.n_stimuli == 2 else np.resize(["a", "b"], n)
+    return mr.simulate(priors, replace(trials, noise_level=levels), bounds=BOUNDS, seed=seed, **options)
+
+
+def two_seeds(cell):
+    trials = simulated(cell, 300, "default", 0)
+    fits = [fit_quietly(trials, BOUNDS, seed=seed, **CELLS[cell][1]) for seed in (1, 2)]
+    densities = np.concatenate([fit.density(np.linspace(0, 1, 17)).values for fit in fits])
+    row = {"converged": sum(fit.converged for fit in fits), "between seeds": diagnose(densities)[0].max()}
+    row["steps"] = max(int(fit.groups["diagnostics"]["n_steps"][0]) for fit in fits)
+    print(cell, row, file=sys.stderr, flush=True)
+    return row
+
+
 def ranks(cell, seed):
-    (task, options), rng = CELLS[cell], np.random.default_rng(seed)
-    trials = mr.random_trials(task, 60, BOUNDS, seed=seed)
-    levels = np.tile(np.array(["a", "b"], object), (60, 1)) if trials.task.n_stimuli == 2 else np.resize(["a", "b"], 60)
-    trials = mr.simulate(PRIORS, replace(trials, noise_level=levels), bounds=BOUNDS, seed=seed, **options)
+    options, rng, trials = CELLS[cell][1], np.random.default_rng(seed), simulated(cell, 60, PRIORS, seed)
     setup = Setup.of([trials], BOUNDS, (), PRIORS, checked=False, **options)
     target = study_target(setup, Roster.of([trials]), [trials], "none")
     draws = sample(target, seed, 1, max_steps=1).draws[:, ::5].reshape(-1, setup.layout.size).astype(float)
@@ -64,4 +80,7 @@ def main(repeats=15):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    if sys.argv[1:] == ["seeds"]:
+        show(run_all(two_seeds, [(cell,) for cell in CELLS], ["cell"]))
+    else:
+        main(*map(int, sys.argv[1:]))

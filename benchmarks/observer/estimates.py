@@ -1,10 +1,9 @@
 """Estimation and comparison: recovery, the real intervals and orientations, and what a design can tell apart.
 
-python -m benchmarks.observer.estimates [recovery] [intervals] [joint] [orientations] [designs] [pooled]
+python -m benchmarks.observer.estimates [recovery] [intervals] [joint] [orientations] [designs]
 """
 
 import sys
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 
 import mindread as mr
 from benchmarks.observer import common
-from benchmarks.observer.common import QUICK, misplaced, people, points_over, run_all, save, show
+from benchmarks.observer.common import QUICK, misplaced, points_over, run_all, save, show
 from mindread.choices.fitting import fit_quietly
 from mindread.choices.model.estimates import bias_and_spread, errors
 from mindread.report.style import new_figure
@@ -61,7 +60,7 @@ def intervals():
     blocks = common.presented_intervals().groupby(["experiment", "block"], sort=False)
     for ax, ((experiment, block), shown) in zip(figure.subplots(2, 4).flat, blocks, strict=True):
         trials = last(common.reproduction([f"experiment={experiment}", f"block={block}"]), 1000)
-        fit = fit_quietly(trials, log_scale="interval_s", pooling="none", **QUICK)
+        fit = fit_quietly(trials, log_scale="interval_s", pooling="none")
         inside = INTERVALS[(fit.bounds[0, 0] <= INTERVALS) & (fit.bounds[0, 1] >= INTERVALS)]
         for name in fit.participants:
             ax.plot(inside, fit.density(inside, participant=name).mean(("chain", "draw")), color="grey", lw=0.6)
@@ -114,8 +113,8 @@ def orientations():
         "69 to 86": (past >= 69) & (past <= 86),
     }
     for encoding in ("even", "efficient", "free"):
-        options = {"circular": "orientation", "encoding": encoding, "pooling": "none", "max_steps": 8000}
-        fits[encoding] = fit = fit_quietly(trials, [(0, 180)], {"components": 4}, min_ess=100, **options)
+        options = {"circular": "orientation", "encoding": encoding, "pooling": "none"}
+        fits[encoding] = fit = fit_quietly(trials, [(0, 180)], **options)
         bias = 180 * bias_and_spread(fit.left_out_predictions[0].probabilities)[0]
         density = mean_density(fit, np.arange(180.0))
         rows[encoding] = {name: bias[rows_].mean() for name, rows_ in bins.items()}
@@ -126,7 +125,8 @@ def orientations():
     show(pd.DataFrame(rows).T.rename_axis("encoding"), "Mean error by degrees past a cardinal", 2)
     show(mr.compare(fits), "Left-out log loss")
     common.RESULTS.mkdir(exist_ok=True)
-    mr.choices_report(fits["free"]).save(common.RESULTS / "orientations.html")
+    for encoding, fit in fits.items():
+        fit.save(common.RESULTS / f"orientations-{encoding}.nc")
 
 
 def told_apart(noise, seed):
@@ -159,13 +159,7 @@ def designs():
     show(pd.DataFrame(table).rename_axis("model"), "1,000 estimates, mean of two studies", 2)
 
 
-def pooled():
-    trials, began = common.reproduction("experiment=2", condition="block"), time.process_time()
-    fit = fit_quietly(trials, log_scale="interval_s")
-    print(f"{len(people(trials))} people, {time.process_time() - began:.0f} CPU seconds\n{fit}")
-
-
 if __name__ == "__main__":
-    for part in (recovery, intervals, joint, orientations, designs, pooled):
+    for part in (recovery, intervals, joint, orientations, designs):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 import mindread as mr
 from benchmarks.observer.common import FISH, _data, excess_loss, presented_intervals, reproduction, run_designs
@@ -26,7 +27,7 @@ TRUE_EFFECTS = {
 }
 
 
-def listeners(seed, n_people=40, n_trials=80):
+def listeners(seed, n_people=40, n_trials=80, slope=0.4):
     """A table of logistic listeners, whose boundaries differ by 3 ms, by 1.5 between phases, and by TRUE_EFFECTS."""
     rng, person = np.random.default_rng(seed), np.repeat(np.arange(n_people), n_trials)
     age, score, is_b = (
@@ -35,7 +36,7 @@ def listeners(seed, n_people=40, n_trials=80):
         np.arange(n_people) >= 0.4 * n_people,
     )
     is_late = np.tile(np.arange(n_trials) >= n_trials // 2, n_people)
-    boundary = (23 + 0.4 * (age - 45) + 4 * is_b + rng.normal(0, 3, n_people))[person]
+    boundary = (23 + slope * (age - 45) + 4 * is_b + rng.normal(0, 3, n_people))[person]
     boundary += rng.normal(0, 1.5, (n_people, 2))[person, is_late.astype(int)] + 4 * (is_b[person] - 0.5) * (
         is_late - 0.5
     )
@@ -82,7 +83,8 @@ def _cost(trials, others, seed, drift=False, **options):
     """The CPU time of a converged fit with more in it, over that of a plain one."""
     seconds, found = [], {}
     for name, each, drifts in (("plain", trials, False), ("richer", others, drift)):
-        fit_quietly(each, drift=drifts, min_ess=10, max_steps=1, **options) if seed == 0 else None  # to compile
+        if seed == 0:  # to compile
+            fit_quietly(each, drift=drifts, min_ess=10, max_steps=1, **options)
         start = time.process_time()
         fit = fit_quietly(each, drift=drifts, seed=seed, n_jobs=1, **options)
         seconds.append(time.process_time() - start)
@@ -91,7 +93,8 @@ def _cost(trials, others, seed, drift=False, **options):
 
 
 def cost_of_factors(seed):
-    table = listeners(seed)
+    """Age does nothing here, since the plain fit would have to take its effect for differences between people."""
+    table = listeners(seed, slope=0)
     richer = heard(table, condition=["group", "phase"], covariates="age")
     return _cost(heard(table, condition="phase"), richer, seed, bounds=VOT)
 
@@ -106,6 +109,20 @@ def covert(*where, **more):
     return mr.read_trials(_data("changing-prior"), "categorisation", ["orientation"], "response", ["A", "B"], **options)
 
 
+def _logistic(is_held):
+    """The held-out loss of each person's logistic regression, with the average that fits their other half best."""
+    table, losses = pd.read_csv(_data("changing-prior")).query("task == 'covert'").assign(is_held=is_held), []
+    for _, own in table.groupby("participant"):
+        held, said, fits = own["is_held"].to_numpy(), (own["response"] == "A").to_numpy(), []
+        for rate in (0.03, 0.06, 0.12, 0.25, 0.5):
+            average = ((own["category"] == "A") - 0.5).shift(fill_value=0).ewm(alpha=rate, adjust=False).mean()
+            inputs = np.column_stack([own["orientation"], average])
+            shares = LogisticRegression(C=100).fit(inputs[~held], said[~held]).predict_proba(inputs)
+            fits.append(-np.log(shares[np.arange(len(own)), said.astype(int)]))
+        losses.append(min(fits, key=lambda loss: loss[~held].mean())[held])
+    return np.concatenate(losses).mean()
+
+
 def feedback(seed):
     """Each half of the trials, in alternate runs of 50, is predicted from the other."""
     found = {}
@@ -114,6 +131,8 @@ def feedback(seed):
         fit = fit_quietly(trials[~is_held], **BRIEF)
         found[name] = fit.log_loss(trials[is_held]).mean()
     memories = fit.by_participant()["memory[recent:category]"]
+    found["logistic with feedback"] = _logistic(is_held)
+    found["left out, fitted to all"] = left_out_loss(fit_quietly(trials, **BRIEF)).mean()
     return found | {"shortest memory": memories.min(), "longest memory": memories.max()}
 
 
@@ -225,7 +244,7 @@ DESIGNS = {
     "turning boundary": (follows_a_boundary, (60,), 6),
     "still boundary": (follows_a_boundary, (0,), 6),
     "tracking the base rate": (base_rate, (), 11),
-    "learning a prior": (learning, (), 16),
+    "learning a prior": (learning, (), 10),
 }
 
 if __name__ == "__main__":

@@ -235,6 +235,5 @@ def _numbers(flag: str, text: str, kind: type) -> list[Any]:
     try:
         return [kind(part) for part in text.split(",")]
     except ValueError:
-        raise MindreadError(
-            f'{flag} is "{text}". Give {"whole " * (kind is int)}numbers with commas between them.'
-        ) from None
+        wanted = "whole numbers" if kind is int else "numbers"
+        raise MindreadError(f'{flag} is "{text}". Give {wanted} with commas between them.') from None

@@ -17,7 +17,6 @@ from mindread.observer.stated import Mixture
 from mindread.runtime.errors import MindreadError
 
 DESIGNS = ("between", "within", "covariate")
-RESULTS = ("estimate", "lower", "upper", "detected", "power")
 _PLACES = ("boundary", "peak", "mean")
 _PARAMETERS = ("pse", "noise_sd", "motor_noise", "inverse_temperature", "attention")
 _N_TRUTHS = 12
@@ -95,7 +94,7 @@ class Effect:
         return replace(observer, **{self.kind: changed})  # type: ignore[arg-type]
 
     def found_in(self, fit: Fit, people: Sequence[Observer]) -> dict[str, float]:
-        """The `RESULTS`. The power is that of a normal test with this study's standard error."""
+        """The columns of a plan. The power is that of a normal test with this study's standard error."""
         quantities = fit.quantities
         if self.kind in quantities.reasons:
             raise MindreadError(f"This task does not determine {self.kind}. {quantities.reasons[self.kind]}")
@@ -112,13 +111,12 @@ class Effect:
             )
         rows = fit.effects().set_index("quantity").reindex([it.name for it in named]).dropna()
         if not len(rows):  # these trials did not even show that there is one
-            return dict(zip(RESULTS, (np.nan, np.nan, np.nan, False, 0.0), strict=True))
+            return {"estimate": np.nan, "lower": np.nan, "upper": np.nan, "detected": False, "power": 0.0}
         estimate, lower, upper = rows.iloc[0][["median", "lower", "upper"]]
         z, true = ndtri(0.975), self._as_measured(fit, people, str(rows.index[0]))
         power = ndtr(abs(true) * 2 * z / (upper - lower) - z)
-        return dict(
-            zip(RESULTS, (estimate, lower, upper, lower > 0 if self.size >= 0 else upper < 0, power), strict=True)
-        )
+        is_detected = lower > 0 if self.size >= 0 else upper < 0
+        return {"estimate": estimate, "lower": lower, "upper": upper, "detected": is_detected, "power": power}
 
     def _as_measured(self, fit: Fit, people: Sequence[Observer], name: str) -> float:
         """The typical true effect on a quantity, which a log scale, the bounds or a limit makes differ from `size`."""

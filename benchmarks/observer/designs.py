@@ -231,20 +231,28 @@ def learning(seed):
     return {f"error at trial {at}": 1000 * abs(mean - true) for at, mean in means.items()}
 
 
+def power(seed):
+    """Two groups of 8, whose peaks differ by 1.5 times the SD between people."""
+    person = mr.Observer(mr.Mixture([5], 0.7), bounds=[(2, 8)], noise=0.1)
+    study = mr.plan(person, "preference", [50], [16], effect={"peak": 0.6}, spread=0.4, repeats=1, seed=seed)
+    return dict(study.iloc[0][["power", "detected", "estimate"]])
+
+
 DESIGNS = {
-    "effects on a boundary": (boundary_effects, (), 40),
-    "effects on a peak": (peak_effects, (), 40),
-    "cost of factors": (cost_of_factors, (), 3),
-    "cost of drift in a peak": (cost_of_drift, ("peak",), 4),
+    "effects on a boundary": (boundary_effects, (), 20),
+    "effects on a peak": (peak_effects, (), 60),
+    "cost of factors": (cost_of_factors, (), 2),
+    "cost of drift in a peak": (cost_of_drift, ("peak",), 3),
     "cost of drift in a base rate": (cost_of_drift, ("base rate",), 4),
     "feedback": (feedback, (), 2),
     "pull": (pull, (), 2),
-    "moving peak": (follows_a_peak, (2.0,), 10),
-    "still peak": (follows_a_peak, (0.0,), 10),
-    "turning boundary": (follows_a_boundary, (60,), 6),
-    "still boundary": (follows_a_boundary, (0,), 6),
+    "moving peak": (follows_a_peak, (2.0,), 5),
+    "still peak": (follows_a_peak, (0.0,), 8),
+    "turning boundary": (follows_a_boundary, (60,), 3),
+    "still boundary": (follows_a_boundary, (0,), 3),
     "tracking the base rate": (base_rate, (), 11),
     "learning a prior": (learning, (), 10),
+    "power": (power, (), 30),
 }
 
 if __name__ == "__main__":

@@ -201,7 +201,7 @@ def test_the_command_and_a_study_file_take_a_design(tmp_path, monkeypatch):
 @pytest.mark.parametrize("design", ["between", "within", "covariate"])
 def test_a_plan_gives_the_power_of_a_t_test_when_people_are_measured_well(design):
     person, size = mr.Observer(mr.Mixture([5], 0.7), bounds=[(2, 8)], noise=0.1), 0.6 if design == "between" else 0.3
-    table = mr.plan(person, "preference", [50], [16], effect={"peak": size}, design=design, spread=0.6, repeats=1)
+    table = mr.plan(person, "preference", [200], [16], effect={"peak": size}, design=design, spread=0.6, repeats=1)
     error = (table["upper"] - table["lower"]).item() / (2 * 1.96)
     assert error == pytest.approx(size / 2, rel=0.4)  # each design's t is 2
     assert table["power"].item() == pytest.approx(norm.cdf(size / error - 1.96), abs=0.02)

@@ -58,3 +58,11 @@ def test_of_clusters_of_one_size_the_surest_is_first():
         "pattern_p": np.array([0.04, 1, 0.01, 1, 0.01, 1, 0.05, 0.05, 1]),
     }
     assert _by_cluster(space, np.arange(9), maps, None).x.tolist() == [6, 4, 2, 0]
+
+
+def test_a_wide_cluster_is_listed_even_if_one_of_its_points_stands_out_alone():
+    space, is_wide = Volume((9, 1, 1), tuple(map(tuple, np.eye(4))), 1), np.array([1, 1, 1, 1, 1, 0, 1, 1, 1], bool)
+    is_strong = np.array([0, 0, 1, 0, 0, 0, 1, 1, 0], bool)
+    maps = {"pattern": 1.0 + is_strong, "pattern_p": 1.0 - is_strong, "cluster_p": 1.0 - is_wide}
+    table = _by_cluster(space, np.arange(9), maps, None)
+    assert list(zip(table.test, table.n_voxels, strict=True)) == [("pattern_p", 2), ("pattern_p", 1), ("cluster_p", 5)]

@@ -35,7 +35,7 @@ class Particles:
             chain = start_chain(
                 groups[number], np.ones(n), np.full(n, self.step), np.full(n, _TRAJECTORY), [self.metric] * n
             )
-            return play(target, Round(chain, 1, 1, 0.0), generator(self.seed, self.n_updates, number))
+            return play(target, Round(chain, 1, 1, 0.0, True), generator(self.seed, self.n_updates, number))
 
         results = thread_map(move, range(_N_GROUPS), self.n_jobs)
         self.positions, record = (np.concatenate([it[name] for it in results]) for name in ("position", "record"))

@@ -22,7 +22,8 @@ class Round(NamedTuple):
     n_draws: int
     thinning: int
     tuning_rate: float
-    is_guided: bool = False
+    is_guided: bool
+    """Whether to follow the target's guide, if it has one."""
 
 
 def start_chain(

@@ -66,7 +66,7 @@ def _by_cluster(
     """A row for each set of touching points with p ≤ 0.05 and one sign, at its strongest point, the largest first.
 
     Of equal ones, the surest is first, since the report names it. Those of `cluster_p` follow those of `pattern_p`,
-    unless they hold one of those.
+    unless most of their points are in those.
     """
     pattern, linked = maps["pattern"], space.linked(positions)
     found, tables = np.zeros(len(positions), bool), []
@@ -76,7 +76,8 @@ def _by_cluster(
             flagged = linked & (p <= ALPHA) & (sign * pattern > 0)
             if flagged.any():
                 clusters[flagged] = sign * (1 + space.components(positions[flagged]))
-        inside = np.flatnonzero((clusters != 0) & ~np.isin(clusters, clusters[found]))
+        is_new = pd.Series(found).groupby(clusters).transform("mean").to_numpy() <= 0.5
+        inside = np.flatnonzero((clusters != 0) & is_new)
         found[inside] = True
         members = pd.Series(np.abs(pattern[inside]), inside).groupby(clusters[inside])
         peaks = members.idxmax().to_numpy(int)

@@ -112,6 +112,19 @@ def test_the_reverse_step_matches_finite_differences(options):
     np.testing.assert_allclose(found, expected, rtol=0.02, atol=1e-4)
 
 
+@pytest.mark.parametrize("options", [pytest.param(it, id=part) for part, each in STUDIES.items() for it in each])
+def test_a_used_workspace_gives_the_same_bits_as_a_new_one(options):
+    target, rng = study(**options), np.random.default_rng(1)
+    log_density, _, _, model = target.compiled()
+    theta, *others = target.draw_from_prior(rng, 4)
+    first, again = np.empty((2, len(theta)))
+    value = log_density(model, theta, 1.0, first)
+    for other in (*others, 30 * others[0]):
+        log_density(model, other, 1.0, again)
+    assert log_density(model, theta, 1.0, again) == value
+    np.testing.assert_array_equal(again, first)
+
+
 def test_every_part_has_a_study():
     folder = Path(observer.__file__).parent
     parts = {path.relative_to(folder).with_suffix("").as_posix() for path in folder.glob("*/[!_]*.py")}

@@ -39,6 +39,8 @@ FINENESSES = (64, 128, 256)
 """Nodes a unit."""
 NARROWEST = 0.6
 """The least SD of anything that is summed along the axis, in steps."""
+_NARROWEST_EFFICIENT = 0.01
+"""In ranges. A narrower peak would make F leap by more than the noise between two nodes, and the likelihood rough."""
 
 
 def waves(points: np.ndarray, is_circular: bool) -> np.ndarray:
@@ -56,8 +58,15 @@ def has_axis(panel: Any) -> bool:
 
 
 @inner
-def _fineness(variance: float) -> int:
+def _fineness(panel: Any, variance: float) -> int:
+    if panel.encoding == EFFICIENT:
+        return len(FINENESSES) - 1
     return int(nodes_a_unit(variance) > FINENESSES[0]) + int(nodes_a_unit(variance) > FINENESSES[1])
+
+
+@inner
+def _least_variance(panel: Any, step: float) -> float:
+    return (_NARROWEST_EFFICIENT if panel.encoding == EFFICIENT else NARROWEST * step) ** 2
 
 
 @inner
@@ -69,7 +78,7 @@ def encode(
         for v in range(panel.n_vectors):
             store(scratch.percepts[i, VALUE], v * WIDTH, get(panels.points, panel.points + v, i) + (0 if i else shift))
             store(scratch.percepts[i, D_VALUE], v * WIDTH, 0.0)
-    fineness, nodes = _fineness(variance), scratch.nodes[AXIS]
+    fineness, nodes = _fineness(panel, variance), scratch.nodes[AXIS]
     step, n = 1 / FINENESSES[fineness], int(2 * panels.reach * FINENESSES[fineness]) + 1
     if not has_axis(panel):
         return -panels.reach, step, 0
@@ -77,7 +86,7 @@ def encode(
         nodes[POINT, j] = nodes[IMAGE, j] = j * step - panels.reach
         nodes[D_IMAGE, j] = 0.0
     source = panels.sources[panel.source]
-    profile(scratch, AXIS, n_vectors(n), state, source, panel.n_images, 0.0, (NARROWEST * step) ** 2)
+    profile(scratch, AXIS, n_vectors(n), state, source, panel.n_images, 0.0, _least_variance(panel, step))
     if panel.encoding != EVEN:
         for v in range(n_vectors(n)):
             log_gain = load(nodes[LOG_DENSITY], v * WIDTH) if panel.encoding == EFFICIENT else every(0.0)
@@ -122,7 +131,7 @@ def encode_reverse(
             nodes[D_LOG_DENSITY, j] += nodes[D_IMAGE, j]
     if has_axis(panel):
         source = panels.sources[panel.source]
-        profile_reverse(scratch, AXIS, n_vectors(n), state, source, panel.n_images, 0.0, (NARROWEST * step) ** 2)
+        profile_reverse(scratch, AXIS, n_vectors(n), state, source, panel.n_images, 0.0, _least_variance(panel, step))
     return d_shift
 
 

@@ -82,7 +82,7 @@ def test_the_report_leads_with_the_slope(study):
         ),
     )
     assert page.answer[0].startswith("The boundary rises by 0.")
-    assert "no clear effect of score" in page.answer[1]
+    assert "no clear effect of score" in page.answer[2]
 
 
 def test_a_fitted_quantity_is_a_target_and_a_fit_that_knew_the_label_is_refused(study):

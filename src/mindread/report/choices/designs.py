@@ -35,20 +35,34 @@ def averaged_over(fit: Fit) -> str:
 
 
 def of_people(fit: Fit) -> list[str]:
-    """The clearest effect of the factors, if there are several, and of the covariates. Then a paragraph on the rest."""
+    """The clearest effect of the factors, if there are several, and of the covariates. Then paragraphs on the rest."""
     table = ranked_effects(fit) if has_design(fit) else pd.DataFrame(columns=["kind"])
     table = table[table["kind"].isin([FACTOR, INTERACTION, COVARIATE] if is_factorial(fit) else [COVARIATE])]
     if not len(table):
         return []
-    leading, sentences = table.drop_duplicates("term"), []
+    leading = table.drop_duplicates("term")
+    is_clear = leading["strength"] > 1
+    leading = leading[
+        is_clear | ~leading["term"].map(_columns).duplicated()
+    ]  # one of a factor's unclear levels will do
+    clear, unclear = [], []
     for _, row in leading.head(_MOST_TERMS).iterrows():
         others = table[(table["term"] == row["term"]) & (table["strength"] > 1)]["quantity"][1:]
         also = f" It also has a clear effect on {_few([_words(fit, it) for it in others])}." if len(others) else ""
-        sentences.append(_effect(fit, row) + also)
+        if row["strength"] > 1:
+            clear.append(_effect(fit, row) + also)
+        else:
+            unclear.append(_effect(fit, row))
     if len(leading) > _MOST_TERMS:
-        sentences.append(f"The table of effects has {len(leading) - _MOST_TERMS} more terms.")
-    allowing = f"The intervals of these effects allow for all {len(fit.adjusted_effects):,} at once."
-    return [sentences[0], " ".join([*sentences[1:], allowing])]
+        unclear.append("The table of effects has the other terms.")
+    unclear.append(f"The intervals of these effects allow for all {len(fit.adjusted_effects):,} at once.")
+    first = (clear or unclear).pop(0)
+    return [first, *filter(None, map(" ".join, (clear, unclear)))]
+
+
+def _columns(term: str) -> str:
+    """A term without its levels."""
+    return " × ".join(part.partition("[")[0] for part in term.split(" × "))
 
 
 def _effect(fit: Fit, row: pd.Series) -> str:
@@ -65,7 +79,7 @@ def _effect(fit: Fit, row: pd.Series) -> str:
     interval = f"95% interval {number(lower, _width(row))} to {number(upper, _width(row))}"
     if row["strength"] > 1:
         return f"{claim[0].upper()}{claim[1:]} ({interval})."
-    verdict = "There is no clear interaction" if others else f"There is no clear effect of {row['term']}"
+    verdict = f"There is no clear {'interaction' if others else 'effect'} of {_columns(row['term'])}"
     return f"{verdict}: at the best estimate, {claim} ({interval})."
 
 

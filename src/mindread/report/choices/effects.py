@@ -22,6 +22,7 @@ from mindread.runtime.errors import MindreadError
 
 _MOST_QUANTITIES, _MOST_ROWS, _MOST_PEOPLE = 3, 5, 40
 _N_VALUES, _N_DRAWS = 5, 400
+_SLANTED: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
 
 
 @styled
@@ -87,7 +88,7 @@ def _by_condition(ax: Axes, fit: Fit, at: int) -> None:
         ax.vlines(places[own], ends[own, 1], ends[own, 2], colour, lw=2.5)
         ax.plot(places[own], ends[own, 0], "o-", color=colour, mec="white", lw=1.2, label=entry(name))
     levels = [short(level, 12) for level in factors.levels[along]]
-    ax.set_xticks(range(len(levels)), levels, rotation=90 if sum(map(len, levels)) > 28 else 0)
+    ax.set_xticks(range(len(levels)), levels, **(_SLANTED if sum(map(len, levels)) > 28 else {}))
     ax.set(xlabel=short(factors.names[along]), xlim=(-0.5, len(levels) - 0.5))
 
 
@@ -202,5 +203,5 @@ def _by_person(ax: Axes, fit: Fit, bias: Bias, at: np.ndarray) -> None:
         ax.vlines(place, row["lower"], row["upper"], COLOURS[0], lw=3)
         ax.plot(place, row["median"], "o", color=COLOURS[0], mec="white")
     labels = [short(", ".join(filter(None, parameter.where)), 20) for parameter in parameters]
-    ax.set_xticks(range(len(labels)), labels, rotation=90 if len(labels) > 3 else 0)
+    ax.set_xticks(range(len(labels)), labels, **(_SLANTED if len(labels) > 3 else {}))
     ax.set(xlim=(-0.5, len(labels) - 0.3), ylabel=parameters[0].kind.replace("_", " "))

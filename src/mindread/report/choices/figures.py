@@ -191,5 +191,5 @@ def _plot_power(plan: pd.DataFrame) -> Figure:
     )
     ax.set_xticks(counts := sorted(set(plan[along])), map(str, counts))
     ax.minorticks_off()
-    ax.legend(loc="best")
+    legend(figure)
     return figure

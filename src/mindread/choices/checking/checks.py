@@ -177,7 +177,7 @@ def _divergences(count: int, n_draws: int) -> Verdict:
 
 def _answers(fit: Draws, trials: Trials, left_out: LeftOut) -> Iterator[Answers]:
     space, (person, condition) = fit.setup.space, fit.roster.locate(trials)
-    order = np.lexsort((trials.numbers, condition, person))
+    order = np.lexsort((np.arange(len(trials)) if trials.row is None else trials.numbers, condition, person))
     edges = [0, *np.flatnonzero(np.diff(person[order]) | np.diff(condition[order])) + 1, len(order)]
     stimuli = space.to_model(stimuli_in(space.features, trials)).reshape(len(trials), -1)
     # Counts that were expanded into trials, and tables sorted by stimulus, say nothing of the order of the trials.

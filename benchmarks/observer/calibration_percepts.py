@@ -44,7 +44,7 @@ def simulated(cell, n, priors, seed):
 def two_seeds(cell):
     trials = simulated(cell, 300, "default", 0)
     fits = [fit_quietly(trials, BOUNDS, seed=seed, **CELLS[cell][1]) for seed in (1, 2)]
-    densities = np.concatenate([fit.density(np.linspace(0, 1, 17)).values for fit in fits])
+    densities = np.concatenate([fit.density(np.linspace(0, 1, 17), fit.distributions[0]).values for fit in fits])
     row = {"converged": sum(fit.converged for fit in fits), "between seeds": diagnose(densities)[0].max()}
     row["steps"] = max(int(fit.groups["diagnostics"]["n_steps"][0]) for fit in fits)
     print(cell, row, file=sys.stderr, flush=True)
@@ -80,7 +80,7 @@ def main(repeats=15):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["seeds"]:
-        show(run_all(two_seeds, [(cell,) for cell in CELLS], ["cell"]))
+    if sys.argv[1:2] == ["seeds"]:
+        show(run_all(two_seeds, [(cell,) for cell in sys.argv[2:] or CELLS], ["cell"]))
     else:
         main(*map(int, sys.argv[1:]))

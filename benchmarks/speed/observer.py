@@ -4,7 +4,8 @@ python -m benchmarks.speed.observer [--work NAME]... [--peer NAME]...
 
 Everyone is judged on the same quantities: the density on a grid, the noise, and the task's parameters. Our time is all
 of `mr.fit`, from the prior, as the median of five seeds. A peer starts at the truth, and its compilation is not timed.
-It tries diagonal and dense masses, and the better gets the median of three seeds.
+With one feature it tries diagonal and dense masses, and the better gets the median of three seeds. With three features
+dense masses lose, and take minutes.
 
 "reference" is `reference/numpyro_peer.py` under MINDREAD_SHARED, which someone else tuned. It reports no noise, so its
 row compares the other quantities.
@@ -144,7 +145,8 @@ class Race:
             found = run_peer(PEERS[peer], Path(__file__).with_name("observer_peers.py"), given | asked, variables)
             return [(seconds, np.array(x) if peer == "reference" else self.judged(np.array(x))) for seconds, x in found]
 
-        tried = runs(dense=[False] if peer == "stan" else [False, True], seeds=[0])
+        is_small = self.setup.layout.n_features == 1 and peer != "stan"
+        tried = runs(dense=[False, True] if is_small else [False], seeds=[0])
         best = int(np.argmax([rate(run) for run in tried]))
         more = [] if peer == "reference" else runs(dense=[bool(best)], seeds=[1, 2])
         return ("diagonal", "dense")[best], [tried[best], *more]

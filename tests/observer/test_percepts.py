@@ -58,6 +58,8 @@ def test_estimates_are_distributed_as_simulated(rule, encoding, circular):
         below = np.cumsum(density(person, stimulus, level, (edges[1:] + edges[:-1]) / 2)) * 0.002
         shares = np.searchsorted(np.sort(simulated), edges[1:]) / len(simulated)
         np.testing.assert_allclose(below, shares, atol=0.025 if rule == "median" else 0.015)
+        if circular and abs(np.exp(2j * np.pi * simulated).mean()) < 0.4:  # the direction of a short mean is noisy
+            simulated = Actor(person).responses(stimulus, NOISE[level], 2_000_000)
         expected = np.angle(np.exp(2j * np.pi * simulated).mean()) / (2 * np.pi) % 1 if circular else simulated.mean()
         assert person.predict(trials_of("estimation", [[stimulus]], [level]))[0, 0] == pytest.approx(
             expected, abs=0.003

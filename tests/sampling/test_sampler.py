@@ -175,6 +175,11 @@ def test_a_narrow_ridge_is_found_and_crossed_in_a_few_steps():
     assert samples.statistics["n_steps"].mean() < 25  # it is 60 times as long as it is wide
 
 
+def test_a_low_limit_on_steps_does_not_shorten_the_first_round():
+    hurried, usual = (sampler.sample(TwoModes(1, 1, False), 0, None, max_steps=most) for most in (1, 10**6))
+    assert hurried.statistics["n_steps"].mean() > 0.9 * usual.statistics["n_steps"].mean() > 1.5
+
+
 def test_progress_tells_r_hat(monkeypatch):
     said = []
     monkeypatch.setattr(sampler, "track", lambda *_: nullcontext(lambda amount, status: said.append(status)))

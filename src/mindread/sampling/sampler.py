@@ -126,7 +126,7 @@ def _pilot(ensemble: Ensemble, most_steps: float) -> tuple[np.ndarray, np.ndarra
         monitored = next(ensemble.target.monitor(draws.reshape(-1, draws.shape[2])))
         sizes = diagnose(monitored.reshape(*draws.shape[:2], -1))[1]
         rate = max(np.quantile(sizes, 0.05, method="lower"), 1) / statistics.size
-        room = min(_LONGEST / ensemble.length, most_steps / max(ensemble.trajectory[0], 1))
+        room = max(min(_LONGEST / ensemble.length, most_steps / max(ensemble.trajectory[0], 1)), 1)
         # While a chain diffuses, its rate grows with the square of the length.
         growth = min(max(np.sqrt(_BRISK / rate), 0.6), room)
         ensemble.length *= growth

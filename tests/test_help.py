@@ -42,6 +42,7 @@ def hints(thing):
 
 
 def within(kind):
+    kind = kind.__value__ if isinstance(kind, typing.TypeAliasType) else kind
     return [kind, *(part for argument in typing.get_args(kind) for part in within(argument))]
 
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 from nibabel.filebasedimages import FileBasedImage
 
 from mindread.files.reader import Source
 
-Image: TypeAlias = str | Path | FileBasedImage
-Images: TypeAlias = Image | Iterable[Image] | Iterable[Iterable[Image]]
-Names: TypeAlias = str | Sequence[str]
-Tables: TypeAlias = Source | Sequence[Source]
-Map: TypeAlias = FileBasedImage | pd.DataFrame | dict[str, FileBasedImage]
+type Image = str | Path | FileBasedImage
+type Images = Image | Iterable[Image] | Iterable[Iterable[Image]]
+type Names = str | Sequence[str]
+type Tables = Source | Sequence[Source]
+type Map = FileBasedImage | pd.DataFrame | dict[str, FileBasedImage]

@@ -1,14 +1,14 @@
 """The types of what users pass to `cross_validate` and the estimators."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
-Matrix: TypeAlias = np.ndarray | pd.DataFrame | Sequence[Sequence[float]]
-Vector: TypeAlias = np.ndarray | pd.Series | Sequence[object]
-Split: TypeAlias = tuple[Sequence[int] | np.ndarray, Sequence[int] | np.ndarray]
+type Matrix = np.ndarray | pd.DataFrame | Sequence[Sequence[float]]
+type Vector = np.ndarray | pd.Series | Sequence[object]
+type Split = tuple[Sequence[int] | np.ndarray, Sequence[int] | np.ndarray]
 
 
 class Splitter(Protocol):
@@ -17,4 +17,4 @@ class Splitter(Protocol):
     def split(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray, /) -> Iterable[Split]: ...
 
 
-Folding: TypeAlias = int | str | Splitter | Iterable[Split]
+type Folding = int | str | Splitter | Iterable[Split]

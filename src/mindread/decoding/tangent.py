@@ -43,7 +43,7 @@ class Tangent(Learned):
     def learn(self, training: Training) -> tuple[np.ndarray, Arrays]:
         present = np.flatnonzero(~np.isnan(self.matrix.diagonal()))
         chosen = np.isin(present, training.rows)
-        mean = np.tensordot(chosen / max(chosen.sum(), 1), self.logs, 1)
+        mean = np.tensordot(chosen / max(float(chosen.sum()), 1), self.logs, 1)
         whitening = _of_eigenvalues(lambda values: np.exp(-values / 2), mean)
         edges = np.array([in_tangent_space(matrix, whitening) for matrix in self.matrices])
         matrix = np.full(self.matrix.shape, np.nan)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from mindread.files import cells
 from mindread.files.where import split
 from mindread.runtime.errors import MindreadError
 
-Missing: TypeAlias = float | str | Iterable[float | str] | Mapping[str, object] | None
+type Missing = float | str | Iterable[float | str] | Mapping[str, object] | None
 
 _LONG = [int(digit * n) for digit in "6789" for n in range(3, 11)]
 _LONG += [10**n - less for n in range(3, 11) for less in (2, 3)]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from mindread.files.sheet import Sheet, check_size, columns_sheet, records_sheet
 from mindread.files.table import FILE_NAME, Origin, Table
 from mindread.runtime.errors import MindreadError
 
-Source: TypeAlias = str | os.PathLike | pd.DataFrame | Mapping | Sequence[str | os.PathLike | Mapping]
+type Source = str | os.PathLike | pd.DataFrame | Mapping | Sequence[str | os.PathLike | Mapping]
 
 
 def read_table(

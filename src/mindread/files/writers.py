@@ -34,7 +34,7 @@ def write_tsv(path: str | Path, frame: "pd.DataFrame") -> None:
 
     @cache
     def cell(text: str) -> str:
-        # Quoted here because Python 3.11's csv module would leave a carriage return bare.
+        # The csv module would not quote the other separators, at which a spreadsheet may split the cell.
         text = escape(text)
         return '"' + text.replace('"', '""') + '"' if any(char in text for char in '"\r\n\t,;') else text
 

@@ -127,7 +127,8 @@ def _probit_line(
     best, total, mean_slope, mean_shift, shift, drift, previous = -math.inf, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
     own = 0  # where the GP's slope comes among the others
     for size in _SLOPES:
-        own += size < spread
+        if size < spread:
+            own += 1
     for place in range(len(_SLOPES) + 1):
         slope = 1.0 if place == own else _SLOPES[place - (place > own)] / spread
         shift += drift * (slope - previous)

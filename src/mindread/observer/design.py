@@ -9,6 +9,7 @@ A *tile* is the observers who are evaluated together: one, or several abreast if
 response rule is not of this form go to the tile's `panels`.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -191,7 +192,7 @@ def _vectors(n: int) -> int:
 
 def _ranks(rows: np.ndarray, owners: np.ndarray, *ties: np.ndarray) -> np.ndarray:
     """The position of each row among its owner's distinct rows. `ties` are more columns, which are sorted last."""
-    keys = np.column_stack([*ties, rows.reshape(len(rows), np.prod(rows.shape[1:])), owners])
+    keys = np.column_stack([*ties, rows.reshape(len(rows), math.prod(rows.shape[1:])), owners])
     order = np.lexsort(keys.T)
     is_new = np.ones(len(rows), bool)
     is_new[1:] = (keys[order[1:]] != keys[order[:-1]]).any(axis=1)

@@ -9,7 +9,7 @@ from functools import wraps
 from numbers import Integral, Real
 from pathlib import PurePath
 from types import NoneType, UnionType
-from typing import Any, ParamSpec, TypeVar, get_args
+from typing import Any, get_args
 
 import matplotlib as mpl
 import matplotlib.style
@@ -73,9 +73,6 @@ _NUMBERS: dict[type, type] = {int: Integral, float: Real}
 # Matplotlib has one set of settings for all threads. Of two that drew at once, the last would restore ours.
 _drawing = threading.RLock()
 
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
-
 
 @contextmanager
 def style() -> Iterator[None]:
@@ -84,7 +81,7 @@ def style() -> Iterator[None]:
         yield
 
 
-def styled(function: Callable[_P, _R]) -> Callable[_P, _R]:
+def styled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Run a function that makes a figure or a report inside `style`, if its arguments are as they are annotated.
 
     The function is also `explained`.
@@ -92,7 +89,7 @@ def styled(function: Callable[_P, _R]) -> Callable[_P, _R]:
     signature = inspect.signature(function)
 
     @wraps(function)
-    def run(*arguments: _P.args, **options: _P.kwargs) -> _R:
+    def run(*arguments: P.args, **options: P.kwargs) -> R:
         named = dict(zip(signature.parameters, arguments, strict=False)) | options
         given = [(signature.parameters[name], value) for name, value in named.items() if name in signature.parameters]
         for parameter, value in given:

@@ -80,9 +80,7 @@ def _run(function: _Parcel, batch: _Parcel) -> list[tuple[int, Any]]:
     return [(position, function.content(item)) for position, item in batch.content]
 
 
-def completed(
-    function: Callable[[Any], Any], items: Sequence[Any], client: Any
-) -> Generator[tuple[int, Any], None, None]:
+def completed(function: Callable[[Any], Any], items: Sequence[Any], client: Any) -> Generator[tuple[int, Any]]:
     """Yield the position and result of each item as it finishes.
 
     `function`, with all that it holds, reaches each worker once. It is the result of a task, not scattered data as

@@ -10,9 +10,7 @@ import re
 import textwrap
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
-
-Documented = TypeVar("Documented")
+from typing import NamedTuple
 
 _PACKAGE = Path(__file__).parents[1]
 _PARAMETERS = re.compile(r"(?<=^Parameters\n-{10}\n).*?(?=\n\n[^\n]+\n-{3,}\n|\Z)", re.MULTILINE | re.DOTALL)
@@ -27,7 +25,7 @@ class Entry(NamedTuple):
     text: str
 
 
-def explained(documented: Documented) -> Documented:
+def explained[Documented](documented: Documented) -> Documented:
     """Follow each "As in `name`." in the Parameters of a function, or of a class and its methods."""
     methods = filter(inspect.isfunction, vars(documented).values()) if inspect.isclass(documented) else []
     for each in (documented, *methods):

@@ -111,7 +111,7 @@ def _call(function: Function, shared: Any, seed: int, item: tuple[Any, Any]) -> 
     return function(shared, unit, generator(seed, key))
 
 
-def _spread(call: Callable[[Any], Arrays], items: list[Any], n_workers: int) -> Generator[tuple[int, Any], None, None]:
+def _spread(call: Callable[[Any], Arrays], items: list[Any], n_workers: int) -> Generator[tuple[int, Any]]:
     backend, _ = get_active_backend(prefer="threads")
     on_threads = getattr(backend, "uses_threads", False) and not hasattr(backend, "client")
     if on_threads or not items or threads.inside_unit():
@@ -123,7 +123,7 @@ def _spread(call: Callable[[Any], Arrays], items: list[Any], n_workers: int) -> 
 
 def _through_joblib(
     call: Callable[[Any], Arrays], items: list[Any], n_workers: int, backend: Any
-) -> Generator[tuple[int, Arrays], None, None]:
+) -> Generator[tuple[int, Arrays]]:
     if isinstance(backend, MultiprocessingBackend):
         # Its pool gives no result before the last, so none could be kept, and waits for ever if a process is killed.
         parallel = joblib.Parallel(n_workers, backend="loky", return_as="generator")

@@ -42,7 +42,7 @@ def as_unit(stop: threading.Event | None, function: Callable[..., Any], *argumen
 
 def completed(
     function: Callable[[Any], Any], items: Sequence[Any], n_threads: int, ahead: int | None = None
-) -> Generator[tuple[int, Any], None, None]:
+) -> Generator[tuple[int, Any]]:
     """Yield the position and result of each item as it finishes. Closing the generator stops the rest.
 
     With `ahead`, they come in order, errors too, and no more than that many are ever under way or waiting to be taken.

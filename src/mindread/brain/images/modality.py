@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,6 @@ import pandas as pd
 from mindread.brain.images.preparation import Preparation
 from mindread.brain.images.tiles import Tile, Tiles
 from mindread.brain.spaces import Space
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +74,7 @@ class Columns:
             rows = np.where(np.isnan(self.values), np.nan, self.values).astype(np.float32, order="C")  # one kind of NaN
         return [hashlib.sha256(row.data).digest() for row in rows]
 
-    def map(self, function: Callable[[Tile], T], label: str) -> Iterator[T]:
+    def map[T](self, function: Callable[[Tile], T], label: str) -> Iterator[T]:
         yield function(Tile(np.arange(len(self.values)), np.arange(self.values.shape[1]), self.values / self.scales))
 
 
@@ -101,7 +99,7 @@ class Images:
         own = iter(self.tiles.fingerprints if self.tiles else ())
         return [next(own) if there else b"" for there in self.present]
 
-    def map(self, function: Callable[[Tile], T], label: str) -> Iterator[T]:
+    def map[T](self, function: Callable[[Tile], T], label: str) -> Iterator[T]:
         if self.tiles is None:
             return iter(())
         return self.tiles.map(lambda tile: function(self._spread(tile)), label)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from mindread.brain.spaces import Edges, Space
 from mindread.decoding.tangent import in_tangent_space, shrunk
 from mindread.runtime.errors import MindreadError
 
-Prepare: TypeAlias = Callable[[np.ndarray], np.ndarray]
+type Prepare = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import nibabel as nib
 import numpy as np
@@ -24,7 +24,7 @@ _BEST_COMPRESSION = {".gz": 1032, ".mgz": 1032, ".nii": 1, ".img": 1}
 _FORMATS = (nib.AnalyzeImage, nib.MGHImage, nib.GiftiImage, nib.Cifti2Image)  # NIfTI descends from Analyze
 _PADDING = 4096  # some programs fill a file's last block
 
-Stamp: TypeAlias = tuple[int, int, int] | None
+type Stamp = tuple[int, int, int] | None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from mindread.brain.spaces import Space
 from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import thread_stream
 
-T = TypeVar("T")
 _SIDE = 16
 _WORKING_BYTES = 1 << 30  # for all threads together
 
@@ -92,7 +91,7 @@ class Tiles:
     def close(self) -> None:
         self._spool.close()
 
-    def map(self, function: Callable[[Tile], T], label: str) -> Iterator[T]:
+    def map[T](self, function: Callable[[Tile], T], label: str) -> Iterator[T]:
         """`function` of each tile that is not all zero, computed on threads and given in a fixed order."""
         used = np.flatnonzero((self._slots >= 0).any(axis=1)).tolist()
         return self._threaded(lambda index: function(self._tile(index)), used, self._tile_bytes, label)
@@ -154,7 +153,7 @@ class Tiles:
             whole[run] = part / np.where(spread > 0, spread, 1)
         return whole
 
-    def _threaded(self, function: Callable[[Any], T], items: Iterable[Any], nbytes: int, label: str) -> Iterator[T]:
+    def _threaded[T](self, function: Callable[[Any], T], items: Iterable[Any], nbytes: int, label: str) -> Iterator[T]:
         """On as many threads as there is memory for, if each call needs `nbytes`."""
         threads = min(self.threads, max(2, _WORKING_BYTES // nbytes))
         return thread_stream(function, list(items), threads, 4 * threads if nbytes < 1 << 27 else threads + 1, label)

@@ -174,7 +174,7 @@ def _training(fits: Fits, modality: Modality, values: Values, kernel: np.ndarray
         doubt, known = ~present * doubts * size, present.mean(keepdims=True)
     anonymous = np.zeros(regressor.shape)  # stand-ins do not count, or they would copy a site's only image
     anonymous[:, present] = summarise.anonymous_regressor(design[present])
-    axes = summarise.directions(cleaned, design, summarise.n_directions(present.sum(), size), size)
+    axes = summarise.directions(cleaned, design, summarise.n_directions(int(present.sum()), size), size)
     return FinalInputs(
         values, scales, present, anonymous, (regressor - anonymous) @ kernel, cleaned, axes, doubts, doubt, known
     )

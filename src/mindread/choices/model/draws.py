@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,6 @@ from mindread.runtime.errors import MindreadError
 from mindread.runtime.parallel import generator, stop_if_interrupted, thread_map
 
 _TRIALS_AT_ONCE = 1024
-Reduced = TypeVar("Reduced")
 
 
 class Setting(NamedTuple):
@@ -335,7 +334,7 @@ class Draws:
         is_named = self.setup.task_number(trials.task) is not None
         return trials if is_named else replace(trials, task=fitted.task, responses=fitted.responses)
 
-    def predictive_draws(
+    def predictive_draws[Reduced](
         self,
         trials: Trials,
         reduce: Callable[[np.ndarray, np.ndarray], Reduced],

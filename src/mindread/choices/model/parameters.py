@@ -60,7 +60,7 @@ def coordinates(
     layout, space, implicit, arrays = setup.layout, setup.space, _implicit(setup), {}
     for name, axes in _dimensions(setup).items():
         values = thinned(parameters.variables[name].values, at, n_draws)
-        arrays[name] = np.expand_dims(values, [1 + at for at, axis in enumerate(axes) if axis in implicit])
+        arrays[name] = np.expand_dims(values, tuple(1 + at for at, axis in enumerate(axes) if axis in implicit))
     x, squares = np.zeros((len(values), layout.size)), np.outer(space.range, space.range)
     for block, task, positions in layout.slots:
         values = (arrays[block.name] if task is None else arrays[block.name][:, task]) / block.unit(space.range)

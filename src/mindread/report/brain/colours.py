@@ -53,7 +53,7 @@ def colours_for(name: str, values: np.ndarray) -> ScalarMappable:
 def paint(colours: ScalarMappable, plane: np.ndarray) -> np.ndarray:
     """Small values fade out, so that the anatomy shows through them."""
     painted = colours.to_rgba(plane)
-    painted[..., 3] = np.clip(2.5 * np.abs(plane) / colours.norm.vmax, 0, 1)
+    painted[..., 3] = np.clip(2.5 * np.abs(plane) / colours.get_clim()[1], 0, 1)
     return painted
 
 

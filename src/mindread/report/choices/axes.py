@@ -46,7 +46,7 @@ def show_stimuli(ax: Axes, values: np.ndarray, space: FeatureSpace, i: int, top:
     edges = (np.geomspace if space.is_log[i] else np.linspace)(space.bounds[i, 0], space.bounds[i, 1], 61)
     counts = np.histogram(values, edges)[0]
     ax.stairs(
-        -0.09 * top * counts / max(counts.max(), 1), edges, fill=True, color=INK, alpha=0.45, label="stimuli shown"
+        -0.09 * top * counts / max(int(counts.max()), 1), edges, fill=True, color=INK, alpha=0.45, label="stimuli shown"
     )
     ax.set_yticks([tick for tick in ax.yaxis.get_major_locator().tick_values(0, top) if 0 <= tick <= top])
     ax.set_ylim(-0.1 * top, top)

@@ -95,6 +95,7 @@ def _by_condition(ax: Axes, fit: Fit, at: int) -> None:
 def _by_covariate(ax: Axes, fit: Fit, at: int, covariate: Covariate) -> None:
     """The line is the average over the conditions. Each person's dot is the average over theirs."""
     values: list[Any]
+    places: np.ndarray
     if covariate.levels:
         values, places = list(covariate.levels), np.arange(len(covariate.levels))
         people = covariate.levels.positions(covariate.values, 0, covariate.name) + 0.08

@@ -1,6 +1,6 @@
 """What a model may know of each row beside its features: the confounds, and which of its cells are missing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +50,7 @@ def confound_maps(confounds: Confounds, design: np.ndarray) -> tuple[np.ndarray,
 
 def describe_holes(modalities: Iterable[Modality]) -> np.ndarray | None:
     """(row, t): each modality's share of missing cells, and the main patterns of which ones. None if there are none."""
-    columns: list[Sequence[float]] = []
+    columns: list[np.ndarray] = []
     for holes in filter(np.any, map(missing_cells, modalities)):
         holes = holes[:, holes.any(axis=0)]
         holes = holes[:, :: holes.shape[1] // 500 + 1].astype(float)

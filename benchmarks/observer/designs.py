@@ -117,7 +117,7 @@ def _logistic(is_held):
         for rate in (0.03, 0.06, 0.12, 0.25, 0.5):
             average = ((own["category"] == "A") - 0.5).shift(fill_value=0).ewm(alpha=rate, adjust=False).mean()
             inputs = np.column_stack([own["orientation"], average])
-            shares = LogisticRegression(C=100).fit(inputs[~held], said[~held]).predict_proba(inputs)
+            shares = LogisticRegression(alpha=0.01).fit(inputs[~held], said[~held]).predict_proba(inputs)
             fits.append(-np.log(shares[np.arange(len(own)), said.astype(int)]))
         losses.append(min(fits, key=lambda loss: loss[~held].mean())[held])
     return np.concatenate(losses).mean()

@@ -140,7 +140,7 @@ def test_the_calibration_slope_is_that_of_the_predictions(age, group):
     dots = age.predictions
     assert age.calibration_slope.value == pytest.approx(stats.linregress(dots.predicted, dots.observed).slope)
     dots = group.predictions
-    fit = LogisticRegression(C=np.inf, tol=1e-10).fit(logit(dots[["probability"]]), dots.label == "old")
+    fit = LogisticRegression(alpha=0, tol=1e-10).fit(logit(dots[["probability"]]), dots.label == "old")
     assert group.calibration_slope.value == pytest.approx(fit.coef_.item(), abs=1e-3)
 
 

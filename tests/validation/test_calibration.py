@@ -20,7 +20,7 @@ def two_classes(rng, n, slope):
 @given(st.integers(0, 1000), st.floats(-1, 2))
 def test_two_classes_have_the_slope_of_a_logistic_regression(seed, slope):
     y, p, odds = two_classes(np.random.default_rng(seed), 200, slope)
-    expected = LogisticRegression(C=np.inf, tol=1e-10).fit(odds[:, None], y).coef_.item()
+    expected = LogisticRegression(alpha=0, tol=1e-10).fit(odds[:, None], y).coef_.item()
     assert slope_of_classes(y, p, np.arange(200), 1).value == pytest.approx(expected, abs=1e-4)
 
 

@@ -228,8 +228,14 @@ def give(typing: Any, vector: Any, start: Any, count: Any, lanes: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         place = address(context, builder, vector, values[0], [values[1]], _DOUBLES)
-        operands = builder.fpext(values[3], _DOUBLES), place, ir.IntType(32)(8), first_lanes(builder, values[2])
-        call(builder, f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), *operands)
+        doubles, count = builder.fpext(values[3], _DOUBLES), values[2]
+        # A masked store would be shorter, but many processors take tens of cycles for one.
+        with builder.if_else(builder.icmp_signed(">=", count, count.type(WIDTH))) as (whole, part):
+            with whole:
+                builder.store(doubles, place, align=8)
+            with part:
+                spilled, number = cgutils.alloca_once_value(builder, doubles), ir.DoubleType().as_pointer()
+                cgutils.memcpy(builder, builder.bitcast(place, number), builder.bitcast(spilled, number), count)
 
     return types.void(vector, types.intp, types.int32, lanes), build
 

@@ -5,14 +5,15 @@ plain case of one problem across all lanes. `seats` is a tuple of P entries: its
 compiled for each P, and pays nothing for being general.
 """
 
-from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from mindread.runtime.lanes import LANES, WIDTH, address, call, first_lanes, intrinsic, repeat
+from mindread.runtime.jit import inner
+from mindread.runtime.lanes import LANES, WIDTH, address, intrinsic, repeat
 
 Seats = tuple[int, ...]
 ALONE: Seats = (0,)
@@ -70,38 +71,29 @@ def collect(typing: Any, seats: Any, array: Any, *index_and_lanes: Any) -> Any:
     return types.void(seats, array, types.StarArgTuple.from_types(index_and_lanes)), build
 
 
-@intrinsic
-def add_scaled(typing: Any, seats: Any, count: Any, target: Any, to: Any, factor: Any, source: Any, start: Any) -> Any:
+@inner
+def add_scaled(
+    seats: Seats, count: int, target: np.ndarray, to: int, factor: float, source: np.ndarray, start: int
+) -> None:
     """`target[to : to + count] += factor * source[start : start + count]` in float64, for `count` seats in use."""
+    if len(seats) == 1 or count == len(seats):
+        _add_all(seats, target, to, factor, source, start)
+    else:
+        for seat in range(count):
+            target[np.uintp(to + seat)] += factor * source[np.uintp(start + seat)]
 
+
+@intrinsic
+def _add_all(typing: Any, seats: Any, target: Any, to: Any, factor: Any, source: Any, start: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def located(at: int) -> tuple[Any, Any]:
+        def read(at: int) -> tuple[Any, Any]:
             kind = signature.args[at]
             numbers = ir.VectorType(context.get_value_type(kind.dtype), len(seats))
-            return address(context, builder, kind, values[at], [values[at + 1]], numbers), numbers
+            place = address(context, builder, kind, values[at], [values[at + 1]], numbers)
+            return place, builder.load(place, align=4)
 
-        def update(read: Any, write: Any) -> None:
-            old, more = read(*located(2)), read(*located(5))
-            scaled = builder.fmul(repeat(builder, values[4], len(seats)), builder.fpext(more, old.type))
-            write(builder.fadd(old, scaled), located(2)[0])
+        (place, old), (_, more) = read(1), read(4)
+        scaled = builder.fmul(repeat(builder, values[3], len(seats)), builder.fpext(more, old.type))
+        builder.store(builder.fadd(old, scaled), place, align=4)
 
-        # A masked store is slow to be read back, so it is kept for the last, part-filled set of seats.
-        is_full = (
-            builder.icmp_signed("==", values[1], values[1].type(len(seats))) if len(seats) > 1 else cgutils.true_bit
-        )
-        with builder.if_else(is_full) as (full, part_filled):
-            with full:
-                update(lambda place, _: builder.load(place, align=4), partial(builder.store, align=4))
-            with part_filled:
-                mask = ir.IntType(32)(4), first_lanes(builder, values[1], len(seats))  # with the alignment
-
-                def read(place: Any, numbers: Any) -> Any:
-                    bits = 64 if numbers.element == ir.DoubleType() else 32
-                    return call(
-                        builder, f"llvm.masked.load.v{len(seats)}f{bits}.p0", numbers, place, *mask, numbers(None)
-                    )
-
-                name = f"llvm.masked.store.v{len(seats)}f64.p0"
-                update(read, lambda new, place: call(builder, name, ir.VoidType(), new, place, *mask))
-
-    return types.void(seats, types.int32, target, types.intp, types.float64, source, types.intp), build
+    return types.void(seats, target, types.intp, types.float64, source, types.intp), build

@@ -24,7 +24,7 @@ from benchmarks.speed.peers import run_peer
 from mindread.gp.kernels import Rbf
 from mindread.runtime.parallel import worker_count
 
-GPY = ["GPy==1.13.2", "matplotlib"]
+GPY = ["GPy", "matplotlib"]
 
 
 def cohort(n: int, voxels: int = 10_000) -> tuple[np.ndarray, np.ndarray]:

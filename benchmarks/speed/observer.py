@@ -141,6 +141,8 @@ class Race:
         given = self.given() | {"peer": peer} | (self.given_to_reference() if peer == "reference" else {})
         variables = {"OMP_NUM_THREADS": "1", "JAX_COMPILATION_CACHE_DIR": str(RESULTS / "jax")}
 
+        variables["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"  # held to one core, JAX 0.12 runs out of memory
+
         def runs(**asked):
             found = run_peer(PEERS[peer], Path(__file__).with_name("observer_peers.py"), given | asked, variables)
             return [(seconds, np.array(x) if peer == "reference" else self.judged(np.array(x))) for seconds, x in found]
@@ -188,6 +190,5 @@ if __name__ == "__main__":
     parser.add_argument("--work", action="append", choices=WORK)
     parser.add_argument("--peer", action="append", choices=PEERS)
     arguments = parser.parse_args()
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     for work in arguments.work or WORK:
         show(race(work, arguments.peer or PEERS), digits=2)

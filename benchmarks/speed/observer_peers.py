@@ -8,6 +8,7 @@ It prints, for each run that is asked for, the seconds without compilation and t
 
 import importlib
 import json
+import os
 import sys
 import time
 from types import SimpleNamespace
@@ -203,6 +204,7 @@ model {
 def stan():
     import stan
 
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     first, second = stimuli[:, 0], stimuli[:, -1]
     points = {"first": first, "second": second, "middle": (first + second) / 2, "apart": first - second}
     data = {name: quadratic(each).T for name, each in points.items()}

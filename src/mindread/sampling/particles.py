@@ -10,7 +10,8 @@ from mindread.sampling.state import ACCEPTED
 from mindread.sampling.target import Target
 
 N_PARTICLES = 400
-_N_GROUPS = 8
+_N_GROUPS, _FEWEST_MOVED = 8, 2
+_AFFORDABLE = 1.6e-6  # seconds a gradient, up to which every group moves after every observation
 _TRAJECTORY = 16.0
 
 
@@ -18,13 +19,16 @@ class Particles:
     """Equally weighted draws, which start from the prior."""
 
     def __init__(self, target: Target, seed: int, n_jobs: int | None) -> None:
-        self.seed, self.n_jobs, self.n_updates = seed, n_jobs, 0
+        self.seed, self.n_jobs, self.n_updates, self.n_moves = seed, n_jobs, 0, 0
         self.positions = target.draw_from_prior(generator(seed, "particles"), N_PARTICLES)
         self.pools = Pools.of(target)
         self.step, self.metric = 0.3, self.pools.first_metric()
 
     def update(self, target: Target, likelihoods: np.ndarray) -> None:
-        """Resample by each particle's likelihood of the new data, then move each under `target`, which has them."""
+        """Resample by each particle's likelihood of the new data, then move them under `target`, which has the data.
+
+        One observation changes less and less as they add up, while a move costs more. So costly groups take turns.
+        """
         self.n_updates += 1
         ticks = (np.arange(N_PARTICLES) + generator(self.seed, self.n_updates).random()) / N_PARTICLES
         chosen = np.searchsorted(np.cumsum(likelihoods, dtype=float)[:-1] / likelihoods.sum(dtype=float), ticks)
@@ -37,8 +41,13 @@ class Particles:
             )
             return play(target, Round(chain, 1, 1, 0.0, True), generator(self.seed, self.n_updates, number))
 
-        results = thread_map(move, range(_N_GROUPS), self.n_jobs)
-        self.positions, record = (np.concatenate([it[name] for it in results]) for name in ("position", "record"))
+        n_moved = min(max(round(_N_GROUPS * _AFFORDABLE / target.seconds_per_gradient), _FEWEST_MOVED), _N_GROUPS)
+        moved = [(self.n_moves + at) % _N_GROUPS for at in range(n_moved)]
+        results = thread_map(move, moved, self.n_jobs)
+        for number, result in zip(moved, results, strict=True):
+            groups[number] = result["position"]
+        self.positions, self.n_moves = np.concatenate(groups), self.n_moves + n_moved
+        record = np.concatenate([result["record"] for result in results])
         self.step *= np.exp(record[:, ACCEPTED].mean() - TARGET_ACCEPTANCE)
         self.metric, growth = learn(self.pools, np.concatenate([it["sums"][0] for it in results]), self.metric)
         self.step *= growth

@@ -24,7 +24,7 @@ def milliseconds_since(start):
 
 
 def session_of(task, folder):
-    person = peaked(FEATURES.get(task, 1), 2, 0.1, 0)
+    person = peaked(2, FEATURES.get(task, 1), 0.1, 0)
     bounds = [f"--bounds={low},{high}" for low, high in person.bounds]
     session = Session(sys.executable, "-m", "mindread", "live", "--task", task, *bounds, "--out", folder / "log.csv")
     shown, steps, estimates = mr.random_trials(task, 1, person.bounds), [], []

@@ -10,8 +10,8 @@ from mindread.sampling.state import ACCEPTED
 from mindread.sampling.target import Target
 
 N_PARTICLES = 400
-_N_GROUPS, _FEWEST_MOVED = 8, 2
-_AFFORDABLE = 1.6e-6  # seconds a gradient, up to which every group moves after every observation
+_N_GROUPS = 8
+_AFFORDABLE = 1.1e-6  # seconds a gradient, up to which every group moves after every observation
 _TRAJECTORY = 16.0
 
 
@@ -41,7 +41,8 @@ class Particles:
             )
             return play(target, Round(chain, 1, 1, 0.0, True), generator(self.seed, self.n_updates, number))
 
-        n_moved = min(max(round(_N_GROUPS * _AFFORDABLE / target.seconds_per_gradient), _FEWEST_MOVED), _N_GROUPS)
+        n_pairs = round(_N_GROUPS / 2 * _AFFORDABLE / target.seconds_per_gradient)  # a pair keeps two cores busy
+        n_moved = min(2 * max(n_pairs, 1), _N_GROUPS)
         moved = [(self.n_moves + at) % _N_GROUPS for at in range(n_moved)]
         results = thread_map(move, moved, self.n_jobs)
         for number, result in zip(moved, results, strict=True):

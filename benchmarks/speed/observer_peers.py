@@ -140,7 +140,7 @@ def nutpie():
     settings = {"draws": N_DRAWS, "tune": N_WARM_UP, "chains": N_CHAINS, "cores": 1, "progress_bar": False}
 
     def run(is_dense, seed):
-        trace = nutpie.sample(compiled, seed=seed + 1, low_rank_modified_mass_matrix=is_dense, **settings)
+        trace = nutpie.sample(compiled, seed=seed + 1, adaptation="low_rank" if is_dense else "diag", **settings)
         return trace.posterior["free"].values
 
     return lambda is_dense: lambda seed: run(is_dense, seed)

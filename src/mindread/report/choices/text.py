@@ -97,7 +97,7 @@ def methods(fit: Fit) -> str:
     sentences += designs.methods(fit)
     tempering = " and parallel tempering" if diagnostics["n_rungs"].max() > 1 else ""
     sentences += [
-        f"We ran {fit.posterior.sizes['chain']} chains of Hamiltonian Monte Carlo with component jumps{tempering} "
+        f"We ran {fit.posterior.sizes['chain']} Markov chains with gradient steps and component jumps{tempering} "
         f"(seed {fit.settings['seed']}), and kept {fit.n_draws:,} draws.",
         "Over the densities on a grid, the observer's parameters and the log likelihood, the largest rank-normalised "
         f"R-hat was {fit.max_rhat:.3f} and the smallest bulk effective sample size {fit.min_ess:.0f}.",

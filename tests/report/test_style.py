@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 import mindread as mr
+from mindread.choices.arguments import Label
 from mindread.report.style import styled
 
 PUBLIC = [name for name in mr.__all__ if name.startswith("plot_") or name.endswith("_report")]
@@ -84,6 +85,7 @@ def state():
 
 before = state()
 import mindread as mr
+from mindread.choices.arguments import Label
 for name in mr.__all__:
     getattr(mr, name)
 assert state() == before, "importing"
@@ -101,3 +103,13 @@ def test_importing_and_drawing_neither_change_the_settings_nor_load_pyplot(tmp_p
     environment = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}
     finished = subprocess.run([sys.executable, "-c", DRAWING], cwd=tmp_path, env=environment, capture_output=True)
     assert finished.returncode == 0, finished.stderr.decode()[-2000:]
+
+
+def test_an_argument_whose_type_is_an_alias_is_checked_too():
+    @styled
+    def draw(participant: Label | None = None):
+        return participant
+
+    assert [draw("a"), draw(7), draw()] == ["a", 7, None]
+    with pytest.raises(mr.MindreadError, match="as `participant`"):
+        draw(["a", "b"])

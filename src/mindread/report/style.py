@@ -9,7 +9,7 @@ from functools import wraps
 from numbers import Integral, Real
 from pathlib import PurePath
 from types import NoneType, UnionType
-from typing import Any, get_args
+from typing import Any, TypeAliasType, Union, get_args, get_origin
 
 import matplotlib as mpl
 import matplotlib.style
@@ -107,8 +107,13 @@ def styled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     return explained(run)
 
 
-def _classes(parameter: inspect.Parameter) -> tuple[Any, ...]:
-    return get_args(parameter.annotation) if isinstance(parameter.annotation, UnionType) else (parameter.annotation,)
+def _classes(annotation: Any) -> list[Any]:
+    """What it allows, through any aliases and unions."""
+    if isinstance(annotation, TypeAliasType):
+        return _classes(annotation.__value__)
+    if get_origin(annotation) in (Union, UnionType):  # one class from Python 3.14
+        return [kind for member in get_args(annotation) for kind in _classes(member)]
+    return [annotation]
 
 
 def _fits(parameter: inspect.Parameter, value: Any) -> bool:
@@ -117,12 +122,12 @@ def _fits(parameter: inspect.Parameter, value: Any) -> bool:
         return True
     return any(
         kind in (Any, parameter.empty) or not isinstance(kind, type) or isinstance(value, _NUMBERS.get(kind, kind))
-        for kind in _classes(parameter)
+        for kind in _classes(parameter.annotation)
     )
 
 
 def _wrong(function: Callable[..., Any], parameter: inspect.Parameter, given: str, advice: str = "") -> MindreadError:
-    names = [getattr(kind, "__name__", "") for kind in _classes(parameter) if kind is not NoneType]
+    names = [getattr(kind, "__name__", "") for kind in _classes(parameter.annotation) if kind is not NoneType]
     if names == ["DataFrame"] and parameter.name in _WANTED:
         names = [parameter.name]
     wanted = " or ".join(_WANTED.get(name, f"a {name}") for name in names)

@@ -177,7 +177,7 @@ def test_a_narrow_ridge_is_found_and_crossed_in_a_few_steps():
 
 def test_a_low_limit_on_steps_does_not_shorten_the_first_round():
     hurried, usual = (sampler.sample(Ridge(0.01, 1, False), 0, None, max_steps=most) for most in (1, 10**6))
-    assert hurried.statistics["n_steps"].mean() > 0.5 * usual.statistics["n_steps"].mean() > 1
+    assert hurried.statistics["n_steps"].mean() > 0.9 * usual.statistics["n_steps"].mean() > 1.5
 
 
 def test_progress_tells_r_hat(monkeypatch):

@@ -140,8 +140,8 @@ class Race:
         """The better masses, and the runs with them."""
         given = self.given() | {"peer": peer} | (self.given_to_reference() if peer == "reference" else {})
         variables = {"OMP_NUM_THREADS": "1", "JAX_COMPILATION_CACHE_DIR": str(RESULTS / "jax")}
-
-        variables["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"  # held to one core, JAX 0.12 runs out of memory
+        # One thread by a flag, since JAX 0.12 runs out of memory when its process is pinned to one core.
+        variables["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
 
         def runs(**asked):
             found = run_peer(PEERS[peer], Path(__file__).with_name("observer_peers.py"), given | asked, variables)

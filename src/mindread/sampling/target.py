@@ -15,7 +15,7 @@ class Target(Protocol):
     """From here on, coordinates are many, free, about standard normal and quick to cross: those of single people."""
     n_observations: int
     seconds_per_gradient: float
-    """A rough guess, which sets only how often the sampler comes up for air."""
+    """A rough guess, which shares out the work. It changes the draws, but not their distribution."""
 
     @property
     def guide(self) -> "Target | None":
